@@ -1,0 +1,1 @@
+"""The simulated SoC. It knows nothing of HTTP, sockets or test runners."""

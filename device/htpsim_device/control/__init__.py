@@ -1,0 +1,1 @@
+"""What a test does to the device as a whole: inspect it, inject faults, restart it."""

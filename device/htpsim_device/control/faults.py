@@ -1,0 +1,103 @@
+"""Failures on demand, so that a program's error paths get run."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from htpsim_device.control.calls import FaultInfo, Inject
+from htpsim_device.core import catalogue
+from htpsim_device.core.calls import Call, handles
+from htpsim_device.core.findings import Violation
+from htpsim_device.core.kinds import Kind
+from htpsim_device.core.objects import DeviceObject
+from htpsim_device.core.records import Request
+from htpsim_device.core.state import Core
+from htpsim_device.fastrpc.sessions import Session, Sessions
+
+_ID_FIELDS = frozenset({"id", "src", "dst", *Kind})
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class Fault(DeviceObject):
+    kind = Kind.FAULT
+    any_process = True
+
+    spec: Inject
+    seen: int = 0
+
+    @property
+    def leaks(self) -> bool:
+        return False
+
+    def info(self) -> FaultInfo:
+        return FaultInfo(
+            **self.identity(),
+            **self.spec.model_dump(exclude={"name"}),
+            fired=self.seen >= self.spec.nth,
+        )
+
+
+class Faults:
+    def __init__(self, core: Core, sessions: Sessions) -> None:
+        self._core = core
+        self._sessions = sessions
+        self._armed: dict[Fault, None] = {}
+
+    @handles(Inject)
+    def inject(self, call: Inject) -> FaultInfo:
+        if call.target is not None:
+            self._core.objects.inspect_any(call.target)
+        fault = self._core.objects.add(Fault(name=call.name, spec=call))
+        self._armed[fault] = None
+        fault.on_release(lambda: self._armed.pop(fault, None))
+        return fault.info()
+
+    def apply(self, call: Call[Any]) -> None:
+        """Count the call, and fire the faults whose turn it is."""
+        watching = [fault for fault in self._armed if fault.spec.call == call.call_name]
+        if not watching:
+            return
+        named = [obj for obj in map(self._core.objects.find, _ids_in(call)) if obj]
+        involved = [owner for obj in named for owner in obj.lineage()]
+        failure = None
+        for fault in watching:
+            if fault.spec.target not in (None, *(obj.id for obj in involved)):
+                continue
+            fault.seen += 1
+            if fault.seen == fault.spec.nth:
+                del self._armed[fault]
+                failure = self._fire(fault, involved) or failure
+        if failure is not None:
+            raise failure
+
+    def _fire(self, fault: Fault, involved: list[DeviceObject]) -> Violation | None:
+        """After a restart or a kill the call goes on, and meets whatever of its own is stale."""
+        spec = fault.spec
+        if spec.effect == "restart":
+            self._sessions.restart(f"{fault} restarted the DSP")
+        elif spec.effect == "kill-session":
+            process = involved[0].process if involved else self._core.frame.process
+            sessions = [obj for obj in involved if isinstance(obj, Session)]
+            for session in (sessions or self._sessions.defaults_of(process))[:1]:
+                self._sessions.kill(session, f"{fault} killed {session}")
+        else:
+            return Violation(
+                catalogue.INJECTED_FAULT,
+                f"{spec.call} number {spec.nth} fails, as {fault.with_origin} asked.",
+                fault,
+                injected=True,
+                call=spec.call,
+                nth=spec.nth,
+            )
+        return None
+
+
+def _ids_in(part: object) -> Iterator[str]:
+    """The ids that a request names, however deep in it."""
+    if isinstance(part, Request):
+        for field, value in part:
+            if field in _ID_FIELDS and isinstance(value, str):
+                yield value
+            elif field in ("inputs", "outputs", "constants") and value:
+                for inner in value.values() if isinstance(value, dict) else value:
+                    yield from _ids_in(inner)

@@ -1,0 +1,1 @@
+"""What every subsystem shares: calls, objects, rules, findings and the clock."""

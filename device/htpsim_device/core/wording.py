@@ -1,0 +1,53 @@
+"""How sizes, tensors and lists read in messages."""
+
+import difflib
+from collections.abc import Iterable, Sequence
+
+KIB = 2**10
+MIB = 2**20
+GIB = 2**30
+
+
+def approximate(size_bytes: int) -> str:
+    """A size for a table: `588 KiB`."""
+    for unit_bytes, unit in ((GIB, "GiB"), (MIB, "MiB"), (KIB, "KiB")):
+        if size_bytes >= unit_bytes:
+            return f"{round(size_bytes / unit_bytes, 2):g} {unit}"
+    return f"{size_bytes} B"
+
+
+def exact(size_bytes: int) -> str:
+    """A size for a sentence: `602112 bytes (588 KiB)`."""
+    count = plural(size_bytes, "byte")
+    return count if size_bytes < 16 * KIB else f"{count} ({approximate(size_bytes)})"
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count} {noun}" if count == 1 else f"{count} {noun}s"
+
+
+def tensor_type(dtype: str, shape: Sequence[int | str | None] | None) -> str:
+    """`float32[1, 3, 224, 224]`, with `?` for what is not known."""
+    sizes = "..." if shape is None else ", ".join("?" if n is None else str(n) for n in shape)
+    return f"{dtype}[{sizes}]"
+
+
+def listing(items: Iterable[object], *, most: int = 8) -> str:
+    """`a, b and c`, cut short so that a message stays readable."""
+    words = [str(item) for item in items]
+    if len(words) > most:
+        words[most:] = [f"{len(words) - most} more"]
+    if len(words) < 2:
+        return words[0] if words else "none"
+    return f"{', '.join(words[:-1])} and {words[-1]}"
+
+
+def quoted(names: Iterable[str], *, most: int = 8) -> str:
+    return listing(map(repr, names), most=most)
+
+
+def nearest(word: str, choices: Iterable[str], *, most: int = 3) -> list[str]:
+    """The choices that look most like `word`, in any letter case."""
+    by_folded = {choice.casefold(): choice for choice in choices}
+    matches = difflib.get_close_matches(word.casefold(), by_folded, most, cutoff=0)
+    return [by_folded[match] for match in matches]

@@ -1,0 +1,69 @@
+"""One simulated SoC, put together from its subsystems."""
+
+from functools import partial
+
+from htpsim_device.control.faults import Faults
+from htpsim_device.control.inspection import Inspection
+from htpsim_device.control.lifecycle import Lifecycle
+from htpsim_device.core.dispatcher import Dispatcher
+from htpsim_device.core.settings import Limits
+from htpsim_device.core.state import Core
+from htpsim_device.fastrpc.mappings import Mappings
+from htpsim_device.fastrpc.registry import Registry
+from htpsim_device.fastrpc.sessions import Sessions
+from htpsim_device.memory.buffers import Buffers
+from htpsim_device.memory.host import HostMemory
+from htpsim_device.memory.pages import Pages
+from htpsim_device.profiles.spec import DeviceSpec
+from htpsim_device.qnn.contexts import Contexts
+from htpsim_device.qnn.engine import Engine
+from htpsim_device.qnn.execution import Executor
+from htpsim_device.qnn.loading import Loader
+from htpsim_device.qnn.models import Models
+from htpsim_device.qnn.ort_engine import OrtEngine
+from htpsim_device.qnn.own_outputs import OwnOutputs
+from htpsim_device.qnn.registrations import Registrations
+
+
+class SimulatedDevice(Dispatcher):
+    """Answers calls, one at a time, from any thread."""
+
+    def __init__(
+        self,
+        spec: DeviceSpec,
+        *,
+        engine: Engine | None = None,
+        limits: Limits | None = None,
+        share_pages: bool = False,
+    ) -> None:
+        """`share_pages` keeps each touched buffer's descriptor open, to hand to other processes."""
+        self.spec = spec
+        self.profile = spec.resolved_profile()
+        core = Core(self.profile.settings, spec.mode, spec.seed, limits or Limits())
+
+        host = HostMemory(core, partial(Pages.create, keep_descriptor=share_pages))
+        sessions = Sessions(core)
+        mappings = Mappings(core, sessions)
+        registry = Registry(core, sessions, mappings)
+        host.on_rpcmem = registry.learn
+        sessions.on_open = registry.map_static_buffers
+
+        contexts = Contexts(core, sessions)
+        registrations = Registrations(core, contexts)
+        faults = Faults(core, sessions)
+        inspection = Inspection(core, self.profile.model, host, sessions)
+        subsystems = [
+            Buffers(core, host),
+            sessions,
+            mappings,
+            registry,
+            contexts,
+            registrations,
+            Models(core),
+            Loader(core, contexts, engine or OrtEngine()),
+            Executor(core, contexts, OwnOutputs(core, host, registrations)),
+            faults,
+            inspection,
+            Lifecycle(core, host, sessions, inspection),
+        ]
+        super().__init__(core, subsystems, before=faults.apply, after=inspection.note_peaks)

@@ -1,0 +1,1 @@
+"""FastRPC: sessions, their address spaces, mappings and call arguments."""

@@ -1,0 +1,102 @@
+"""A session's 32-bit address space, and what is charged to it."""
+
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from htpsim_device.core.objects import DeviceObject
+from htpsim_device.core.settings import Settings
+from htpsim_device.fastrpc.calls import AddressSpaceUse
+from htpsim_device.memory.buffer import Buffer
+from htpsim_device.memory.ranges import PAGE_BYTES, RangeAllocator, Span, round_up
+
+Purpose = Literal["buffer", "weights", "spill-fill", "staging"]
+
+
+class Claim(NamedTuple):
+    """A need for addresses. Claims with one key share one range."""
+
+    key: Hashable
+    size_bytes: int
+    purpose: Purpose
+    holder: DeviceObject
+
+    @classmethod
+    def for_buffer(cls, buffer: Buffer) -> "Claim":
+        """The driver maps a whole dma-buf, and only once, however it is used."""
+        return cls(buffer.memory, buffer.size_bytes, "buffer", buffer)
+
+    @property
+    def charged_bytes(self) -> int:
+        return round_up(self.size_bytes, PAGE_BYTES)
+
+
+@dataclass(slots=True)
+class Charge:
+    claim: Claim
+    span: Span
+    users: int = 1
+
+
+class NoRoom(Exception):
+    """Some claim cannot be met."""
+
+
+class AddressSpace:
+    def __init__(self, settings: Settings) -> None:
+        usable_bytes = settings.address_space_bytes // PAGE_BYTES * PAGE_BYTES
+        # Where the usable part lies is not known. The top keeps small numbers from being valid.
+        self.ranges = RangeAllocator(Span(2**32 - usable_bytes, usable_bytes))
+        self.max_mapping_bytes = settings.max_mapping_bytes
+        self.charges: dict[Hashable, Charge] = {}
+        self.peak_bytes = 0
+
+    def hold(self, claims: Sequence[Claim]) -> Callable[[], None]:
+        """Meet all the claims or, raising `NoRoom`, none. Returns what gives them up, once."""
+        held = self._take(claims)
+        self.peak_bytes = max(self.peak_bytes, self.ranges.used_size)
+        return lambda: self._drop(held)
+
+    def has_room(self, claims: Sequence[Claim]) -> bool:
+        try:
+            self._drop(self._take(claims))
+        except NoRoom:
+            return False
+        return True
+
+    def address_of(self, key: Hashable) -> int:
+        return self.charges[key].span.start
+
+    def use(self) -> AddressSpaceUse:
+        return AddressSpaceUse(
+            capacity_bytes=self.ranges.capacity,
+            used_bytes=self.ranges.used_size,
+            free_bytes=self.ranges.free_size,
+            largest_gap_bytes=self.ranges.largest_gap,
+            peak_bytes=self.peak_bytes,
+        )
+
+    def _take(self, claims: Sequence[Claim]) -> list[Charge]:
+        held: list[Charge] = []
+        for claim in claims:
+            if claim.size_bytes == 0:
+                continue
+            if charge := self.charges.get(claim.key):
+                charge.users += 1
+            elif claim.charged_bytes <= self.max_mapping_bytes and (
+                span := self.ranges.take_lowest(claim.charged_bytes)
+            ):
+                charge = self.charges[claim.key] = Charge(claim, span)
+            else:
+                self._drop(held)
+                raise NoRoom
+            held.append(charge)
+        return held
+
+    def _drop(self, held: list[Charge]) -> None:
+        while held:
+            charge = held.pop()
+            charge.users -= 1
+            if charge.users == 0:
+                del self.charges[charge.claim.key]
+                self.ranges.give_back(charge.span)

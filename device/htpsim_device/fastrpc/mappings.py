@@ -1,0 +1,132 @@
+"""`fastrpc_mmap`: buffers that stay mapped in a session between calls."""
+
+from dataclasses import dataclass
+
+from htpsim_device.core import catalogue
+from htpsim_device.core.calls import handles
+from htpsim_device.core.findings import Violation
+from htpsim_device.core.kinds import Kind
+from htpsim_device.core.objects import DeviceObject
+from htpsim_device.core.state import Core
+from htpsim_device.fastrpc.address_space import Claim
+from htpsim_device.fastrpc.calls import Map, MapFlagName, MappingInfo
+from htpsim_device.fastrpc.sessions import Session, Sessions
+from htpsim_device.memory.buffer import Buffer
+
+_FLAGS: dict[int, MapFlagName] = {0: "static", 2: "fd", 3: "fd_delayed", 16: "fd_nomap"}
+_DELAYED = ("fd_delayed", "fd_nomap")
+_UNDOCUMENTED_FLAGS = range(4, 16)  # The library lets them pass; what the DSP does is not known.
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class Mapping(DeviceObject):
+    kind = Kind.MAPPING
+    on_dsp = True
+
+    session: Session
+    buffer: Buffer
+    fd: int
+    flag: MapFlagName
+    address: int | None = None
+
+    def info(self) -> MappingInfo:
+        return MappingInfo(
+            **self.identity(),
+            session=self.session.id,
+            buffer=self.buffer.id,
+            fd=self.fd,
+            flag=self.flag,
+            size=self.buffer.size_bytes,
+            address=self.address,
+        )
+
+
+class Mappings:
+    def __init__(self, core: Core, sessions: Sessions) -> None:
+        self._core = core
+        self._sessions = sessions
+        # By fd number, as in the library: that is how a freed buffer's mapping catches the next.
+        self._by_fd: dict[tuple[Session, int], Mapping] = {}
+
+    def find(self, session: Session, fd: int | None) -> Mapping | None:
+        return None if fd is None else self._by_fd.get((session, fd))
+
+    @handles(Map)
+    def map(self, call: Map) -> MappingInfo:
+        buffer = self._core.objects.use(Buffer, call.buffer)
+        fd = buffer.require_fd("mapped")
+        flag = _accepted_flag(call, buffer)
+        session = self._sessions.named_or_default(call.session)
+        if earlier := self.find(session, fd):
+            raise _already_mapped(buffer, earlier)
+        mapping = self.add(session, buffer, flag, call.name)
+        mapping.pin(buffer)
+        return mapping.info()
+
+    def add(
+        self,
+        session: Session,
+        buffer: Buffer,
+        flag: MapFlagName,
+        name: str | None = None,
+        *,
+        implicit: bool = False,
+    ) -> Mapping:
+        fd = buffer.require_fd("mapped")
+        mapping = Mapping(
+            name=name,
+            owner=session,
+            implicit=implicit,
+            session=session,
+            buffer=buffer,
+            fd=fd,
+            flag=flag,
+        )
+        if flag not in _DELAYED:
+            mapping.on_release(self._sessions.charge(session, [Claim.for_buffer(buffer)]))
+            mapping.address = session.space.address_of(buffer.memory)
+        mapping.on_release(buffer.memory.hold())
+        if not self._core.settings.io_coherent:
+            mapping.on_release(buffer.memory.leave_caches_to_client(self._core.now))
+        self._by_fd[session, fd] = self._core.objects.add(mapping)
+        mapping.on_release(lambda: self._by_fd.pop((session, fd)))
+        return mapping
+
+
+def _accepted_flag(call: Map, buffer: Buffer) -> MapFlagName:
+    flag = _FLAGS.get(call.flag) if isinstance(call.flag, int) else call.flag
+    if call.offset == 0 and flag is not None and flag in _FLAGS.values():
+        return flag
+    wrong = f"offset {call.offset}" if call.offset else f"flag {call.flag!r}"
+    raise Violation(
+        catalogue.BAD_MAP_ARGUMENT,
+        f"{buffer} cannot be mapped with {wrong}.",
+        buffer,
+        case="rejected" if call.offset or call.flag not in _UNDOCUMENTED_FLAGS else None,
+        flag=call.flag,
+        offset=call.offset,
+    )
+
+
+def _already_mapped(buffer: Buffer, earlier: Mapping) -> Violation:
+    detail = f"fd {earlier.fd} of {buffer} is already mapped in {earlier.session}, as "
+    detail += f"{earlier.with_origin}."
+    hint = f"Use {earlier.id}, or unmap it first: mappings are not counted."
+    if freed := earlier.buffer.remains:
+        detail += (
+            f" That maps {freed.label}, which had the same fd and was freed at "
+            f"{freed.ended.place} without being unmapped."
+        )
+        hint = f"Unmap {earlier.id}, and from now on unmap a buffer before you free it."
+    elif earlier.implicit:
+        hint = "FastRPC mapped it for you because of 'try_map_static'. Drop that, or this call."
+    return Violation(
+        catalogue.ALREADY_MAPPED,
+        detail,
+        buffer,
+        earlier,
+        earlier.buffer,
+        hint=hint,
+        fd=earlier.fd,
+        mapping=earlier.id,
+    )

@@ -1,0 +1,136 @@
+"""Sessions: protection domains on the DSP, of which a process and a chip have few."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from htpsim_device.core import catalogue
+from htpsim_device.core.calls import handles
+from htpsim_device.core.findings import Violation
+from htpsim_device.core.kinds import Kind
+from htpsim_device.core.objects import DeviceObject
+from htpsim_device.core.state import Core
+from htpsim_device.core.wording import plural
+from htpsim_device.fastrpc.address_space import AddressSpace, Claim, NoRoom
+from htpsim_device.fastrpc.calls import OpenSession, SessionInfo
+from htpsim_device.fastrpc.exhaustion import exhausted
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class Session(DeviceObject):
+    kind = Kind.SESSION
+    on_dsp = True
+
+    space: AddressSpace
+    runs: int = 0  # Kernel calls and graph runs.
+
+    @property
+    def ends_when_empty(self) -> bool:
+        return self.implicit
+
+    def info(self) -> SessionInfo:
+        return SessionInfo(**self.identity(), default=self.implicit, address_space=self.space.use())
+
+
+class Sessions:
+    def __init__(self, core: Core) -> None:
+        self._core = core
+        self._open: dict[Session, None] = {}  # A dead session holds no slot.
+        self.on_open: Callable[[Session], None] = lambda _: None
+
+    @handles(OpenSession)
+    def open_session(self, call: OpenSession) -> SessionInfo:
+        return self._open_new(call.name, implicit=False).info()
+
+    def open_in(self, process: str | None) -> list[Session]:
+        """The open sessions of a process, or of the whole chip."""
+        return [session for session in self._open if process in (None, session.process)]
+
+    def defaults_of(self, process: str) -> list[Session]:
+        return [session for session in self.open_in(process) if session.implicit]
+
+    def named_or_default(self, session_id: str | None) -> Session:
+        if session_id is not None:
+            return self._core.objects.use(Session, session_id)
+        defaults = self.defaults_of(self._core.frame.process)
+        return defaults[0] if defaults else self._open_new(None, implicit=True)
+
+    def with_room_for(self, claims: Sequence[Claim]) -> Session:
+        """The first default session with room, or else a new one."""
+        process = self._core.frame.process
+        defaults = self.defaults_of(process)
+        for session in defaults:
+            if session.space.has_room(claims):
+                return session
+        if defaults and not AddressSpace(self._core.settings).has_room(claims):
+            return defaults[0]  # No session can take it, and `charge` will say why.
+        return self._open_new(None, implicit=True)
+
+    def charge(
+        self, session: Session, claims: Sequence[Claim], case: str | None = None
+    ) -> Callable[[], None]:
+        """Take addresses for `claims`, until the function that this returns is called."""
+        space, peak_bytes = session.space, session.space.peak_bytes
+        try:
+            give_back = space.hold(claims)
+        except NoRoom:
+            raise exhausted(
+                session,
+                session.space,
+                claims,
+                seq=self._core.frame.seq,
+                spare_sessions=min(self._spare(session.process)),
+                case=case,
+            ) from None
+
+        def undo() -> None:
+            give_back()
+            space.peak_bytes = peak_bytes
+
+        self._core.frame.undo.append(undo)
+        return give_back
+
+    def restart(self, cause: str) -> None:
+        self._core.objects.lose(self._core.objects.of_process(None), cause, whole_dsp=True)
+
+    def kill(self, session: Session, cause: str) -> None:
+        self._core.objects.lose(list(session.family()), cause, whole_dsp=False)
+
+    def _spare(self, process: str) -> tuple[int, int]:
+        """How many more sessions the process's limit allows, and the chip's."""
+        settings = self._core.settings
+        return (
+            settings.max_sessions_per_process - len(self.open_in(process)),
+            settings.max_sessions - len(self._open),
+        )
+
+    def _open_new(self, name: str | None, *, implicit: bool) -> Session:
+        process = self._core.frame.process
+        in_process, on_chip = self._spare(process)
+        if in_process <= 0 or on_chip <= 0:
+            raise _none_left(
+                process, self.open_in(process if in_process <= 0 else None), in_process
+            )
+        session = Session(name=name, implicit=implicit, space=AddressSpace(self._core.settings))
+        self._open[self._core.objects.add(session)] = None
+        session.on_release(lambda: self._open.pop(session))
+        self.on_open(session)
+        return session
+
+
+def _none_left(process: str, held: Sequence[Session], spare_in_process: int) -> Violation:
+    scope = "process" if spare_in_process <= 0 else "chip"
+    lines = [
+        f"\n  {session.with_origin} of process {session.process!r}, which "
+        + (f"has run {plural(session.runs, 'call')}" if session.runs else "never ran anything")
+        for session in held
+    ]
+    return Violation(
+        catalogue.SESSIONS_EXHAUSTED,
+        f"process {process!r} needs a session, but a {scope} may have only {len(held)}. "
+        f"They are:{''.join(lines)}",
+        *held,
+        case=scope,
+        scope=scope,
+        limit=len(held),
+        holders=[{"id": s.id, "name": s.name, "process": s.process, "runs": s.runs} for s in held],
+    )

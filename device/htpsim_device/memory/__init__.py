@@ -1,0 +1,1 @@
+"""Buffers, the pages behind them, and the checks on every access."""

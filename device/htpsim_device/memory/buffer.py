@@ -1,0 +1,86 @@
+"""A buffer describes itself: its memory, and where each of its bytes lies in that."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from htpsim_device.core import catalogue
+from htpsim_device.core.errors import InvalidRequest
+from htpsim_device.core.findings import Violation
+from htpsim_device.core.kinds import Kind
+from htpsim_device.core.objects import DeviceObject
+from htpsim_device.memory.calls import BufferInfo, BufferKind, Extent
+from htpsim_device.memory.hazards import Piece
+from htpsim_device.memory.ranges import Span
+from htpsim_device.memory.storage import Memory
+
+
+class Layout(NamedTuple):
+    """Equal blocks, each at its own place. A flat buffer is the case of one block."""
+
+    starts: Sequence[int]
+    block_bytes: int
+
+    @property
+    def size_bytes(self) -> int:
+        return len(self.starts) * self.block_bytes
+
+    def cut(self, offset: int, size: int) -> list[Piece]:
+        """A range of the buffer, cut at every block boundary."""
+        pieces = []
+        end = offset + size
+        while offset < end:
+            block, within = divmod(offset, self.block_bytes)
+            length = min(self.block_bytes - within, end - offset)
+            pieces.append(Piece(offset, Span(self.starts[block] + within, length)))
+            offset += length
+        return pieces
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class Buffer(DeviceObject):
+    """One process's handle on memory of any kind."""
+
+    kind = Kind.BUFFER
+
+    buffer_kind: BufferKind
+    memory: Memory
+    layout: Layout
+    fd: int | None = None
+    address: int | None = None
+    origin: int = 0  # Where in the memory the offsets that clients see count from.
+
+    def __post_init__(self) -> None:
+        self.size_bytes = self.layout.size_bytes
+        self.on_release(self.memory.hold())
+
+    def require_fd(self, action: str) -> int:
+        if self.fd is None:
+            raise Violation(
+                catalogue.NO_FD,
+                f"{self.with_origin} is {self.buffer_kind} memory, which has no fd, "
+                f"so it cannot be {action}.",
+                self,
+                kind=self.buffer_kind,
+            )
+        return self.fd
+
+    def require_host(self, action: str) -> None:
+        if self.address is None:
+            raise InvalidRequest(
+                f"{self} is in VTCM, which the host cannot reach, so it cannot be {action}; "
+                "copy it to a host buffer first"
+            )
+
+    def info(self) -> BufferInfo:
+        return BufferInfo(
+            **self.identity(),
+            kind=self.buffer_kind,
+            size=self.size_bytes,
+            fd=self.fd,
+            address=self.address,
+            extents=[
+                Extent(offset=start - self.origin, size=self.layout.block_bytes)
+                for start in self.layout.starts
+            ],
+        )

@@ -1,0 +1,163 @@
+"""The calls on buffers."""
+
+from typing import Literal, Self
+
+from pydantic import ConfigDict, Field, model_validator
+
+from htpsim_device.core.calls import Call, Create, Delete, Get, Info, ListAll, Reply
+from htpsim_device.core.fields import (
+    DType,
+    DTypeName,
+    Id,
+    Name,
+    Natural,
+    Payload,
+    Positive,
+    QueryNatural,
+    Shape,
+)
+from htpsim_device.core.kinds import Kind
+from htpsim_device.core.records import Record, Request
+from htpsim_device.core.wording import MIB
+from htpsim_device.memory.pages import Pages
+
+BufferKind = Literal["rpcmem", "ion", "heap"]
+Direction = Literal["to_device", "to_cpu"]
+
+
+class TensorRef(Request):
+    """Densely packed elements in a buffer."""
+
+    buffer: Id
+    offset: Natural = 0
+    dtype: DType
+    shape: Shape
+
+
+class TensorInfo(Record):
+    buffer: str
+    offset: int
+    dtype: DTypeName
+    shape: tuple[int, ...]
+
+
+class Extent(Record):
+    offset: int
+    size: int
+
+
+class BufferInfo(Info):
+    kind: BufferKind
+    size: int
+    fd: int | None
+    address: int | None
+    extents: list[Extent]
+
+
+class Alloc(Create[BufferInfo]):
+    """Allocate a buffer. Host memory starts zeroed, and costs nothing until it is touched."""
+
+    call_name = "alloc"
+
+    kind: BufferKind = Field(
+        "rpcmem",
+        description="`rpcmem`: ION memory that FastRPC knows. `ion`: allocated elsewhere, as by a "
+        "camera. `heap`: plain memory, with no fd.",
+    )
+    size: Positive
+
+
+class GetBuffer(Get[BufferInfo]):
+    call_name, of = "get_buffer", Kind.BUFFER
+
+
+class ListBuffers(ListAll[BufferInfo]):
+    call_name, of = "list_buffers", Kind.BUFFER
+
+
+class Free(Delete):
+    """Free a buffer. Its memory lives on while another process has a handle on it."""
+
+    call_name, of = "free", Kind.BUFFER
+
+
+class Share(Create[BufferInfo]):
+    """Give a process its own handle on the same memory, as passing the fd would."""
+
+    call_name = "share"
+
+    id: Id
+    process: Name
+
+
+class Sync(Call[Reply]):
+    """Do the CPU's cache work for a buffer. On an IO-coherent chip there is none."""
+
+    call_name = "sync"
+
+    id: Id
+    direction: Direction
+
+
+class Written(Reply):
+    size: int
+
+
+class Write(Call[Written]):
+    """Write raw bytes, as the CPU."""
+
+    call_name = "write"
+
+    id: Id
+    offset: QueryNatural = 0
+    size: QueryNatural | None = Field(None, description="If given, the body must be this long.")
+    payload: Payload
+
+    @model_validator(mode="after")
+    def _whole(self) -> Self:
+        if self.size not in (None, self.payload.nbytes):
+            raise ValueError(f"'size' is {self.size}, but the body has {self.payload.nbytes} bytes")
+        return self
+
+    @property
+    def slow(self) -> bool:
+        return self.payload.nbytes > MIB
+
+
+class Data(Reply):
+    payload: Payload
+
+
+class Read(Call[Data]):
+    """Read raw bytes, as the CPU. With no size, to the end."""
+
+    call_name = "read"
+
+    id: Id
+    offset: QueryNatural = 0
+    size: QueryNatural | None = None
+
+    @property
+    def slow(self) -> bool:
+        return self.size is None or self.size > MIB
+
+
+class SharedPages(Reply):
+    """Where a range lies in its memory's pages, which a transport hands over as it can."""
+
+    model_config = ConfigDict(arbitrary_types_allowed=True)
+
+    memory: int
+    memory_size: int
+    start: int
+    pages: Pages | None = Field(None, exclude=True)
+
+
+class View(Call[SharedPages]):
+    """Get the pages of a range, to map them."""
+
+    call_name = "view"
+
+    id: Id
+    offset: Natural
+    size: Natural

@@ -1,0 +1,134 @@
+"""The host's side of memory: the ION heap, and each process's fds and addresses."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from itertools import count
+
+from htpsim_device.core import catalogue
+from htpsim_device.core.errors import LimitExceeded
+from htpsim_device.core.findings import Violation
+from htpsim_device.core.objects import DeviceObject
+from htpsim_device.core.state import Core
+from htpsim_device.core.wording import exact
+from htpsim_device.memory import holders
+from htpsim_device.memory.buffer import Buffer, Layout
+from htpsim_device.memory.calls import BufferKind
+from htpsim_device.memory.ranges import PAGE_BYTES, RangeAllocator, Span, round_up
+from htpsim_device.memory.storage import Memory, PageSource
+
+_FDS = Span(3, 2**31)  # After the three standard streams.
+_ADDRESSES = Span(0x70_0000_0000, 2**52)  # Looks like Android's, and is exact in JSON.
+
+
+class _Process:
+    def __init__(self) -> None:
+        self.fds = RangeAllocator(_FDS)
+        self.addresses = RangeAllocator(_ADDRESSES)
+
+
+class HostMemory:
+    def __init__(self, core: Core, source: PageSource) -> None:
+        self._core = core
+        self._source = source
+        self._numbers = count(1)
+        self._processes: defaultdict[str, _Process] = defaultdict(_Process)
+        self._heap: dict[Memory, Buffer] = {}  # With the buffer that it was allocated as.
+        self.heap_used_bytes = 0
+        # How FastRPC learns of the buffers that rpcmem makes.
+        self.on_rpcmem: Callable[[Buffer], object] = lambda _: None
+
+    def new_memory(self, size_bytes: int, on_free: Callable[[], object] = lambda: None) -> Memory:
+        return Memory(next(self._numbers), size_bytes, self._source, on_free)
+
+    def allocate(
+        self,
+        size_bytes: int,
+        kind: BufferKind,
+        name: str | None,
+        owner: DeviceObject | None = None,
+    ) -> Buffer:
+        """A new buffer: the client's, or else one that `owner` makes for itself."""
+        heap_bytes = 0 if kind == "heap" else round_up(size_bytes, PAGE_BYTES)
+        if self.heap_used_bytes + heap_bytes > self._core.settings.host_heap_bytes:
+            raise self._heap_exhausted(heap_bytes)
+        if size_bytes > (limit := self._core.limits.buffer_bytes):
+            raise LimitExceeded(f"a size of {exact(size_bytes)} is past the limit, {exact(limit)}")
+
+        def give_back() -> None:
+            self.heap_used_bytes -= heap_bytes
+            self._heap.pop(memory, None)
+
+        memory = self.new_memory(size_bytes, give_back)
+        process = owner.process if owner else self._core.frame.process
+        buffer = self.open(memory, kind, process, name, owner)
+        self.heap_used_bytes += heap_bytes
+        if heap_bytes:
+            self._heap[memory] = buffer
+        if kind == "rpcmem":
+            self.on_rpcmem(buffer)
+        return buffer
+
+    def open(
+        self,
+        memory: Memory,
+        kind: BufferKind,
+        process: str,
+        name: str | None,
+        owner: DeviceObject | None = None,
+    ) -> Buffer:
+        """A process's handle on `memory`, with the lowest free fd and address."""
+        buffer = Buffer(
+            name=name,
+            owner=owner,
+            implicit=owner is not None,
+            buffer_kind=kind,
+            memory=memory,
+            layout=Layout((0,), memory.size_bytes),
+        )
+        tables = self._processes[process]
+        buffer.on_release(lambda: self._forget_if_empty(process))
+        buffer.address = _lease(buffer, tables.addresses, round_up(memory.size_bytes, PAGE_BYTES))
+        if kind != "heap":
+            buffer.fd = _lease(buffer, tables.fds, 1)
+        return self._core.objects.add(buffer, process=process)
+
+    def _forget_if_empty(self, process: str) -> None:
+        if self._processes[process].addresses.used_size == 0:
+            del self._processes[process]
+
+    def _heap_exhausted(self, asked_bytes: int) -> Violation:
+        capacity_bytes = self._core.settings.host_heap_bytes
+        free_bytes = capacity_bytes - self.heap_used_bytes
+        top = holders.largest(
+            holders.Holder(
+                round_up(memory.size_bytes, PAGE_BYTES),
+                f"{buffer} (freed, but still mapped or shared)" if buffer.remains else str(buffer),
+                buffer.id,
+                buffer.name,
+                buffer.created.place,
+            )
+            for memory, buffer in self._heap.items()
+        )
+        return Violation(
+            catalogue.ADDRESS_SPACE_EXHAUSTED,
+            f"the host's ION heap has no room for {exact(asked_bytes)}: "
+            f"{exact(free_bytes)} of {exact(capacity_bytes)} are free. Its largest holders:"
+            + holders.table(holders.rows(top)),
+            hint="Free buffers that are no longer needed; another session would not help.",
+            case="host-heap",
+            space="host-heap",
+            asked_bytes=asked_bytes,
+            free_bytes=free_bytes,
+            largest_gap_bytes=free_bytes,
+            capacity_bytes=capacity_bytes,
+            holders=[holder.data() for holder in top],
+        )
+
+
+def _lease(buffer: Buffer, numbers: RangeAllocator, size: int) -> int:
+    span = numbers.take_lowest(size)
+    if span is None:
+        buffer.release()
+        raise LimitExceeded("the simulated process has run out of host addresses")
+    buffer.on_release(lambda: numbers.give_back(span))
+    return span.start

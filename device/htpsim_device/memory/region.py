@@ -1,0 +1,173 @@
+"""A checked range of a buffer. Every byte that anyone reads or writes goes through one."""
+
+import math
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from htpsim_device.core import catalogue
+from htpsim_device.core.fields import ELEMENT_BYTES, DTypeName
+from htpsim_device.core.findings import Violation
+from htpsim_device.core.state import Core
+from htpsim_device.core.wording import exact, plural, tensor_type
+from htpsim_device.memory.buffer import Buffer
+from htpsim_device.memory.calls import TensorInfo, TensorRef
+from htpsim_device.memory.hazards import Access, Agent, Use
+from htpsim_device.memory.pages import Bytes
+from htpsim_device.memory.ranges import Span
+
+
+def tensor_bytes(dtype: str, shape: tuple[int, ...]) -> int:
+    return math.prod(shape) * ELEMENT_BYTES[dtype]
+
+
+def require_within(
+    buffer: Buffer, offset: int, size_bytes: int, what: str = "a range", case: str | None = None
+) -> None:
+    """The one bounds check."""
+    excess = offset + size_bytes - buffer.size_bytes
+    if offset < 0 or excess > 0:
+        miss = "starts before" if offset < 0 else f"ends {plural(excess, 'byte')} past the end of"
+        raise Violation(
+            catalogue.OUT_OF_BOUNDS,
+            f"{what} of {exact(size_bytes)} at offset {offset} {miss} {buffer.with_origin}, "
+            f"which holds {exact(buffer.size_bytes)}.",
+            buffer,
+            case=case,
+            offset=offset,
+            size=size_bytes,
+            buffer_size=buffer.size_bytes,
+            excess_bytes=max(excess, 0),
+        )
+
+
+class Region:
+    def __init__(
+        self,
+        buffer: Buffer,
+        offset: int,
+        size_bytes: int,
+        what: str = "a range",
+        case: str | None = None,
+    ) -> None:
+        require_within(buffer, offset, size_bytes, what, case)
+        self.buffer = buffer
+        self.memory = buffer.memory
+        self.offset = offset
+        self.size_bytes = size_bytes
+        self.pieces = buffer.layout.cut(offset, size_bytes)
+
+    def contiguous_span(self) -> Span | None:
+        """Where it lies in the memory, if that is one unbroken run."""
+        start = self.pieces[0].span.start if self.pieces else 0
+        if all(piece.span.start - start == piece.offset - self.offset for piece in self.pieces):
+            return Span(start, self.size_bytes)
+        return None
+
+    def shared_bytes(self, other: "Region") -> int:
+        """How many bytes two ranges of flat buffers have in common."""
+        if self.memory is not other.memory or not (self.pieces and other.pieces):
+            return 0
+        ours, theirs = self.pieces[0].span, other.pieces[0].span
+        return max(0, min(ours.end, theirs.end) - max(ours.start, theirs.start))
+
+    def check(self, core: Core, agent: Agent, use: Use) -> None:
+        """Report whatever makes this access wrong."""
+        for hazard in self.memory.hazards:
+            if violation := hazard.inspect(Access(self.buffer, self.pieces, agent, use)):
+                core.report(violation)
+
+    def note(self, agent: Agent, use: Use) -> None:
+        for hazard in self.memory.hazards:
+            hazard.note(Access(self.buffer, self.pieces, agent, use))
+
+    def views(self, agent: Agent) -> list[Bytes]:
+        whole = self.memory.seen_by(agent)
+        return [whole[span.start : span.end] for _, span in self.pieces]
+
+    def read(self, core: Core, agent: Agent) -> Bytes:
+        """Its bytes: a view of the pages where they are in one piece, and else a copy."""
+        self.check(core, agent, Use.READ)
+        self.note(agent, Use.READ)
+        if not (self.memory.touched and self.pieces):
+            return np.zeros(self.size_bytes, np.uint8)
+        views = self.views(agent)
+        return views[0] if len(views) == 1 else np.concatenate(views)
+
+    def write(self, core: Core, agent: Agent, data: Bytes) -> None:
+        self.check(core, agent, Use.WRITE)
+        views = self.views(agent)
+        self.note(agent, Use.WRITE)
+        for (offset, span), view in zip(self.pieces, views, strict=True):
+            view[:] = data[offset - self.offset :][: span.size]
+
+    def clean_cache(self) -> None:
+        """The CPU's half of `sync("to_device")`. A coherent chip has nothing to do."""
+        if shadow := self.memory.shadow:
+            for _, span in self.pieces:
+                shadow.clean(span)
+
+    def invalidate_cache(self) -> None:
+        if shadow := self.memory.shadow:
+            for _, span in self.pieces:
+                shadow.invalidate(span)
+
+    def do_cache_work(self) -> None:
+        """Let both sides see the newest bytes."""
+        self.invalidate_cache()
+        self.clean_cache()
+
+
+class Tensor(Region):
+    """A region with a type and a shape, densely packed."""
+
+    def __init__(
+        self,
+        buffer: Buffer,
+        offset: int,
+        dtype: DTypeName,
+        shape: tuple[int, ...],
+        case: str | None = None,
+    ) -> None:
+        self.dtype = dtype
+        self.shape = shape
+        self.type = tensor_type(dtype, shape)
+        super().__init__(buffer, offset, tensor_bytes(dtype, shape), self.type, case)
+
+    @classmethod
+    def named_by(cls, core: Core, ref: TensorRef) -> Self:
+        return cls(core.objects.use(Buffer, ref.buffer), ref.offset, ref.dtype, ref.shape)
+
+    def __str__(self) -> str:
+        return f"{self.type} at offset {self.offset} of {self.buffer}"
+
+    def reshaped(self, shape: tuple[int, ...]) -> "Tensor":
+        """Another shape, packed from the same start."""
+        return self if shape == self.shape else Tensor(self.buffer, self.offset, self.dtype, shape)
+
+    def require_aligned(self) -> None:
+        element_bytes = ELEMENT_BYTES[self.dtype]
+        if excess := self.offset % element_bytes:
+            aligned = self.offset - excess + element_bytes
+            raise Violation(
+                catalogue.MISALIGNED,
+                f"{self} is misaligned: {self.offset} is no multiple of the element size, "
+                f"{element_bytes} bytes.",
+                self.buffer,
+                hint=f"Pad what comes before it, so that it starts at offset {aligned}.",
+                offset=self.offset,
+                element_bytes=element_bytes,
+                aligned_offset=aligned,
+            )
+
+    def array(self, agent: Agent) -> NDArray[Any]:
+        """An unchecked view of the pages. The tensor must be contiguous."""
+        span = self.contiguous_span()
+        assert span is not None
+        return np.ndarray(self.shape, self.dtype, self.memory.seen_by(agent), span.start)
+
+    def info(self) -> TensorInfo:
+        return TensorInfo(
+            buffer=self.buffer.id, offset=self.offset, dtype=self.dtype, shape=self.shape
+        )

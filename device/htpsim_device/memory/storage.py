@@ -1,0 +1,80 @@
+"""The memory behind one or more buffers."""
+
+from collections.abc import Callable
+from typing import Protocol
+
+import numpy as np
+
+from htpsim_device.core.findings import Event
+from htpsim_device.memory.hazards import Agent, Hazard
+from htpsim_device.memory.pages import Bytes, Pages
+from htpsim_device.memory.ranges import Span
+from htpsim_device.memory.shadow import Shadow
+
+
+class PageSource(Protocol):
+    def __call__(self, size_bytes: int) -> Pages: ...
+
+
+class Memory:
+    """Like a dma-buf, it lives while any buffer or mapping holds it."""
+
+    def __init__(
+        self, number: int, size_bytes: int, source: PageSource, on_free: Callable[[], object]
+    ) -> None:
+        self.number = number
+        self.size_bytes = size_bytes
+        self.hazards: list[Hazard] = []
+        self.shadow: Shadow | None = None
+        self._source = source
+        self._on_free = on_free
+        self._pages: Pages | None = None
+        self._holders = 0
+
+    def hold(self) -> Callable[[], None]:
+        """Keep it alive until the function that this returns is called."""
+        self._holders += 1
+        return self._let_go
+
+    def _let_go(self) -> None:
+        self._holders -= 1
+        if self._holders == 0:
+            self._pages = self.shadow = None
+            self.hazards.clear()
+            self._on_free()
+
+    @property
+    def touched(self) -> bool:
+        return self._pages is not None or self.shadow is not None
+
+    @property
+    def pages(self) -> Pages:
+        """Made at first touch, so that memory which is only declared costs nothing."""
+        if self._pages is None:
+            self._pages = self._source(self.size_bytes)
+        return self._pages
+
+    def seen_by(self, agent: Agent) -> Bytes:
+        if self.shadow is None or agent is Agent.CPU:
+            return self.pages.bytes
+        return self.shadow.bytes
+
+    def leave_caches_to_client(self, now: Callable[[], Event]) -> Callable[[], None]:
+        """Give the DSP a view of its own, until the function that this returns is called."""
+        if self.shadow is None:
+            # Zeroed pages stay unbacked, which matters for a large buffer that nobody touches.
+            view = self._pages.bytes.copy() if self._pages else np.zeros(self.size_bytes, np.uint8)
+            self.shadow = Shadow(lambda: self.pages.bytes, view, now)
+            self.hazards.append(self.shadow)
+        self.shadow.holders += 1
+        return self._take_caches_back
+
+    def _take_caches_back(self) -> None:
+        shadow = self.shadow
+        if shadow is None:  # The memory has gone already.
+            return
+        shadow.holders -= 1
+        if shadow.holders == 0:
+            shadow.invalidate(Span(0, self.size_bytes))
+            self.hazards.remove(shadow)
+            self.shadow = None

@@ -1,0 +1,1 @@
+"""The SoCs that can be simulated, one TOML file each."""

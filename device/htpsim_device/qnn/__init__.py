@@ -1,0 +1,1 @@
+"""QNN on HTP: contexts, registrations, graphs and their execution."""

@@ -1,0 +1,211 @@
+"""Running a graph: check the bindings, let the engine compute on the pages, and account."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from numpy.typing import NDArray
+
+from htpsim_device.core import catalogue
+from htpsim_device.core.calls import handles
+from htpsim_device.core.errors import LimitExceeded
+from htpsim_device.core.findings import Violation
+from htpsim_device.core.state import Core
+from htpsim_device.core.wording import exact, listing
+from htpsim_device.fastrpc.address_space import Claim
+from htpsim_device.memory.hazards import Agent, Use
+from htpsim_device.memory.region import Tensor
+from htpsim_device.memory.storage import Memory
+from htpsim_device.qnn import bindings
+from htpsim_device.qnn.bindings import Binder, Binding
+from htpsim_device.qnn.contexts import Contexts
+from htpsim_device.qnn.engine import Arrays, EngineError
+from htpsim_device.qnn.graph import Graph
+from htpsim_device.qnn.graph_calls import Execute, Executed, OutputInfo
+from htpsim_device.qnn.own_outputs import OwnOutputs, Slot
+from htpsim_device.qnn.ports import Port
+
+
+@dataclass(slots=True)
+class _Result:
+    """Where an output goes: to the caller's binding, or else to one of the graph's slots."""
+
+    tensor: Tensor
+    binding: Binding | None
+    slot: Slot | None
+
+    def info(self, *, with_data: bool) -> OutputInfo:
+        holder = self.binding or self.slot
+        registration = holder.registration if holder else None
+        tensor = self.tensor
+        return OutputInfo(
+            buffer=tensor.buffer.id,
+            offset=tensor.offset,
+            dtype=tensor.dtype,
+            shape=tensor.shape,
+            registration=registration.id if registration else None,
+            data=tensor.array(Agent.CPU).tolist() if with_data else None,
+        )
+
+
+class Executor:
+    def __init__(self, core: Core, contexts: Contexts, own_outputs: OwnOutputs) -> None:
+        self._core = core
+        self._contexts = contexts
+        self._own_outputs = own_outputs
+
+    @handles(Execute)
+    def execute(self, call: Execute) -> Executed:
+        graph = self._core.objects.use(Graph, call.id)
+        bindings.require_known_names(graph, call.inputs, call.outputs)
+        binder = Binder(self._core, graph)
+        inputs = [binder.bind_input(port, call.inputs[name]) for name, port in graph.inputs.items()]
+        sizes = {**graph.bounds, **binder.sizes}
+        shapes = {n: p.shape_with(sizes) for n, p in graph.outputs.items() if p.predictable}
+        outputs = {
+            name: binder.bind_output(graph.outputs[name], given, shapes.get(name))
+            for name, given in call.outputs.items()
+        }
+        overlapped = bindings.overlapped_outputs(graph, inputs, outputs.values())
+        if call.return_data:
+            self._require_returnable(shapes.values())
+        every_binding = [*inputs, *outputs.values()]
+        self._check_access(every_binding)
+        self._reserve_staging(graph, every_binding)
+
+        busy = {binding.tensor.memory for binding in every_binding if binding.tensor}
+        results = {
+            name: self._place(binder, graph.outputs[name], shape, outputs.get(name), busy)
+            for name, shape in shapes.items()
+            if shape is not None
+        }
+        # A declared graph reads all it needs first; an operator may still be reading as it writes.
+        in_place = [name for name in results if graph.declared or name not in overlapped]
+        others = self._run(graph, inputs, {n: results[n].tensor.array(Agent.DSP) for n in in_place})
+        for name, array in others.items():
+            if name not in results:
+                port = graph.outputs[name]
+                results[name] = self._place(binder, port, array.shape, outputs.get(name), busy)
+        if call.return_data:
+            self._require_returnable(result.tensor.shape for result in results.values())
+        self._deliver(results, others, busy)
+
+        copied_bytes = self._account(graph, inputs, results.values())
+        time_us = self._core.clock.round_trip_us(copied_bytes) + graph.plan.time_us
+        self._core.clock.advance(time_us)
+        return Executed(
+            outputs={n: results[n].info(with_data=call.return_data) for n in graph.outputs},
+            copied_bytes=copied_bytes,
+            time_us=time_us,
+        )
+
+    def _check_access(self, every_binding: Iterable[Binding]) -> None:
+        for binding in every_binding:
+            if binding.tensor and binding.tensor.memory.hazards:
+                binding.tensor.do_cache_work()  # QNN does its own (assumed).
+                use = Use.READ if binding.role == "input" else Use.WRITE
+                binding.tensor.check(self._core, Agent.DMA, use)
+
+    def _reserve_staging(self, graph: Graph, every_binding: Iterable[Binding]) -> None:
+        """A tensor gets its staging buffer at the first run that copies it (assumed)."""
+        claims = [
+            Claim((graph, b.role, b.port.name), b.port.max_bytes or b.size_bytes, "staging", graph)
+            for b in every_binding
+            if b.registration is None
+        ]
+        charges = graph.session.space.charges
+        if new := [claim for claim in claims if claim.size_bytes and claim.key not in charges]:
+            self._contexts.charge(graph.context, graph, new)
+
+    def _place(
+        self,
+        binder: Binder,
+        port: Port,
+        shape: tuple[int, ...],
+        binding: Binding | None,
+        busy: set[Memory],
+    ) -> _Result:
+        graph = binder.graph
+        if not port.predictable:
+            binder.require_within_bounds("output", port, shape)
+        if binding and binding.tensor:
+            bindings.require_room(graph, binding, shape)
+            return _Result(binding.tensor.reshaped(shape), binding, None)
+        slot = self._own_outputs.slot_for(graph, port, shape, busy)
+        tensor = slot.registration.tensor.reshaped(shape)
+        tensor.check(self._core, Agent.DMA, Use.WRITE)
+        return _Result(tensor, None, slot)
+
+    def _run(self, graph: Graph, inputs: Iterable[Binding], in_place: Arrays) -> Arrays:
+        graph.session.runs += 1
+        try:
+            return graph.program.run({b.port.name: _array(b) for b in inputs}, in_place)
+        except EngineError as error:
+            detail = f"{graph} failed while it ran, and its outputs are undefined: {error}"
+            raise Violation(catalogue.GRAPH_FAILED, detail, graph) from None
+
+    def _deliver(self, results: dict[str, _Result], others: Arrays, busy: set[Memory]) -> None:
+        for name, result in results.items():
+            tensor = result.tensor
+            if name in others:
+                tensor.array(Agent.DSP)[...] = others[name]
+            if result.slot:
+                self._own_outputs.commit(result.slot, tensor, busy)
+            if tensor.memory.hazards:
+                tensor.note(Agent.DMA, Use.WRITE)
+                tensor.invalidate_cache()
+
+    def _account(self, graph: Graph, inputs: Iterable[Binding], results: Iterable[_Result]) -> int:
+        sized = [(binding, binding.size_bytes) for binding in inputs]
+        moved = [*sized, *((result.binding, result.tensor.size_bytes) for result in results)]
+        copied = [(b, size) for b, size in moved if b and b.registration is None and size]
+        copied_bytes = sum(size for _, size in copied)
+        self._core.traffic.copied_bytes += copied_bytes
+        self._core.traffic.zero_copy_bytes += sum(size for _, size in moved) - copied_bytes
+        if copied:
+            self._core.report(_hidden_copy(graph, copied))
+        return copied_bytes
+
+    def _require_returnable(self, shapes: Iterable[tuple[int, ...] | None]) -> None:
+        elements = sum(math.prod(filter(None, shape or ())) for shape in shapes)
+        if elements > (limit := self._core.limits.returned_elements):
+            raise LimitExceeded(
+                f"'return_data' would return {elements} elements, past the limit of {limit}; "
+                "read the outputs' buffers instead"
+            )
+
+
+def _array(binding: Binding) -> NDArray[Any]:
+    if binding.tensor is not None:
+        return binding.tensor.array(Agent.DSP)
+    assert binding.inline is not None
+    return binding.inline
+
+
+def _why_copied(binding: Binding) -> str:
+    if binding.tensor is None:
+        return "it is plain data, in no buffer"
+    buffer = binding.tensor.buffer
+    if buffer.fd is None:
+        return f"{buffer} is heap memory"
+    return f"{buffer} is bound as a raw tensor, not through a registration"
+
+
+def _hidden_copy(graph: Graph, copied: Sequence[tuple[Binding, int]]) -> Violation:
+    copied_bytes = sum(size for _, size in copied)
+    causes = listing(f"{b} ({exact(size)}; {_why_copied(b)})" for b, size in copied)
+    all_have_fds = all(b.tensor and b.tensor.buffer.fd is not None for b, _ in copied)
+    first_step = "Register" if all_have_fds else "Keep the data in an 'rpcmem' buffer, register"
+    return Violation(
+        catalogue.HIDDEN_COPY,
+        f"a run of {graph} copies {exact(copied_bytes)}: {causes}.",
+        graph,
+        *(obj for binding, _ in copied for obj in binding.objects),
+        hint=f"{first_step} the tensor once in {graph.context}, and bind the registration.",
+        copied_bytes=copied_bytes,
+        tensors=[
+            {"name": b.port.name, "role": b.role, "copied_bytes": size, "reason": _why_copied(b)}
+            for b, size in copied
+        ],
+    )
