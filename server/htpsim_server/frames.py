@@ -1,0 +1,84 @@
+"""The Unix socket's framing, simple enough for C.
+
+A frame is two little-endian 32-bit lengths, a JSON header of the first length, and raw bytes of
+the second. A descriptor travels with a frame's first byte, by SCM_RIGHTS.
+"""
+
+import os
+import socket
+import struct
+from typing import NamedTuple
+
+import numpy as np
+
+from htpsim_device.core.errors import LimitExceeded
+from htpsim_device.core.wording import exact
+
+PROTOCOL_VERSION = 1
+MAX_PART_BYTES = 2**32 - 1
+_LENGTHS = struct.Struct("<II")
+_SENT_WITH_HEADER = 2**16  # A larger payload is not worth copying to save a system call.
+
+
+class Frame(NamedTuple):
+    header: bytes
+    payload: memoryview
+    descriptor: int | None  # The receiver's to close.
+
+
+def send_frame(
+    connection: socket.socket,
+    header: bytes,
+    payload: memoryview | bytes = b"",
+    descriptor: int | None = None,
+) -> None:
+    _require_within(len(payload), MAX_PART_BYTES, "payload")
+    small = len(payload) <= _SENT_WITH_HEADER
+    start = b"".join((_LENGTHS.pack(len(header), len(payload)), header, payload if small else b""))
+    sent = 0 if descriptor is None else socket.send_fds(connection, [start], [descriptor])
+    if sent < len(start):
+        connection.sendall(start[sent:])
+    if not small:
+        connection.sendall(payload)
+
+
+def receive_frame(
+    connection: socket.socket,
+    max_header_bytes: int = MAX_PART_BYTES,
+    max_payload_bytes: int = MAX_PART_BYTES,
+) -> Frame:
+    """Raises `ConnectionError` when the peer has gone."""
+    start, descriptors, _, _ = socket.recv_fds(connection, _LENGTHS.size, maxfds=1)
+    try:
+        # Padding leaves room for a second descriptor, which no frame needs.
+        while len(descriptors) > 1:
+            os.close(descriptors.pop())
+        start += _receive_exactly(connection, _LENGTHS.size - len(start))
+        header_bytes, payload_bytes = _LENGTHS.unpack(start)
+        _require_within(header_bytes, max_header_bytes, "header")
+        _require_within(payload_bytes, max_payload_bytes, "payload")
+        header = bytes(_receive_exactly(connection, header_bytes))
+        payload = _receive_exactly(connection, payload_bytes)
+    except BaseException:
+        for descriptor in descriptors:
+            os.close(descriptor)
+        raise
+    return Frame(header, payload, descriptors[0] if descriptors else None)
+
+
+def _require_within(size_bytes: int, limit_bytes: int, part: str) -> None:
+    if size_bytes > limit_bytes:
+        raise LimitExceeded(
+            f"a frame's {part} of {exact(size_bytes)} is past the limit, {exact(limit_bytes)}"
+        )
+
+
+def _receive_exactly(connection: socket.socket, size_bytes: int) -> memoryview:
+    # Not zeroed, so that a length which is only claimed takes no memory.
+    whole = rest = np.empty(size_bytes, np.uint8).data
+    while rest:
+        received = connection.recv_into(rest)
+        if received == 0:
+            raise ConnectionResetError("the other end closed the connection")
+        rest = rest[received:]
+    return whole

@@ -1,0 +1,77 @@
+"""The one place where an exception becomes an HTTP reply."""
+
+from collections.abc import Mapping
+from http import HTTPStatus
+from typing import Any
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+
+from htpsim_device.core.errors import DeviceError, InvalidRequest
+from htpsim_server.messages import PROBLEM_MEDIA_TYPE, Problem
+
+_MEANINGS = {
+    401: "The server has a token, and the request lacks it.",
+    403: "The Host or Origin header is not one that the server accepts.",
+    404: "The request names something that never existed.",
+    409: "The call breaks a rule.",
+    413: "The request is past a limit.",
+    422: "The request is malformed.",
+}
+_SCHEMA = {"$ref": "#/components/schemas/Problem"}
+DOCUMENTED: dict[int | str, dict[str, Any]] = {
+    status: {"description": meaning, "content": {PROBLEM_MEDIA_TYPE: {"schema": _SCHEMA}}}
+    for status, meaning in _MEANINGS.items()
+}
+
+
+def refusal(status: int, detail: str, headers: Mapping[str, str] | None = None) -> Response:
+    title = HTTPStatus(status).phrase
+    return _reply(Problem(type="about:blank", title=title, status=status, detail=detail), headers)
+
+
+def _reply(problem: Problem, headers: Mapping[str, str] | None = None) -> Response:
+    return Response(problem.to_json(), problem.status, headers, PROBLEM_MEDIA_TYPE)
+
+
+def install(app: FastAPI) -> None:
+    @app.exception_handler(DeviceError)
+    async def refused(request: Request, error: DeviceError) -> Response:
+        return _reply(Problem.of(error))
+
+    @app.exception_handler(RequestValidationError)
+    async def malformed(request: Request, error: RequestValidationError) -> Response:
+        return _reply(Problem.of(_why_malformed(error)))
+
+    @app.exception_handler(HTTPException)
+    async def unrouted(request: Request, error: HTTPException) -> Response:
+        if error.status_code == HTTPStatus.BAD_REQUEST:
+            return refusal(422, "the body is not JSON in UTF-8, or is nested too deeply")
+        detail = error.detail
+        if error.status_code in (HTTPStatus.NOT_FOUND, HTTPStatus.METHOD_NOT_ALLOWED):
+            detail = (
+                f"there is no route {request.method} {request.url.path!r:.200}; see /openapi.json"
+            )
+        return refusal(error.status_code, detail, error.headers)
+
+    @app.exception_handler(ClientDisconnect)
+    async def cut_off(request: Request, error: ClientDisconnect) -> Response:
+        return refusal(422, "the body was cut off")
+
+
+def _why_malformed(error: RequestValidationError) -> InvalidRequest:
+    first = error.errors()[0]
+    if isinstance(error.body, bytes):
+        return InvalidRequest(
+            "the body must be sent as JSON: add the header 'Content-Type: application/json' "
+            "(with curl, use --json in place of -d)"
+        )
+    if first["type"] == "json_invalid":
+        cause, position = first["ctx"]["error"], first["loc"][-1]
+        return InvalidRequest(f"the body is not valid JSON: {cause}, at character {position}")
+    if first["type"] == "missing" and len(first["loc"]) == 1:
+        return InvalidRequest("the request needs a JSON body")
+    # The first step of a location says only whether it is in the body or the query.
+    return InvalidRequest.from_validation(e | {"loc": e["loc"][1:]} for e in error.errors())

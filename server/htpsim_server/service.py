@@ -1,0 +1,80 @@
+"""Starting and stopping the service."""
+
+import contextlib
+import resource
+import signal
+import socket
+import threading
+from collections.abc import Callable, Iterator
+
+import uvicorn
+
+from htpsim_device.core.errors import InvalidRequest
+from htpsim_server.app import create_app
+from htpsim_server.config import ServerConfig
+from htpsim_server.devices import Devices
+from htpsim_server.socket_server import SocketServer
+
+_GRACE_SECONDS = 5
+_POLL_SECONDS = 0.05
+_KEEP_ALIVE_SECONDS = 75  # Longer than any client's, so that the client is the one to close.
+
+
+def serve(config: ServerConfig, announce: Callable[[str], None]) -> None:
+    """Run until SIGINT or SIGTERM. `announce` is given each URL once it takes connections."""
+    _allow_many_open_files()
+    devices = Devices(share_pages=config.socket is not None)
+    server = uvicorn.Server(
+        uvicorn.Config(
+            create_app(config, devices),
+            log_level="warning",
+            access_log=False,
+            server_header=False,
+            ws="none",
+            timeout_keep_alive=_KEEP_ALIVE_SECONDS,
+            timeout_graceful_shutdown=_GRACE_SECONDS,
+        )
+    )
+    # Once it has stopped, uvicorn raises the signal again, which would skip our own cleanup.
+    for stop in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(stop, server.handle_exit)
+    with _listen(config) as listener, _unix_socket(config, devices):
+        host = f"[{config.host}]" if ":" in config.host else config.host
+        announce(f"http://{host}:{listener.getsockname()[1]}")
+        if config.socket is not None:
+            announce(f"unix://{config.socket.absolute()}")
+        server.run([listener])
+
+
+def _listen(config: ServerConfig) -> socket.socket:
+    family = socket.AF_INET6 if ":" in config.host else socket.AF_INET
+    try:
+        return socket.create_server((config.host, config.port), family=family)
+    except OSError as error:
+        place = f"{config.host} port {config.port}"
+        raise InvalidRequest(f"cannot listen on {place}: {error.strerror}") from None
+
+
+@contextlib.contextmanager
+def _unix_socket(config: ServerConfig, devices: Devices) -> Iterator[None]:
+    if config.socket is None:
+        yield
+        return
+    try:
+        server = SocketServer(config.socket, config, devices)
+    except OSError as error:
+        raise InvalidRequest(
+            f"cannot listen on {config.socket}: {error.strerror or error}"
+        ) from None
+    with server:
+        threading.Thread(target=server.serve_forever, args=[_POLL_SECONDS], daemon=True).start()
+        try:
+            yield
+        finally:
+            server.shutdown()
+
+
+def _allow_many_open_files() -> None:
+    """Each touched buffer keeps a descriptor, and the usual soft limit is only 1,024."""
+    _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))

@@ -1,0 +1,143 @@
+"""The Unix socket: the same calls as REST, and the pages themselves.
+
+Each connection has a thread, which may wait for its device as the event loop must not.
+"""
+
+import contextlib
+import os
+import socket
+import socketserver
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field, ValidationError
+
+from htpsim_device.core.calls import Caller, reply_codec
+from htpsim_device.core.errors import DeviceError, InvalidRequest, LimitExceeded
+from htpsim_device.core.fields import Name, Natural
+from htpsim_device.core.records import Request
+from htpsim_device.core.wording import nearest, quoted
+from htpsim_device.memory.calls import Data, SharedPages
+from htpsim_device.profiles.spec import DeviceSpec
+from htpsim_server.config import ServerConfig
+from htpsim_server.devices import Devices, HostedDevice
+from htpsim_server.frames import PROTOCOL_VERSION, Frame, receive_frame, send_frame
+from htpsim_server.messages import Problem
+from htpsim_server.routes import SOCKET_CALLS
+
+
+class _Header(Request):
+    call: Name
+    seq: Natural
+    args: dict[str, Any] = Field(default_factory=dict)
+    process: Name | None = None
+    site: str | None = Field(None, max_length=8192)
+    # Only in `hello`. The device is an id to join, or a spec to make a new one from.
+    version: int | None = None
+    device: Name | dict[str, Any] | None = None
+
+
+class SocketServer(socketserver.ThreadingUnixStreamServer):
+    daemon_threads = True
+    request_queue_size = socket.SOMAXCONN
+
+    def __init__(self, path: Path, config: ServerConfig, devices: Devices) -> None:
+        self.path = path
+        self.config = config
+        self.devices = devices
+        self._bound = False
+        super().__init__(str(path), _Connection)
+
+    def server_bind(self) -> None:
+        if self.path.is_socket() and not _answers(self.path):
+            self.path.unlink()  # Left by a server that was killed.
+        super().server_bind()
+        self._bound = True
+        self.path.chmod(self.config.socket_mode)  # Before `listen`, so nobody can slip in.
+
+    def server_close(self) -> None:
+        super().server_close()
+        if self._bound:
+            self.path.unlink(missing_ok=True)
+
+
+def _answers(path: Path) -> bool:
+    with socket.socket(socket.AF_UNIX) as probe:
+        return probe.connect_ex(str(path)) == 0
+
+
+class _Connection(socketserver.BaseRequestHandler):
+    server: SocketServer
+    request: socket.socket
+
+    def handle(self) -> None:
+        self._device: HostedDevice | None = None
+        self._process: str | None = None
+        config = self.server.config
+        with contextlib.suppress(ConnectionError):
+            try:
+                while True:
+                    self._answer(
+                        receive_frame(self.request, config.max_json_bytes, config.max_upload_bytes)
+                    )
+            except LimitExceeded as error:  # The frame is unread, so the stream is lost.
+                self._refuse(0, error)
+
+    def _answer(self, frame: Frame) -> None:
+        if frame.descriptor is not None:
+            os.close(frame.descriptor)
+        seq = 0
+        try:
+            header = _Header.model_validate_json(frame.header)
+            seq = header.seq
+            if self._device is None:
+                self._reply(seq, self._hello(header).info(None).model_dump_json().encode())
+            else:
+                self._call(self._device, header, frame.payload)
+        except ValidationError as error:
+            self._refuse(seq, InvalidRequest.from_validation(error.errors()))
+        except DeviceError as error:
+            self._refuse(seq, error)
+
+    def _hello(self, header: _Header) -> HostedDevice:
+        if header.call != "hello" or header.device is None:
+            raise InvalidRequest("a connection opens with hello {version, device, process}")
+        if header.version != PROTOCOL_VERSION:
+            raise InvalidRequest(
+                f"the client speaks protocol version {header.version}, "
+                f"and this server version {PROTOCOL_VERSION}"
+            )
+        devices = self.server.devices
+        if isinstance(header.device, str):
+            self._device = devices.get(header.device)
+        else:
+            self._device = devices.create(DeviceSpec.model_validate(header.device))
+        self._process = header.process
+        return self._device
+
+    def _call(self, device: HostedDevice, header: _Header, payload: memoryview) -> None:
+        call_type = SOCKET_CALLS.get(header.call)
+        if call_type is None:
+            guesses = quoted(nearest(header.call, SOCKET_CALLS))
+            raise InvalidRequest(f"there is no call {header.call!r}; the nearest are {guesses}")
+        bulk = {"payload": payload} if "payload" in call_type.model_fields else {}
+        call = call_type.model_validate(header.args | bulk)
+        reply = device.call(call, Caller(header.process or self._process, header.site))
+        self._reply(
+            header.seq,
+            reply_codec(call_type).dump_json(reply),
+            reply.payload if isinstance(reply, Data) else b"",
+            reply.pages.descriptor if isinstance(reply, SharedPages) and reply.pages else None,
+        )
+
+    def _reply(
+        self,
+        seq: int,
+        reply: bytes,
+        payload: memoryview | bytes = b"",
+        descriptor: int | None = None,
+    ) -> None:
+        send_frame(self.request, b'{"seq":%d,"reply":%b}' % (seq, reply), payload, descriptor)
+
+    def _refuse(self, seq: int, error: DeviceError) -> None:
+        send_frame(self.request, b'{"seq":%d,"problem":%b}' % (seq, Problem.of(error).to_json()))
