@@ -1,0 +1,3 @@
+from htpsim.cli.main import app
+
+app(prog_name="htpsim")

@@ -1,0 +1,1 @@
+"""The `htpsim` command, one module for each subcommand."""

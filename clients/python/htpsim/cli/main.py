@@ -1,0 +1,27 @@
+"""The entry point."""
+
+from importlib.metadata import version
+from typing import Annotated
+
+import typer
+
+from htpsim.cli import demo, explain, profiles, serve
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+for command in (serve.serve, demo.demo, profiles.profiles, explain.explain):
+    app.command()(command)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        typer.echo(f"htpsim {version('htpsim')}")
+        raise typer.Exit
+
+
+@app.callback()
+def main(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """A simulated Snapdragon Hexagon NPU for tests: the device's answer, and the explanation."""

@@ -1,0 +1,42 @@
+"""A transport, and the simulated process that calls over it."""
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from threading import Event
+from typing import ParamSpec
+
+from pydantic import ValidationError
+
+from htpsim.transports import Transport
+from htpsim_device.core.calls import Call, Caller, ReplyT
+from htpsim_device.core.errors import InvalidRequest, NotFound
+from htpsim_device.core.sites import site_outside
+
+FieldsT = ParamSpec("FieldsT")
+
+_SDK_FOLDER = (f"{Path(__file__).parent}{os.sep}",)
+
+
+@dataclass(frozen=True)
+class Link:
+    transport: Transport
+    process: str | None = None
+    closed: Event = field(default_factory=Event)  # Shared by every link to the device.
+
+    def call(
+        self,
+        call_type: Callable[FieldsT, Call[ReplyT]],
+        *args: FieldsT.args,
+        **fields: FieldsT.kwargs,
+    ) -> ReplyT:
+        """Checking here is what makes a malformed request read the same on every transport."""
+        __tracebackhide__ = True
+        if self.closed.is_set():
+            raise NotFound("the device has been closed")
+        try:
+            call = call_type(*args, **fields)
+        except ValidationError as error:
+            raise InvalidRequest.from_validation(error.errors()) from None
+        return self.transport.call(call, Caller(self.process, site_outside(_SDK_FOLDER)))

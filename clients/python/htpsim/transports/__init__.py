@@ -1,0 +1,14 @@
+"""The three ways to reach a device: in this process, over HTTP and over a Unix socket."""
+
+from typing import Protocol
+
+from htpsim_device.core.calls import Call, Caller, ReplyT
+
+
+class Transport(Protocol):
+    device_id: str | None
+    url: str | None
+
+    def call(self, call: Call[ReplyT], caller: Caller) -> ReplyT: ...
+
+    def disconnect(self) -> None: ...

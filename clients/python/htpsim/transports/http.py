@@ -1,0 +1,99 @@
+"""A device behind the REST API. Nothing here needs Linux."""
+
+from collections.abc import Iterator
+from typing import Any, cast
+from urllib.parse import quote
+
+import httpx2
+
+from htpsim_device.core.calls import Call, Caller, ReplyT, reply_codec
+from htpsim_device.core.errors import InvalidRequest
+from htpsim_device.core.wording import MIB
+from htpsim_device.memory.calls import Data
+from htpsim_device.profiles.spec import DeviceSpec
+from htpsim_server.messages import PROBLEM_MEDIA_TYPE, DeviceInfo, Problem
+from htpsim_server.routes import PROCESS_HEADER, ROUTES, SITE_HEADER
+
+_ROUTES = {route.call: route for route in ROUTES}
+_JSON = {"Content-Type": "application/json"}
+_CONNECT_SECONDS = 5
+_CHUNK_BYTES = MIB
+
+
+class HttpTransport:
+    def __init__(
+        self, url: str, device: DeviceSpec | str, token: str | None, timeout_s: float
+    ) -> None:
+        self._server_url = url.rstrip("/")
+        self._client = httpx2.Client(
+            headers={"Authorization": f"Bearer {token}".encode()} if token else None,
+            timeout=httpx2.Timeout(timeout_s, connect=_CONNECT_SECONDS),
+        )
+        devices = f"{self._server_url}/v1/devices"
+        try:
+            if isinstance(device, str):
+                response = self._send("GET", f"{devices}/{_segment(device)}")
+            else:
+                response = self._send("POST", devices, content=device.to_json(), headers=_JSON)
+        except BaseException:
+            self._client.close()
+            raise
+        info = DeviceInfo.model_validate_json(response.content)
+        self.device_id: str | None = info.id
+        self.url = info.url
+
+    def call(self, call: Call[ReplyT], caller: Caller) -> ReplyT:
+        route = _ROUTES.get(type(call))
+        if route is None:
+            raise InvalidRequest(
+                "`.array` needs shared pages, and plain HTTP has none. Use read() and write(), "
+                "or connect through the server's Unix socket."
+            )
+        in_path = {name: _segment(getattr(call, name)) for name in route.path_fields}
+        headers = {
+            name: quote(value, safe="/:", errors="replace")
+            for name, value in ((PROCESS_HEADER, caller.process), (SITE_HEADER, caller.site))
+            if value
+        }
+        parts: dict[str, Any] = {"headers": headers}
+        if route.takes_json:
+            headers |= _JSON
+            parts["content"] = call.to_json(without=set(in_path))
+        else:
+            parts["params"] = call.model_dump(exclude=set(in_path), exclude_defaults=True)
+        if route.takes_bytes:
+            payload = vars(call)["payload"]
+            headers["Content-Length"] = str(len(payload))
+            parts["content"] = _chunks(payload)
+        path = route.path.replace(":path", "").format(**in_path)
+        content = self._send(route.method, f"{self.url}{path}", **parts).content
+        if route.gives_bytes:
+            return cast("ReplyT", Data(payload=memoryview(content)))
+        return cast("ReplyT", reply_codec(route.call).validate_json(content))
+
+    def disconnect(self) -> None:
+        self._client.close()
+
+    def _send(self, method: str, url: str, **parts: Any) -> httpx2.Response:
+        try:
+            response = self._client.request(method, url, **parts)
+        except httpx2.TransportError as error:
+            raise ConnectionError(
+                f"cannot reach htpsim at {self._server_url}: {error}. Is `htpsim serve` running? "
+                "Devices live in its memory, and end with it."
+            ) from None
+        if response.is_success:
+            return response
+        if response.headers.get("Content-Type") != PROBLEM_MEDIA_TYPE:
+            raise ConnectionError(f"{url} answered {response.status_code}, and not as htpsim would")
+        raise Problem.model_validate_json(response.content).to_error()
+
+
+def _segment(text: str) -> str:
+    """Dots are encoded too, or `..` would climb the path."""
+    return quote(text, safe="").replace(".", "%2E")
+
+
+def _chunks(payload: memoryview) -> Iterator[bytes]:
+    for start in range(0, len(payload), _CHUNK_BYTES):
+        yield bytes(payload[start : start + _CHUNK_BYTES])

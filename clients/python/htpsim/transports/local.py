@@ -1,0 +1,19 @@
+"""A device in this process."""
+
+from htpsim_device.core.calls import Call, Caller, ReplyT
+from htpsim_device.device import SimulatedDevice
+from htpsim_device.profiles.spec import DeviceSpec
+
+
+class LocalTransport:
+    device_id: str | None = None
+    url: str | None = None
+
+    def __init__(self, spec: DeviceSpec) -> None:
+        self._device = SimulatedDevice(spec)
+
+    def call(self, call: Call[ReplyT], caller: Caller) -> ReplyT:
+        return self._device.call(call, caller)
+
+    def disconnect(self) -> None:
+        """There is no connection."""

@@ -1,0 +1,107 @@
+"""A device behind the Unix socket, whose pages this process maps."""
+
+import contextlib
+import itertools
+import json
+import os
+import socket
+import threading
+from typing import Any, cast
+from weakref import WeakValueDictionary
+
+from htpsim_device.core.calls import Call, Caller, ReplyT, reply_codec
+from htpsim_device.core.errors import LimitExceeded
+from htpsim_device.memory.calls import Data, Read, SharedPages
+from htpsim_device.memory.pages import Pages
+from htpsim_device.profiles.spec import DeviceSpec
+from htpsim_server.frames import PROTOCOL_VERSION, Frame, receive_frame, send_frame
+from htpsim_server.messages import DeviceInfo, Problem
+
+
+class UnixTransport:
+    def __init__(
+        self, path: str, device: DeviceSpec | str, timeout_s: float, url: str | None = None
+    ) -> None:
+        self.url = url
+        self._path = path
+        self._timeout_s = timeout_s
+        self._lock = threading.Lock()
+        self._seqs = itertools.count(1)
+        self._mapped: WeakValueDictionary[int, Pages] = WeakValueDictionary()
+        self._connection: socket.socket | None = None
+        self._pid = os.getpid()
+        self.device_id: str | None = self._connect(device).id
+
+    def call(self, call: Call[ReplyT], caller: Caller) -> ReplyT:
+        if self._pid != os.getpid():  # After a fork, the parent is still using the connection.
+            self._pid, self._lock = os.getpid(), threading.Lock()
+            self.disconnect()
+        with self._lock:
+            if self._connection is None and self.device_id is not None:
+                self._connect(self.device_id)
+            header = {"call": call.call_name, "process": caller.process, "site": caller.site}
+            answer, frame = self._exchange(header, call.to_json(), vars(call).get("payload", b""))
+        if isinstance(call, Read):
+            return cast("ReplyT", Data(**answer, payload=frame.payload))
+        reply = reply_codec(type(call)).validate_python(answer)
+        if isinstance(reply, SharedPages):
+            reply.pages = self._pages(reply, frame.descriptor)
+        return cast("ReplyT", reply)
+
+    def disconnect(self) -> None:
+        if self._connection is not None:
+            self._connection.close()
+            self._connection = None
+
+    def _connect(self, device: DeviceSpec | str) -> DeviceInfo:
+        self._connection = socket.socket(socket.AF_UNIX)
+        self._connection.settimeout(self._timeout_s)
+        wanted = device if isinstance(device, str) else device.model_dump(mode="json")
+        try:
+            try:
+                self._connection.connect(self._path)
+            except OSError as error:
+                raise self._unreachable(error) from None
+            hello = {"call": "hello", "version": PROTOCOL_VERSION, "device": wanted}
+            return DeviceInfo.model_validate(self._exchange(hello)[0])
+        except BaseException:
+            self.disconnect()
+            raise
+
+    def _exchange(
+        self, header: dict[str, Any], args: bytes = b"{}", payload: memoryview | bytes = b""
+    ) -> tuple[Any, Frame]:
+        assert self._connection is not None
+        start = json.dumps(header | {"seq": next(self._seqs)}).encode().removesuffix(b"}")
+        try:
+            # A server that refuses a frame for its size says so and hangs up, as we still send.
+            with contextlib.suppress(BrokenPipeError):
+                send_frame(self._connection, b'%b,"args":%b}' % (start, args), payload)
+            frame = receive_frame(self._connection)
+        except BaseException as error:
+            self.disconnect()  # Half a frame may be left, so the next call starts afresh.
+            if isinstance(error, OSError):
+                raise self._unreachable(error) from None
+            raise
+        answer = json.loads(frame.header)
+        if answer["seq"] == 0:
+            self.disconnect()
+        if "problem" in answer:
+            raise Problem.model_validate(answer["problem"]).to_error()
+        return answer["reply"], frame
+
+    def _pages(self, reply: SharedPages, descriptor: int | None) -> Pages:
+        if descriptor is None:
+            raise LimitExceeded("this process has too many open files to be given the pages")
+        if pages := self._mapped.get(reply.memory):
+            os.close(descriptor)
+            return pages
+        pages = Pages(descriptor, reply.memory_size, keep_descriptor=False)
+        self._mapped[reply.memory] = pages
+        return pages
+
+    def _unreachable(self, error: OSError) -> ConnectionError:
+        return ConnectionError(
+            f"cannot reach htpsim at {self._path}: {error.strerror or error}. "
+            "Is `htpsim serve --socket` running? Devices live in its memory, and end with it."
+        )
