@@ -7,6 +7,7 @@ from urllib.parse import unquote_to_bytes
 
 from fastapi import Body, FastAPI, Path, Query, Request, Response
 from pydantic import ValidationError, create_model
+from starlette.convertors import PathConvertor, register_url_convertor
 
 from htpsim_device.core import records
 from htpsim_device.core.calls import Call, Caller, Create, Delete, Get, ListAll, reply_codec
@@ -33,7 +34,12 @@ _CALLER_HEADERS = [
 ]
 
 
+class _AnyText(PathConvertor):
+    regex = "(?s:.*)"  # A process's name may hold a line break, as well as a slash.
+
+
 def add_device_routes(app: FastAPI, devices: Devices) -> None:
+    register_url_convertor("text", _AnyText())
     for route in ROUTES:
         responses = dict(refusals.DOCUMENTED)
         extra: dict[str, Any] = {"parameters": _CALLER_HEADERS}

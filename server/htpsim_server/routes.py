@@ -81,7 +81,7 @@ ROUTES = [
     Route("POST", "/restart", control.Restart),
     Route("POST", "/reset", control.Reset),
     Route("POST", "/clock", control.AdvanceClock),
-    Route("DELETE", "/processes/{name:path}", control.ExitProcess),
+    Route("DELETE", "/processes/{name:text}", control.ExitProcess),
     Route("GET", "/findings", control.GetFindings),
     Route("GET", "/journal", control.GetJournal),
     Route("GET", "/stats", control.GetStats),

@@ -33,7 +33,7 @@ def connect(
     """Make a device on a server, which `close()` deletes, or join the one with id `device`.
 
     `url` is `http(s)://host:port` or `unix:///path`. With a `socket` beside an HTTP URL, calls go
-    over the socket, and `.array` works. The defaults are HTPSIM_URL, HTPSIM_TOKEN and HTPSIM_SOCKET.
+    over the socket, and `.array` works. HTPSIM_URL, HTPSIM_TOKEN and HTPSIM_SOCKET are defaults.
     """
     path = os.fspath(socket or os.environ.get("HTPSIM_SOCKET", ""))
     url = url or os.environ.get("HTPSIM_URL") or (_UNIX + path if path else DEFAULT_URL)

@@ -1,6 +1,5 @@
 """A transport, and the simulated process that calls over it."""
 
-import os
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -16,7 +15,8 @@ from htpsim_device.core.sites import site_outside
 
 FieldsT = ParamSpec("FieldsT")
 
-_SDK_FOLDER = (f"{Path(__file__).parent}{os.sep}",)
+# The commands are users of the SDK like any other, so their lines are sites.
+_SDK_FILES = tuple(str(path) for path in Path(__file__).parent.iterdir() if path.name != "cli")
 
 
 @dataclass(frozen=True)
@@ -39,4 +39,4 @@ class Link:
             call = call_type(*args, **fields)
         except ValidationError as error:
             raise InvalidRequest.from_validation(error.errors()) from None
-        return self.transport.call(call, Caller(self.process, site_outside(_SDK_FOLDER)))
+        return self.transport.call(call, Caller(self.process, site_outside(_SDK_FILES)))

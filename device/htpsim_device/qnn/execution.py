@@ -12,8 +12,9 @@ from htpsim_device.core.calls import handles
 from htpsim_device.core.errors import LimitExceeded
 from htpsim_device.core.findings import Violation
 from htpsim_device.core.state import Core
-from htpsim_device.core.wording import exact, listing
+from htpsim_device.core.wording import exact
 from htpsim_device.fastrpc.address_space import Claim
+from htpsim_device.memory import holders
 from htpsim_device.memory.hazards import Agent, Use
 from htpsim_device.memory.region import Tensor
 from htpsim_device.memory.storage import Memory
@@ -194,12 +195,12 @@ def _why_copied(binding: Binding) -> str:
 
 def _hidden_copy(graph: Graph, copied: Sequence[tuple[Binding, int]]) -> Violation:
     copied_bytes = sum(size for _, size in copied)
-    causes = listing(f"{b} ({exact(size)}; {_why_copied(b)})" for b, size in copied)
+    causes = holders.table((size, f"{b}: {_why_copied(b)}") for b, size in copied)
     all_have_fds = all(b.tensor and b.tensor.buffer.fd is not None for b, _ in copied)
     first_step = "Register" if all_have_fds else "Keep the data in an 'rpcmem' buffer, register"
     return Violation(
         catalogue.HIDDEN_COPY,
-        f"a run of {graph} copies {exact(copied_bytes)}: {causes}.",
+        f"a run of {graph} copies {exact(copied_bytes)}:{causes}",
         graph,
         *(obj for binding, _ in copied for obj in binding.objects),
         hint=f"{first_step} the tensor once in {graph.context}, and bind the registration.",

@@ -1,6 +1,7 @@
 """`htpsim demo`: one camera buffer and two graphs, the wrong ways and the right one."""
 
 from collections.abc import Callable
+from pathlib import Path
 
 import numpy as np
 
@@ -25,7 +26,7 @@ def _act(title: str, story: Callable[[htpsim.Context, htpsim.Buffer], str]) -> N
         frame = dev.alloc(FRAME_BYTES, kind="ion", name="camera")
         outcome = story(dev.context(), frame)
         for finding in dev.findings():
-            show_finding(finding)
+            show_finding(finding, within=Path(__file__).parent)
             out.print()
         stats = dev.stats()
         out.print(outcome)

@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Iterator
+from pathlib import Path
 
 import typer
 from rich.console import Console
@@ -32,8 +33,9 @@ def table(*columns: str) -> Table:
     return result
 
 
-def show_finding(finding: Finding) -> None:
-    text = Text(printable(finding))
+def show_finding(finding: Finding, within: Path | None = None) -> None:
+    """Sites in the folder `within` are shown relative to it."""
+    text = Text(printable(str(finding).replace(f"{within}/", "") if within else finding))
     text.stylize("bold red" if finding.severity == "error" else "bold yellow", 0, len(finding.rule))
     out.print(text, soft_wrap=True)
 

@@ -65,7 +65,7 @@ class HttpTransport:
             payload = vars(call)["payload"]
             headers["Content-Length"] = str(len(payload))
             parts["content"] = _chunks(payload)
-        path = route.path.replace(":path", "").format(**in_path)
+        path = route.path.replace(":text", "").format(**in_path)
         content = self._send(route.method, f"{self.url}{path}", **parts).content
         if route.gives_bytes:
             return cast("ReplyT", Data(payload=memoryview(content)))

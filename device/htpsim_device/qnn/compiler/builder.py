@@ -76,7 +76,8 @@ def _node(node: Node, index: int) -> onnx.NodeProto:
     for key, value in node.attributes.items():
         if key not in allowed:
             raise InvalidRequest(
-                f"node {name!r}: {node.op} has no attribute {key!r}; it has {quoted(sorted(allowed))}"
+                f"node {name!r}: {node.op} has no attribute {key!r}; "
+                f"it has {quoted(sorted(allowed))}"
             )
         subject = f"attribute {key!r} of node {name!r}"
         proto.attribute.append(_attribute(key, value, allowed[key].type.value, subject))

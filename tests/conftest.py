@@ -1,0 +1,79 @@
+"""A test that asks for `dev` or `make_device` runs once on each transport."""
+
+import contextlib
+import os
+
+import httpx2
+import pytest
+from hypothesis import settings
+
+import htpsim
+from tests.support import serving
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+for variable in [name for name in os.environ if name.startswith("HTPSIM_")]:
+    del os.environ[variable]
+
+
+@pytest.fixture(scope="session")
+def server(tmp_path_factory):
+    with serving(tmp_path_factory.mktemp("server")) as running:
+        yield running
+
+
+@pytest.fixture(params=["local", "http", "socket"])
+def transport(request):
+    return request.param
+
+
+@pytest.fixture
+def make_device(request, transport):
+    """Takes what `Device` does, with overrides as plain keywords."""
+
+    def make(profile="SM8650", mode="strict", seed=0, **overrides):
+        options = {"profile": profile, "mode": mode, "seed": seed, "overrides": overrides}
+        if transport == "local":
+            return stack.enter_context(htpsim.Device(**options))
+        server = request.getfixturevalue("server")
+        url = server.url if transport == "http" else f"unix://{server.socket}"
+        return stack.enter_context(htpsim.connect(url, **options))
+
+    with contextlib.ExitStack() as stack:
+        yield make
+
+
+@pytest.fixture
+def dev(make_device):
+    return make_device()
+
+
+@pytest.fixture
+def ctx(dev):
+    return dev.context()
+
+
+@pytest.fixture
+def local():
+    """A device in this process, for tests in which the transport plays no part."""
+    with htpsim.Device() as device:
+        yield device
+
+
+@pytest.fixture
+def rest(server):
+    """A plain HTTP client whose base URL is a new device's."""
+    with httpx2.Client() as client:
+        url = client.post(f"{server.url}/v1/devices").json()["url"]
+        client.base_url = url
+        yield client
+        client.delete(url)
+
+
+@pytest.fixture(scope="session")
+def minilm():
+    """The path of the quantized MiniLM, which is downloaded once and then cached."""
+    from huggingface_hub import hf_hub_download
+
+    return hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model_quantized.onnx")

@@ -1,0 +1,96 @@
+"""The REST API as curl sees it, with no SDK to check a request first."""
+
+import httpx2
+import pytest
+
+from htpsim_server.routes import ROUTES
+from tests.support import node, port
+
+
+def create(rest, collection, **body):
+    response = rest.post(collection, json=body)
+    assert response.status_code == 201, response.text
+    return response.json()["id"]
+
+
+def test_the_default_device_is_there_and_urls_are_absolute(server):
+    device = httpx2.get(f"{server.url}/v1/devices/default").json()
+    assert (device["url"], device["profile"]) == (f"{server.url}/v1/devices/default", "SM8650")
+    assert server.url.startswith("http://127.0.0.1:")
+
+
+def test_a_collection_creates_lists_gets_and_deletes(rest):
+    buffer = create(rest, "/buffers", size=4, name="frame")
+    assert [each["id"] for each in rest.get("/buffers").json()] == [buffer]
+    assert rest.get(f"/buffers/{buffer}").json()["name"] == "frame"
+    assert rest.delete(f"/buffers/{buffer}").json() == {"findings": []}
+    assert rest.get(f"/buffers/{buffer}").status_code == 409
+    assert rest.get("/buffers/buffer-9").status_code == 404
+
+
+def test_a_refusal_is_a_problem_with_the_finding_at_its_top(rest):
+    buffer, context = create(rest, "/buffers", size=16), create(rest, "/contexts")
+    body = {"context": context, "buffer": buffer, "dtype": "float32", "shape": [4]}
+    rest.post("/registrations", json=body, headers={"X-Htpsim-Site": "camera.cc:12"})
+    response = rest.post("/registrations", json=body)
+    problem = response.json()
+    assert response.headers["Content-Type"] == "application/problem+json"
+    assert (problem["status"], problem["code"]["value"]) == (409, 8002)
+    assert "camera.cc:12" in [event["site"] for event in problem["history"]]
+    (finding,) = rest.get("/findings", params={"severity": "error"}).json()
+    assert finding.items() <= problem.items()
+
+
+def test_data_goes_in_and_out_as_lists(rest):
+    context = create(rest, "/contexts")
+    form = {"inputs": [port("x")], "outputs": [port("y")], "nodes": [node("Neg", "x", "y")]}
+    graph = create(rest, "/graphs", context=context, **form)
+    body = {"inputs": {"x": {"data": [1, 2, "NaN", 4]}}, "return_data": True}
+    reply = rest.post(f"/graphs/{graph}/execute", json=body).json()
+    assert (reply["outputs"]["y"]["data"], reply["copied_bytes"]) == ([-1, -2, "NaN", -4], 16)
+
+
+@pytest.mark.parametrize(
+    ("body", "status", "cause"),
+    [
+        (b'{"size": -1}', 422, "'size'"),
+        (b'{"size": 99999999999999999999999}', 422, "'size'"),
+        (b'{"size": NaN}', 422, "'size'"),
+        (b'{"size": 4, "colour": 1}', 422, "unknown field 'colour'"),
+        (b'{"size": 4, "name": "\\ud800"}', 422, "'name'"),
+        (b'{"size": 4', 422, "not valid JSON"),
+        (b"\xff\xfe\xfd", 422, "JSON"),
+        (b"[" * 100_000, 422, "nested"),
+        (b"", 422, "JSON body"),
+        (b'{"size": 1099511627776, "kind": "heap"}', 413, "limit"),
+    ],
+    ids=lambda value: str(value)[:30],
+)
+def test_bad_bodies_name_their_cause_and_change_nothing(rest, body, status, cause):
+    before = rest.get("/stats").json()
+    response = rest.post("/buffers", content=body, headers={"Content-Type": "application/json"})
+    assert response.status_code == status
+    assert cause in response.json()["detail"]
+    assert rest.get("/stats").json() == before
+
+
+def test_a_profile_is_never_a_path_on_the_server(server, tmp_path):
+    path = tmp_path / "mine.toml"
+    path.write_text('version = 1\nextends = "SM8650"')
+    response = httpx2.post(f"{server.url}/v1/devices", json={"profile": str(path)})
+    assert "unknown profile" in response.json()["detail"]
+
+
+def test_openapi_types_every_route(server):
+    document = httpx2.get(f"{server.url}/openapi.json").json()
+    for route in ROUTES:
+        path = "/v1/devices/{device_id}" + route.path.replace(":text", "")
+        operation = document["paths"][path][route.method.lower()]
+        (content,) = operation["responses"][str(route.status)]["content"].values()
+        assert content["schema"], path
+        assert operation["description"], path
+        assert ("requestBody" in operation) == (route.method in ("POST", "PUT")), path
+    schemas = document["components"]["schemas"]
+    references = str(document).split("#/components/schemas/")[1:]
+    assert {reference.split("'")[0] for reference in references} <= set(schemas)
+    assert not [name for name in schemas if "__" in name]

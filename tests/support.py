@@ -1,0 +1,118 @@
+"""What many tests share: a server process, tiny graphs, and the check for a refusal."""
+
+import contextlib
+import inspect
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pytest
+from onnx import helper, numpy_helper
+
+import htpsim
+
+ROOT = Path(__file__).parent.parent
+EXAMPLES = ROOT / "clients" / "examples"
+KIB, MIB, GIB = 2**10, 2**20, 2**30
+
+
+@dataclass
+class Server:
+    process: subprocess.Popen
+    url: str
+    socket: Path
+
+
+@contextlib.contextmanager
+def serving(folder, *options, **popen):
+    """`htpsim serve` on a free loopback port, and on a socket in `folder`."""
+    socket = folder / "htpsim.sock"
+    command = [sys.executable, "-m", "htpsim", "serve", "--port", "0", "--socket", socket, *options]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, **popen) as process:
+        try:
+            url, _ = (process.stdout.readline().split()[-1] for _ in range(2))
+            yield Server(process, url, socket)
+        finally:
+            process.terminate()
+
+
+@contextlib.contextmanager
+def refused(rule, code=...):
+    """Expect a broken rule, with the device's code if one is given. Yields pytest's record."""
+    with pytest.raises(htpsim.RuleBroken) as caught:
+        yield caught
+    assert caught.value.rule == rule, str(caught.value)
+    if code is not ...:
+        assert (caught.value.code and caught.value.code.value) == code
+
+
+def rules(findings):
+    return [finding.rule for finding in findings]
+
+
+def next_line():
+    """The site that a call on the caller's next line gets."""
+    caller = inspect.currentframe().f_back
+    return f"{caller.f_code.co_filename}:{caller.f_lineno + 1}"
+
+
+def port(name, shape=(4,), dtype="float32"):
+    return {"name": name, "dtype": dtype, "shape": list(shape)}
+
+
+def node(op, inputs, outputs, **attributes):
+    return {"op": op, "inputs": inputs.split(), "outputs": outputs.split(), "attributes": attributes}
+
+
+def unary(ctx, op="Neg", shape=(4,), dtype="float32", **options):
+    """A graph of one operator, from `x` to `y`."""
+    ports = [port("x", shape, dtype)], [port("y", shape, dtype)]
+    return ctx.build(*ports, [node(op, "x", "y")], **options)
+
+
+def declared(ctx, weights_bytes=0, spill_fill_bytes=0, **options):
+    return ctx.declare([port("x")], [port("y")], weights_bytes, spill_fill_bytes, **options)
+
+
+def registered(dev, ctx, values, dtype="float32", **options):
+    """A new buffer that holds `values`, registered in `ctx`."""
+    values = np.asarray(values, dtype)
+    tensor = ctx.register(dev.alloc(max(values.nbytes, 1), **options), dtype, values.shape)
+    tensor.write(values)
+    return tensor
+
+
+def onnx_model(inputs, outputs, nodes, constants=None, opset=21):
+    """A `ModelProto` from the same dictionaries that `Context.build` takes."""
+
+    def value(spec):
+        element_type = helper.np_dtype_to_tensor_dtype(np.dtype(spec["dtype"]))
+        return helper.make_tensor_value_info(spec["name"], element_type, spec["shape"])
+
+    graph = helper.make_graph(
+        [helper.make_node(n["op"], n["inputs"], n["outputs"], **n["attributes"]) for n in nodes],
+        "test",
+        list(map(value, inputs)),
+        list(map(value, outputs)),
+        [numpy_helper.from_array(array, name) for name, array in (constants or {}).items()],
+    )
+    return helper.make_model(graph, opset_imports=[helper.make_opsetid("", opset)], ir_version=10)
+
+
+def holdings(dev):
+    """All that a refused call must leave as it was."""
+    return dev.stats().model_dump(exclude={"time_us"})
+
+
+def run_python(*arguments, **options):
+    """The output of a fresh interpreter, which must succeed."""
+    done = subprocess.run([sys.executable, *arguments], capture_output=True, text=True, **options)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def resident_bytes():
+    status = Path("/proc/self/status").read_text()
+    return int(status.split("VmRSS:")[1].split()[0]) * KIB
