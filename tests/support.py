@@ -63,7 +63,12 @@ def port(name, shape=(4,), dtype="float32"):
 
 
 def node(op, inputs, outputs, **attributes):
-    return {"op": op, "inputs": inputs.split(), "outputs": outputs.split(), "attributes": attributes}
+    return {
+        "op": op,
+        "inputs": inputs.split(),
+        "outputs": outputs.split(),
+        "attributes": attributes,
+    }
 
 
 def unary(ctx, op="Neg", shape=(4,), dtype="float32", **options):

@@ -6,7 +6,7 @@ from htpsim_device.control.faults import Faults
 from htpsim_device.control.inspection import Inspection
 from htpsim_device.control.lifecycle import Lifecycle
 from htpsim_device.core.dispatcher import Dispatcher
-from htpsim_device.core.settings import Limits
+from htpsim_device.core.limits import Limits
 from htpsim_device.core.state import Core
 from htpsim_device.fastrpc.mappings import Mappings
 from htpsim_device.fastrpc.registry import Registry
@@ -14,6 +14,7 @@ from htpsim_device.fastrpc.sessions import Sessions
 from htpsim_device.memory.buffers import Buffers
 from htpsim_device.memory.host import HostMemory
 from htpsim_device.memory.pages import Pages
+from htpsim_device.memory.storage import PageSource
 from htpsim_device.profiles.spec import DeviceSpec
 from htpsim_device.qnn.contexts import Contexts
 from htpsim_device.qnn.engine import Engine
@@ -23,6 +24,8 @@ from htpsim_device.qnn.models import Models
 from htpsim_device.qnn.ort_engine import OrtEngine
 from htpsim_device.qnn.own_outputs import OwnOutputs
 from htpsim_device.qnn.registrations import Registrations
+
+_PRIVATE_PAGES = partial(Pages.create, keep_descriptor=False)
 
 
 class SimulatedDevice(Dispatcher):
@@ -34,14 +37,14 @@ class SimulatedDevice(Dispatcher):
         *,
         engine: Engine | None = None,
         limits: Limits | None = None,
-        share_pages: bool = False,
+        pages: PageSource = _PRIVATE_PAGES,
     ) -> None:
-        """`share_pages` keeps each touched buffer's descriptor open, to hand to other processes."""
+        """`pages` makes a memory's real pages, when it is first touched."""
         self.spec = spec
         self.profile = spec.resolved_profile()
         core = Core(self.profile.settings, spec.mode, spec.seed, limits or Limits())
 
-        host = HostMemory(core, partial(Pages.create, keep_descriptor=share_pages))
+        host = HostMemory(core, pages)
         sessions = Sessions(core)
         mappings = Mappings(core, sessions)
         registry = Registry(core, sessions, mappings)

@@ -4,11 +4,13 @@ import asyncio
 import secrets
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 from htpsim_device.control.calls import Close
 from htpsim_device.core.calls import Call, Caller, ReplyT
 from htpsim_device.core.errors import NotFound
 from htpsim_device.device import SimulatedDevice
+from htpsim_device.memory.pages import Pages
 from htpsim_device.profiles.spec import DeviceSpec
 from htpsim_server.messages import DeviceInfo
 
@@ -54,13 +56,13 @@ class HostedDevice:
 
 class Devices:
     def __init__(self, *, share_pages: bool) -> None:
-        self._share_pages = share_pages
+        self._pages = partial(Pages.create, keep_descriptor=share_pages)
         self._lock = threading.Lock()
         self._by_id: dict[str, HostedDevice] = {}
         self._add_default()
 
     def create(self, spec: DeviceSpec, device_id: str | None = None) -> HostedDevice:
-        device = SimulatedDevice(spec, share_pages=self._share_pages)
+        device = SimulatedDevice(spec, pages=self._pages)
         hosted = HostedDevice(device_id or secrets.token_hex(16), device, self)
         with self._lock:
             self._by_id[hosted.id] = hosted

@@ -90,4 +90,5 @@ ROUTES = [
 ]
 
 # The socket carries the same calls, and the one that hands over pages.
-SOCKET_CALLS = {call.call_name: call for call in (*(r.call for r in ROUTES), memory.View)}
+_SOCKET_CALLS: list[type[Call[Any]]] = [*(route.call for route in ROUTES), memory.View]
+SOCKET_CALLS = {call.call_name: call for call in _SOCKET_CALLS}

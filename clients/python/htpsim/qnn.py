@@ -55,7 +55,9 @@ class RunResult(Mapping[str, Tensor]):
         self.time_us = reply.time_us
         self.findings = reply.findings
         self.outputs = {
-            name: Tensor(Buffer(link, o.buffer), o.offset, o.dtype, o.shape, o.registration, o.data)
+            name: Tensor(
+                Buffer(link, o.buffer), o.offset, o.dtype, o.shape, o.registration, _numbers(o)
+            )
             for name, o in reply.outputs.items()
         }
 
@@ -206,3 +208,8 @@ def _values(given: object) -> Any:
     array = np.asarray(given)
     native = array.astype(array.dtype.newbyteorder("="), copy=False)
     return {"base64": native.tobytes(), "dtype": array.dtype.name, "shape": array.shape}
+
+
+def _numbers(output: graph_calls.OutputInfo) -> Any:
+    """JSON spells NaN and the infinities as strings."""
+    return None if output.data is None else np.array(output.data, output.dtype).tolist()

@@ -9,7 +9,10 @@ _RPCMEM = "qualcomm/fastrpc src/rpcmem_linux.c"
 _MAPS = "qualcomm/fastrpc src/fastrpc_mem.c"
 _CALLS = "qualcomm/fastrpc src/fastrpc_apps_user.c"
 _DRIVER = "Linux drivers/misc/fastrpc.c"
+_ORT_TESTS = "onnxruntime/onnxruntime-qnn onnxruntime/test/providers/qnn"
 _ONE_REPORT = "assumed, from one unverified report"
+_TVM_POOL = "apache/tvm hexagon_vtcm_pool.cc"
+_VTCM_CALLS = ("reserve_vtcm", "acquire_vtcm")
 _QNN_CALLS = ("open_context", "register", "load", "execute")
 
 
@@ -152,6 +155,45 @@ SPILL_FILL_TOO_SMALL = _rule(
     "A graph needs more scratch memory than its context's spill-fill group has.",
     "Give the group's first context the largest need of any member.",
 )
+UNSUPPORTED_OP = _rule(
+    "unsupported-op",
+    "error",
+    "HTP cannot run a node, and the graph may not fall back to the CPU.",
+    "Replace the node with operators that HTP has, or allow `cpu_fallback`.",
+    fails(
+        codes.OP_INVALID, "a node fails validation", f"{_ORT_TESTS}/simple_op_test.cc", case="op"
+    ),
+)
+TARGET_MISMATCH = _rule(
+    "target-mismatch",
+    "error",
+    "A graph was built for a newer architecture, or for more VTCM, than the chip has.",
+    "Build the graph for the oldest and smallest chip that must run it.",
+    fails(codes.VTCM_UNSUPPORTED, "more VTCM", "pytorch/executorch#9084", case="vtcm"),
+    fails(codes.ARCH_UNSUPPORTED, "a newer architecture", "pytorch/executorch#1176", case="arch"),
+)
+CPU_FALLBACK = _rule(
+    "cpu-fallback",
+    "warning",
+    "HTP cannot run some nodes, so they run on the CPU and their tensors cross back and forth.",
+    "Replace those nodes with operators that HTP has.",
+    silent(
+        "the runtime partitions the graph", "onnxruntime/onnxruntime-qnn, its provider's manual"
+    ),
+)
+DYNAMIC_SHAPE_UNSUPPORTED = _rule(
+    "dynamic-shape-unsupported",
+    "warning",
+    "A shape varies through a node that HTP runs only with static shapes.",
+    "Pad to a fixed size with a mask, or load several static graphs that share their weights.",
+)
+FP16_OVERFLOW = _rule(
+    "fp16-overflow",
+    "warning",
+    "A value passes 65504, the largest that HTP's floating point holds.",
+    "Scale the node's inputs or weights down, or quantize it.",
+    silent("the result holds Inf or NaN", "onnxruntime/onnxruntime-qnn#686"),
+)
 HIDDEN_COPY = _rule(
     "hidden-copy",
     "warning",
@@ -246,4 +288,58 @@ INJECTED_FAULT = _rule(
     fails(codes.MEM_MAPPING, "QnnMem_register", _ONE_REPORT, "register"),
     fails(codes.MEM_ALLOC, "a graph is loaded", "pytorch/executorch#4517", "load", "open_context"),
     fails(codes.EXECUTE_FAILED, "a run", "microsoft/onnxruntime#25335", "execute"),
+)
+
+# VTCM, DMA and kernels
+
+VTCM_EXHAUSTED = _rule(
+    "vtcm-exhausted",
+    "error",
+    "Less VTCM is free than a reservation, a buffer or a graph needs.",
+    "Release some, use smaller tiles, or ask for less.",
+    fails(codes.MEM_ALLOC, "one operator needs more than VTCM", "pytorch/executorch#1430", "load"),
+    fails(None, "HAP_compute_res_acquire, which returns 0", _TVM_POOL, *_VTCM_CALLS),
+    fails(None, "a pool has no room", _TVM_POOL, case="pool"),
+)
+VTCM_FRAGMENTED = _rule(
+    "vtcm-fragmented",
+    "error",
+    "Enough VTCM is free, but not in one piece.",
+    "Allocate long-lived buffers first, free in reverse order, or scatter a 2-D buffer.",
+    fails(None, "HAP_compute_res_acquire, which returns 0", _TVM_POOL, *_VTCM_CALLS),
+    fails(None, "a pool has no room", _TVM_POOL, case="pool"),
+)
+VTCM_YIELDED = _rule(
+    "vtcm-yielded",
+    "error",
+    "VTCM is used after its reservation gave way to a more urgent one.",
+    "Acquire the reservation again before each burst of work, and expect junk in it.",
+)
+UNINITIALIZED_READ = _rule(
+    "uninitialized-read",
+    "error",
+    "VTCM is read that nobody has written.",
+    "Write the whole tile, padding included, or read only the part that was written.",
+    silent("the reader gets whatever was there", "apache/tvm#13144"),
+)
+DMA_IN_FLIGHT = _rule(
+    "dma-in-flight",
+    "error",
+    "Bytes are touched while a copy that nobody has waited for reads or writes them.",
+    "Wait for the copy first.",
+    silent("the access races with the engine", "derived from apache/tvm hexagon_user_dma.cc"),
+)
+DMA_TOO_LARGE = _rule(
+    "dma-too-large",
+    "error",
+    "A copy does not fit the fields of a DMA descriptor.",
+    "Split it into copies that each fit.",
+    fails(None, "TVM's queue, which returns -1", "apache/tvm hexagon_user_dma.cc", case="length"),
+)
+KERNEL_CRASHED = _rule(
+    "kernel-crashed",
+    "error",
+    "A kernel raised an exception, which stands for a crash of its session.",
+    "Mend the kernel. The program must close the session's objects and make them again.",
+    fails(codes.DSP_EBADSTATE, "the call that raises an exception in a session", _CALLS),
 )

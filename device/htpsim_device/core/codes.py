@@ -40,3 +40,6 @@ MEM_MAPPING = Code(name="QAIRT_MEM_ERROR_MAPPING", value=8003)
 
 # Known from device logs, which give the number and no symbol; so the name is a description.
 EXECUTE_FAILED = Code(name="QNN graph execution failed", value=6001)
+VTCM_UNSUPPORTED = Code(name="QNN context binary wants too much VTCM", value=5005)
+ARCH_UNSUPPORTED = Code(name="QNN context binary is for a newer architecture", value=14001)
+OP_INVALID = Code(name="QNN operator validation failed", value=3110)

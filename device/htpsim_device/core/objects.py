@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Container, Iterator
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 from htpsim_device.core.calls import Info
 from htpsim_device.core.findings import Event, Violation
@@ -20,7 +20,7 @@ class Remains:
     ended: Event
     taken_by: str | None  # The owner or process whose end took it along.
     # Words a later use, where that is something more particular than a use after free.
-    misuse: Callable[[Self], Violation] | None
+    misuse: "Callable[[Remains], Violation] | None"
 
     @property
     def history(self) -> tuple[Event, ...]:

@@ -1,6 +1,5 @@
-"""What differs from chip to chip, and what bounds the simulator itself."""
+"""What differs from chip to chip."""
 
-from dataclasses import dataclass
 from typing import Annotated, Literal
 
 from pydantic import Field
@@ -24,18 +23,10 @@ class Settings(Request):
     max_sessions: Annotated[Positive, Field(description="On the whole chip.")]
     max_sessions_per_process: Positive
     io_coherent: Flag
+    delayed_unmap: Annotated[
+        Flag, Field(description="An unmapped buffer keeps its addresses until it is freed.")
+    ]
     driver: Literal["android", "mainline"]
     call_overhead_us: Annotated[float, Field(strict=True, ge=0, le=1e9)]
     copy_bytes_per_us: Annotated[_Rate, Field(description="Staging a tensor on the CPU.")]
     dma_bytes_per_us: Annotated[_Rate, Field(description="Between DDR and VTCM.")]
-
-
-@dataclass(frozen=True)
-class Limits:
-    """What keeps one device from taking the whole machine. Hardware has no such limits."""
-
-    buffer_bytes: int = 64 * GIB
-    returned_elements: int = 2**22
-    journal_entries: int = 100_000
-    findings: int = 10_000
-    freed_histories: int = 10_000

@@ -6,8 +6,9 @@ from htpsim_device.core.clock import Clock
 from htpsim_device.core.findings import Event, Finding, FindingLog, Violation
 from htpsim_device.core.frame import Frame
 from htpsim_device.core.journal import Journal
+from htpsim_device.core.limits import Limits
 from htpsim_device.core.rules import Mode
-from htpsim_device.core.settings import Limits, Settings
+from htpsim_device.core.settings import Settings
 from htpsim_device.core.table import ObjectTable
 
 
@@ -32,7 +33,7 @@ class Core:
         self.traffic = Traffic()
         self.journal = Journal(limits.journal_entries)
         self.findings = FindingLog(limits.findings)
-        self.objects = ObjectTable(lambda: self.frame, self.report, limits.freed_histories)
+        self.objects = ObjectTable(lambda: self.frame, self.report, limits)
 
     def now(self) -> Event:
         """The present call, for a later finding to point at."""

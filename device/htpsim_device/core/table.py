@@ -11,6 +11,7 @@ from htpsim_device.core.errors import NotFound
 from htpsim_device.core.findings import Violation
 from htpsim_device.core.frame import MAIN_PROCESS, Frame
 from htpsim_device.core.kinds import Kind
+from htpsim_device.core.limits import Limits
 from htpsim_device.core.objects import DeviceObject, Loss, Remains
 
 ObjectT = TypeVar("ObjectT", bound=DeviceObject)
@@ -22,11 +23,11 @@ class ObjectTable:
     """Ids count up per kind, so an issued id with no object is known to be a freed one."""
 
     def __init__(
-        self, frame: Callable[[], Frame], report: Callable[[Violation], None], histories: int
+        self, frame: Callable[[], Frame], report: Callable[[Violation], None], limits: Limits
     ) -> None:
         self._frame = frame
         self._report = report
-        self._histories = histories
+        self._limits = limits
         self._live: dict[Kind, dict[str, DeviceObject]] = {kind: {} for kind in Kind}
         self._issued: Counter[str] = Counter()
         self._remains: OrderedDict[str, Remains] = OrderedDict()
@@ -45,6 +46,8 @@ class ObjectTable:
         self.processes.add(obj.process)
         frame.added.append(obj.kind)
         frame.undo.append(lambda: self.end(obj))
+        # Last, so that the undoing above releases whatever the object holds already.
+        self._limits.require("objects", sum(map(len, self._live.values())), "the device's objects")
         return obj
 
     def use(self, of: type[ObjectT], object_id: str) -> ObjectT:
@@ -128,7 +131,7 @@ class ObjectTable:
             del self._live[member.kind][member.id]
             member.release()
             member.move_under(None)
-        while len(self._remains) > self._histories:
+        while len(self._remains) > self._limits.freed_histories:
             self._remains.popitem(last=False)
         if owner and owner.ends_when_empty and all(child.implicit for child in owner.children):
             self.end(owner, taken_by=f"its last object, {obj},")

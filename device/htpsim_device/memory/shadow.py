@@ -7,7 +7,7 @@ import numpy as np
 from htpsim_device.core import catalogue
 from htpsim_device.core.findings import Event, Violation
 from htpsim_device.memory.hazards import Access, Agent, Use
-from htpsim_device.memory.pages import Bytes
+from htpsim_device.memory.pages import Bytes, Pages
 from htpsim_device.memory.ranges import RangeSet, Span
 
 _COMPARED_AT_ONCE = 2**22  # Bounds the temporary that a comparison takes.
@@ -19,8 +19,9 @@ class Shadow:
     A byte on which the two differ is stale: for the CPU if the DSP wrote it, else for the DSP.
     """
 
-    def __init__(self, cpu: Callable[[], Bytes], dsp: Bytes, now: Callable[[], Event]) -> None:
-        self.bytes = dsp
+    def __init__(self, cpu: Callable[[], Bytes], dsp: Pages, now: Callable[[], Event]) -> None:
+        self.pages = dsp
+        self.bytes = dsp.bytes
         self.holders = 0
         self._cpu = cpu
         self._now = now

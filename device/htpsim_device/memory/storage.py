@@ -3,8 +3,6 @@
 from collections.abc import Callable
 from typing import Protocol
 
-import numpy as np
-
 from htpsim_device.core.findings import Event
 from htpsim_device.memory.hazards import Agent, Hazard
 from htpsim_device.memory.pages import Bytes, Pages
@@ -62,9 +60,9 @@ class Memory:
     def leave_caches_to_client(self, now: Callable[[], Event]) -> Callable[[], None]:
         """Give the DSP a view of its own, until the function that this returns is called."""
         if self.shadow is None:
-            # Zeroed pages stay unbacked, which matters for a large buffer that nobody touches.
-            view = self._pages.bytes.copy() if self._pages else np.zeros(self.size_bytes, np.uint8)
-            self.shadow = Shadow(lambda: self.pages.bytes, view, now)
+            self.shadow = Shadow(lambda: self.pages.bytes, self._source(self.size_bytes), now)
+            if self._pages:  # Else both stay unbacked, which matters for a large buffer.
+                self.shadow.clean(Span(0, self.size_bytes))
             self.hazards.append(self.shadow)
         self.shadow.holders += 1
         return self._take_caches_back

@@ -201,7 +201,7 @@ def _binding_form(given: object) -> str | None:
     return _FORMS.get(type(given))
 
 
-_FORMS = {RegistrationRef: "registration", TensorRef: "buffer", Values: "data"}
+_FORMS: dict[type, str] = {RegistrationRef: "registration", TensorRef: "buffer", Values: "data"}
 _Registered = Annotated[RegistrationRef, Tag("registration")]
 _Staged = Annotated[TensorRef, Tag("buffer")]
 InputBinding = Annotated[

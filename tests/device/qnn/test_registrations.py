@@ -86,7 +86,11 @@ def test_an_offset_must_be_a_multiple_of_the_element_size(ctx, frame):
 
 @pytest.mark.parametrize(
     ("dtype", "shape", "cause"),
-    [("float", (4,), "'dtype'"), ("uint8", (-1,), "'shape.0'"), ("uint8", (2**40,) * 2, "overflow")],
+    [
+        ("float", (4,), "'dtype'"),
+        ("uint8", (-1,), "'shape.0'"),
+        ("uint8", (2**40,) * 2, "overflow"),
+    ],
 )
 def test_a_malformed_tensor_is_refused_by_its_field(ctx, frame, dtype, shape, cause):
     with pytest.raises(htpsim.InvalidRequest, match=cause):

@@ -26,7 +26,7 @@ class HttpTransport:
     ) -> None:
         self._server_url = url.rstrip("/")
         self._client = httpx2.Client(
-            headers={"Authorization": f"Bearer {token}".encode()} if token else None,
+            headers={b"Authorization": f"Bearer {token}".encode()} if token else None,
             timeout=httpx2.Timeout(timeout_s, connect=_CONNECT_SECONDS),
         )
         devices = f"{self._server_url}/v1/devices"

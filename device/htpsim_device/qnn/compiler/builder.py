@@ -80,7 +80,7 @@ def _node(node: Node, index: int) -> onnx.NodeProto:
                 f"it has {quoted(sorted(allowed))}"
             )
         subject = f"attribute {key!r} of node {name!r}"
-        proto.attribute.append(_attribute(key, value, allowed[key].type.value, subject))
+        proto.attribute.append(_attribute(key, value, int(allowed[key].type), subject))
     return proto
 
 

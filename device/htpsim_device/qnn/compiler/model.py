@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 import onnx
@@ -14,7 +14,7 @@ from htpsim_device.core.wording import exact, listing
 from htpsim_device.qnn.graph_calls import Dim
 from htpsim_device.qnn.ports import Port
 
-DTYPE_NAMES = {
+DTYPE_NAMES: dict[int, DTypeName] = {
     onnx.helper.np_dtype_to_tensor_dtype(np.dtype(name)): cast("DTypeName", name)
     for name in ELEMENT_BYTES
 }
@@ -70,7 +70,7 @@ def tensors_in(message: Message) -> Iterator[onnx.TensorProto]:
         yield message
         return
     for field, value in message.ListFields():
-        values = [value] if isinstance(value, Message | str | bytes | int | float) else value
+        values: Any = [value] if isinstance(value, Message | str | bytes | int | float) else value
         if field.type == field.TYPE_MESSAGE:
             for part in values:
                 yield from tensors_in(part)
