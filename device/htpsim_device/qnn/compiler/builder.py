@@ -80,7 +80,8 @@ def _node(node: Node, index: int) -> onnx.NodeProto:
                 f"it has {quoted(sorted(allowed))}"
             )
         subject = f"attribute {key!r} of node {name!r}"
-        proto.attribute.append(_attribute(key, value, int(allowed[key].type), subject))
+        wanted: Any = allowed[key].type  # Its stubs leave out `value`.
+        proto.attribute.append(_attribute(key, value, wanted.value, subject))
     return proto
 
 
