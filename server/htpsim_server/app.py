@@ -3,8 +3,10 @@
 from importlib.metadata import version
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Body, FastAPI, Request
+from fastapi import APIRouter, Body, FastAPI, Request, Response
 from fastapi.openapi.utils import get_openapi
+from fastapi.responses import PlainTextResponse
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
 from htpsim_device.core.catalogue import RULES
 from htpsim_device.core.errors import NotFound
@@ -33,12 +35,19 @@ def create_app(config: ServerConfig, devices: Devices) -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
     )
     app.add_middleware(Gate, config=config)
-    refusals.install(app)
+    refusals.install(app, devices.metrics)
 
     @app.get("/healthz", tags=["service"])
     async def health() -> Health:
         """Answers while the service runs. It needs no token."""
         return Health(version=app.version)
+
+    @app.get("/metrics", tags=["service"], response_class=PlainTextResponse)
+    async def metrics() -> Response:
+        """Counts and times, in Prometheus's text format."""
+        return Response(
+            generate_latest(devices.metrics.registry), media_type=CONTENT_TYPE_PLAIN_0_0_4
+        )
 
     app.include_router(_device_registry(config, devices))
     add_device_routes(app, devices)

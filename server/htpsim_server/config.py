@@ -1,13 +1,25 @@
-"""How the service is set up. Each field is an option of `htpsim serve` and an HTPSIM_ variable."""
+"""How the service is set up. `htpsim serve` makes an option and a variable of each field."""
 
 import ipaddress
 from pathlib import Path
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
-from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+from pydantic import (
+    BeforeValidator,
+    ByteSize,
+    Field,
+    PositiveInt,
+    TypeAdapter,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
+from htpsim_device.core.limits import Limits
+from htpsim_device.core.records import Request
 from htpsim_device.core.wording import GIB, MIB
+
+_Seconds = Annotated[float, Field(gt=0, le=10**9)]
 
 
 def is_loopback(host: str) -> bool:
@@ -15,6 +27,10 @@ def is_loopback(host: str) -> bool:
         return ipaddress.ip_address(host).is_loopback
     except ValueError:
         return host == "localhost"
+
+
+def limit_option(field: str) -> str:
+    return f"--max-{field.replace('_', '-')}"
 
 
 def _split_commas(value: object) -> object:
@@ -25,22 +41,58 @@ def _from_octal(value: object) -> object:
     return int(value, 8) if isinstance(value, str) else value
 
 
-_Words = Annotated[list[str], NoDecode, BeforeValidator(_split_commas)]
+_Words = Annotated[tuple[str, ...], BeforeValidator(_split_commas)]
+_Mode = Annotated[int, Field(ge=0, le=0o777), BeforeValidator(_from_octal)]
 
 
-class ServerConfig(BaseSettings):
-    model_config = SettingsConfigDict(env_prefix="HTPSIM_", env_ignore_empty=True)
+class ServiceLimits(Limits):
+    """A device's limits, and those that only a server has."""
 
-    host: str = "127.0.0.1"
-    port: int = Field(8750, ge=0, le=65535)
-    socket: Path | None = None
-    socket_mode: Annotated[int, Field(ge=0, le=0o777), BeforeValidator(_from_octal)] = 0o600
-    token: str | None = Field(None, min_length=1, repr=False)
-    allow_unauthenticated: bool = False
-    allowed_hosts: _Words = Field(default_factory=list)
-    public_url: str | None = Field(None, pattern=r"^https?://[^/\s]")
-    max_json_bytes: int = Field(64 * MIB, gt=0)
-    max_upload_bytes: int = Field(4 * GIB, gt=0)
+    json_bytes: PositiveInt = Field(64 * MIB, description="A JSON body, or a frame's header.")
+    upload_bytes: PositiveInt = Field(4 * GIB, description="A raw body, or a frame's payload.")
+    # Pydantic's own parser stops at 200.
+    nesting: PositiveInt = Field(64, le=190, description="Depth of arrays and objects in JSON.")
+    devices: PositiveInt = Field(1000, description="Devices, beside the default one.")
+    connections: PositiveInt = Field(2000, description="Connections to the Unix socket.")
+    idle_seconds: _Seconds = Field(3600, description="Time that a device may go unused.")
+    device_page_bytes: PositiveInt = Field(16 * GIB, description="One device's touched buffers.")
+    total_page_bytes: PositiveInt = Field(64 * GIB, description="All devices' touched buffers.")
+    # Each is one mapping, and by default Linux allows a process 65,530.
+    device_paged_buffers: PositiveInt = Field(25_000, description="Touched buffers on one device.")
+    total_paged_buffers: PositiveInt = Field(50_000, description="Touched buffers on all devices.")
+    graph_seconds: _Seconds = Field(300, description="Real time to load a graph, or run it once.")
+    graph_bytes: PositiveInt = Field(8 * GIB, description="Memory to load a graph, or run it once.")
+    workers: PositiveInt = Field(8, description="Processes that run graphs.")
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _with_unit(cls, value: object, info: ValidationInfo) -> object:
+        if isinstance(value, str) and str(info.field_name).endswith("_bytes"):
+            return int(TypeAdapter(ByteSize).validate_python(value))
+        return value
+
+
+class ServerConfig(Request):
+    host: str = Field("127.0.0.1", description="The address to listen on.")
+    port: int = Field(8750, ge=0, le=65535, description="With 0, any free port.")
+    socket: Path | None = Field(None, description="Also listen on this Unix socket.")
+    socket_mode: _Mode = Field(0o600, description="The socket's permissions, in octal.")
+    token: str | None = Field(
+        None, min_length=1, repr=False, description="Require this bearer token over HTTP."
+    )
+    allow_unauthenticated: bool = Field(False, description="Listen beyond loopback with no token.")
+    allowed_hosts: _Words = Field(
+        (), description="Names, separated by commas, that clients may call the server by."
+    )
+    public_url: str | None = Field(
+        None,
+        pattern=r"^https?://[^/\s]",
+        description="What devices' URLs start with, in place of the request's own host.",
+    )
+    log_level: Literal["debug", "info", "warning", "error"] = Field(
+        "info", description="debug (every call), info, warning or error."
+    )
+    limits: ServiceLimits = Field(default_factory=ServiceLimits)
 
     @model_validator(mode="after")
     def _closed_unless_told(self) -> Self:

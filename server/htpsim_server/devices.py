@@ -1,33 +1,55 @@
 """The devices that a server holds, and how calls reach them without stalling the event loop."""
 
 import asyncio
+import contextlib
+import logging
 import secrets
 import threading
+import time
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
+from typing import Any, Self
 
 from htpsim_device.control.calls import Close
-from htpsim_device.core.calls import Call, Caller, ReplyT
-from htpsim_device.core.errors import NotFound
+from htpsim_device.core.calls import Call, Caller, Reply, ReplyT
+from htpsim_device.core.errors import DeviceError, NotFound
+from htpsim_device.core.findings import Finding
 from htpsim_device.device import SimulatedDevice
-from htpsim_device.memory.pages import Pages
 from htpsim_device.profiles.spec import DeviceSpec
+from htpsim_server.config import ServiceLimits
+from htpsim_server.logs import log
 from htpsim_server.messages import DeviceInfo
+from htpsim_server.metrics import Metrics
+from htpsim_server.quotas import DevicePages, PageBudget, Quota
+from htpsim_server.workers.engine import WorkerEngine
+from htpsim_server.workers.pool import WorkerPool
 
 DEFAULT_DEVICE = "default"
+MAX_SITE_CHARACTERS = 1024
+_TIDY_SECONDS = 0.5
 
 
 class HostedDevice:
     def __init__(self, device_id: str, device: SimulatedDevice, home: "Devices") -> None:
         self.id = device_id
+        self.last_used_s = time.monotonic()
         self._device = device
         self._home = home
+        self._connections: set[object] = set()
         # Its one thread is the device's queue. It starts at the first slow call.
         self._queue = ThreadPoolExecutor(1, thread_name_prefix="htpsim-device")
 
     def call(self, call: Call[ReplyT], caller: Caller) -> ReplyT:
         """For a thread that may wait."""
-        reply = self._device.call(call, caller)
+        started_s = time.monotonic()
+        try:
+            reply = self._device.call(call, caller)
+        except DeviceError as error:
+            self._note(call, caller, started_s, "refused", [error.finding] if error.finding else [])
+            raise
+        self._note(
+            call, caller, started_s, "ok", reply.findings if isinstance(reply, Reply) else []
+        )
         if isinstance(call, Close):
             self._home.forget(self)
         return reply
@@ -41,6 +63,28 @@ class HostedDevice:
                 self._device.lock.release()
         return await asyncio.wrap_future(self._queue.submit(self.call, call, caller))
 
+    @contextlib.contextmanager
+    def kept_for(self, connection: object) -> Iterator[None]:
+        """A client on the socket may work on shared pages for long, and make no call."""
+        self._connections.add(connection)
+        try:
+            yield
+        finally:
+            self.last_used_s = time.monotonic()
+            self._connections.remove(connection)
+
+    def close_if_unused_since(self, moment_s: float) -> bool:
+        if self.last_used_s > moment_s or self._connections:
+            return False
+        if not self._device.lock.acquire(blocking=False):  # It is in a long call.
+            return False
+        try:
+            if not self._device.closed:
+                self.call(Close(), Caller())
+        finally:
+            self._device.lock.release()
+        return True
+
     def info(self, base_url: str | None) -> DeviceInfo:
         spec = self._device.spec
         return DeviceInfo(
@@ -53,28 +97,80 @@ class HostedDevice:
             overrides=spec.overrides,
         )
 
+    def _note(
+        self,
+        call: Call[Any],
+        caller: Caller,
+        started_s: float,
+        outcome: str,
+        findings: Sequence[Finding],
+    ) -> None:
+        self.last_used_s = time.monotonic()
+        seconds, metrics = self.last_used_s - started_s, self._home.metrics
+        metrics.calls.labels(call.call_name, outcome).observe(seconds)
+        rules = [finding.rule for finding in findings]
+        for rule in rules:
+            metrics.findings.labels(rule).inc()
+        log(
+            logging.DEBUG,
+            "call",
+            device=self.id,
+            call=call.call_name,
+            process=caller.process,
+            site=caller.site,
+            outcome=outcome,
+            rules=rules,
+            seconds=seconds,
+        )
+
 
 class Devices:
-    def __init__(self, *, share_pages: bool) -> None:
-        self._pages = partial(Pages.create, keep_descriptor=share_pages)
+    """Use it in a `with` block, within which idle devices expire and at whose end workers stop."""
+
+    def __init__(self, limits: ServiceLimits) -> None:
+        self.limits = limits
+        self.metrics = Metrics()
+        self._count = Quota(limits, "devices", "the server's devices")
+        self._pages = PageBudget(limits)
+        self._workers = WorkerPool(limits, self.metrics)
         self._lock = threading.Lock()
         self._by_id: dict[str, HostedDevice] = {}
+        self._stopped = threading.Event()
+        self.metrics.devices.set_function(lambda: self._count.used)
+        self.metrics.page_bytes.set_function(lambda: self._pages.bytes.used)
         self._add_default()
 
-    def create(self, spec: DeviceSpec, device_id: str | None = None) -> HostedDevice:
-        device = SimulatedDevice(spec, pages=self._pages)
-        hosted = HostedDevice(device_id or secrets.token_hex(16), device, self)
-        with self._lock:
-            self._by_id[hosted.id] = hosted
+    def __enter__(self) -> Self:
+        threading.Thread(target=self._keep_tidy, name="htpsim-tidy", daemon=True).start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+
+    def stop(self) -> None:
+        """End the runs that are under way, so that no call is left waiting."""
+        self._stopped.set()
+        self._workers.stop()
+
+    def create(self, spec: DeviceSpec) -> HostedDevice:
+        self._count.take()
+        try:
+            hosted = self._add(secrets.token_hex(16), spec)
+        except BaseException:
+            self._count.give_back()
+            raise
+        log(logging.INFO, "device created", device=hosted.id, name=spec.name)
         return hosted
 
     def get(self, device_id: str) -> HostedDevice:
         hosted = self._by_id.get(device_id)
         if hosted is None:
             raise NotFound(
-                f"no device has the id {device_id!r:.80}. Devices live in the server's memory: "
-                "they end when they are deleted, and when the server stops."
+                f"no device has the id {device_id!r:.80}. Devices live in one server's memory: "
+                f"they end when they are deleted, when unused for {self.limits.idle_seconds:g} "
+                "seconds, and when that server stops."
             )
+        hosted.last_used_s = time.monotonic()
         return hosted
 
     def all(self) -> list[HostedDevice]:
@@ -86,7 +182,33 @@ class Devices:
             self._add_default()
         else:
             with self._lock:
-                self._by_id.pop(hosted.id, None)
+                del self._by_id[hosted.id]
+            self._count.give_back()
+        log(logging.INFO, "device deleted", device=hosted.id)
+
+    def _add(self, device_id: str, spec: DeviceSpec) -> HostedDevice:
+        device = SimulatedDevice(
+            spec,
+            engine=WorkerEngine(self._workers),
+            limits=self.limits,
+            pages=DevicePages(self._pages),
+        )
+        hosted = HostedDevice(device_id, device, self)
+        with self._lock:
+            self._by_id[device_id] = hosted
+        return hosted
 
     def _add_default(self) -> None:
-        self.create(DeviceSpec(name=DEFAULT_DEVICE), DEFAULT_DEVICE)
+        self._add(DEFAULT_DEVICE, DeviceSpec(name=DEFAULT_DEVICE))
+
+    def _keep_tidy(self) -> None:
+        while not self._stopped.wait(_TIDY_SECONDS):
+            self._expire_idle()
+            self._workers.tidy()
+
+    def _expire_idle(self) -> None:
+        moment_s = time.monotonic() - self.limits.idle_seconds
+        for hosted in self.all():
+            if hosted.id != DEFAULT_DEVICE and hosted.close_if_unused_since(moment_s):
+                self.metrics.expired_devices.inc()
+                log(logging.WARNING, "device expired", device=hosted.id)

@@ -15,11 +15,10 @@ from htpsim_device.core.errors import InvalidRequest
 from htpsim_device.core.fields import MAX_NAME_CHARACTERS
 from htpsim_device.core.wording import quoted
 from htpsim_server import refusals, transfer
-from htpsim_server.devices import Devices
+from htpsim_server.devices import MAX_SITE_CHARACTERS, Devices
 from htpsim_server.routes import PROCESS_HEADER, ROUTES, SITE_HEADER, Route
 
 DEVICE_PATH = "/v1/devices/{device_id}"
-_MAX_SITE_CHARACTERS = 1024
 _BINARY = {"content": {transfer.OCTETS: {"schema": {"type": "string", "format": "binary"}}}}
 _CALLER_HEADERS = [
     {"name": name, "in": "header", "description": f"{meaning} Percent-encoded.", "schema": schema}
@@ -131,7 +130,7 @@ def _caller(request: Request) -> Caller:
     process, site = (_header_text(request, name) for name in (PROCESS_HEADER, SITE_HEADER))
     if process and len(process) > MAX_NAME_CHARACTERS:
         raise InvalidRequest(f"{PROCESS_HEADER} is over {MAX_NAME_CHARACTERS} characters long")
-    return Caller(process, site and site[-_MAX_SITE_CHARACTERS:])
+    return Caller(process, site and site[-MAX_SITE_CHARACTERS:])
 
 
 def _header_text(request: Request, name: str) -> str | None:

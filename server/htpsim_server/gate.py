@@ -9,8 +9,10 @@ from starlette.exceptions import HTTPException
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from htpsim_device.core.errors import LimitExceeded
 from htpsim_device.core.wording import exact
-from htpsim_server.config import ServerConfig, is_loopback
+from htpsim_server.config import ServerConfig, ServiceLimits, is_loopback, limit_option
+from htpsim_server.nesting import require_shallow
 from htpsim_server.refusals import refusal
 
 _OPEN_PATHS = ("/healthz",)
@@ -31,15 +33,16 @@ class Gate:
         if scope["type"] != "http" or scope["path"] in _OPEN_PATHS:
             return await self._app(scope, receive, send)
         headers = Headers(scope=scope)
-        config = self._config
+        limits = self._config.limits
         is_upload = scope["path"].endswith(_UPLOAD_PATHS)
-        limit_bytes = config.max_upload_bytes if is_upload else config.max_json_bytes
+        limit = "upload_bytes" if is_upload else "json_bytes"
         reply = self._foreign(headers) or self._unauthorized(headers)
-        if reply is None and int(headers.get("content-length", 0)) > limit_bytes:
-            reply = refusal(413, _too_large(limit_bytes))
+        if reply is None and int(headers.get("content-length", 0)) > getattr(limits, limit):
+            reply = refusal(413, _too_large(limits, limit))
         if reply is not None:
             return await reply(scope, receive, send)
-        return await self._app(scope, _capped(receive, limit_bytes), send)
+        receive = _capped(receive, limits, limit)
+        return await self._app(scope, receive if is_upload else _shallow(receive, limits), send)
 
     def _foreign(self, headers: Headers) -> Response | None:
         """A web page can send requests to a local server, but cannot choose these two headers."""
@@ -80,20 +83,40 @@ def _is_address(host: str) -> bool:
     return True
 
 
-def _too_large(limit_bytes: int) -> str:
-    return f"the body is past the limit of {exact(limit_bytes)}"
+def _too_large(limits: ServiceLimits, limit: str) -> str:
+    return (
+        f"the body is past the limit of {exact(getattr(limits, limit))}; see {limit_option(limit)}"
+    )
 
 
-def _capped(receive: Receive, limit_bytes: int) -> Receive:
+def _capped(receive: Receive, limits: ServiceLimits, limit: str) -> Receive:
     """A chunked body announces no length."""
-    received_bytes = 0
+    room_bytes = getattr(limits, limit)
 
     async def receive_within_limit() -> Message:
-        nonlocal received_bytes
+        nonlocal room_bytes
         message = await receive()
-        received_bytes += len(message.get("body", b""))
-        if received_bytes > limit_bytes:
-            raise HTTPException(413, _too_large(limit_bytes))
+        room_bytes -= len(message.get("body", b""))
+        if room_bytes < 0:
+            raise HTTPException(413, _too_large(limits, limit))
         return message
 
     return receive_within_limit
+
+
+def _shallow(receive: Receive, limits: ServiceLimits) -> Receive:
+    """FastAPI parses a body only once it has the last part."""
+    parts: list[bytes] = []
+
+    async def receive_if_shallow() -> Message:
+        message = await receive()
+        parts.append(message.get("body", b""))
+        if not message.get("more_body"):
+            try:
+                require_shallow(b"".join(parts), limits.nesting)
+            except LimitExceeded as error:  # FastAPI lets only its own kind through.
+                raise HTTPException(413, error.detail) from None
+            parts.clear()
+        return message
+
+    return receive_if_shallow

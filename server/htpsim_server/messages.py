@@ -38,14 +38,23 @@ class AccessDenied(DeviceError):
     """The service does not take requests from this client."""
 
 
+class ServerFull(LimitExceeded):
+    """Past a limit that all clients share. The same request may succeed later."""
+
+
 _STATUSES: dict[type[DeviceError], tuple[int, str]] = {
     AccessDenied: (403, "Access denied"),
     NotFound: (404, "Not found"),
     RuleBroken: (409, "Rule broken"),
     LimitExceeded: (413, "Past a limit"),
     InvalidRequest: (422, "Malformed request"),
+    ServerFull: (429, "Server full"),
+    DeviceError: (500, "Fault in htpsim"),
 }
 _ERRORS = {status: error for error, (status, _) in _STATUSES.items()} | {401: AccessDenied}
+
+# Said in place of an exception's own words, which may hold the server's paths.
+OWN_FAULT = "htpsim itself failed. The server's log has the cause; please report it."
 
 
 class Problem(Record):

@@ -8,9 +8,11 @@ from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
+from starlette.types import Receive, Scope, Send
 
 from htpsim_device.core.errors import DeviceError, InvalidRequest
-from htpsim_server.messages import PROBLEM_MEDIA_TYPE, Problem
+from htpsim_server.messages import OWN_FAULT, PROBLEM_MEDIA_TYPE, Problem
+from htpsim_server.metrics import Metrics
 
 _MEANINGS = {
     401: "The server has a token, and the request lacks it.",
@@ -19,6 +21,7 @@ _MEANINGS = {
     409: "The call breaks a rule.",
     413: "The request is past a limit.",
     422: "The request is malformed.",
+    429: "The server is at a limit that all its clients share. Try again later.",
 }
 _SCHEMA = {"$ref": "#/components/schemas/Problem"}
 DOCUMENTED: dict[int | str, dict[str, Any]] = {
@@ -33,10 +36,18 @@ def refusal(status: int, detail: str, headers: Mapping[str, str] | None = None) 
 
 
 def _reply(problem: Problem, headers: Mapping[str, str] | None = None) -> Response:
-    return Response(problem.to_json(), problem.status, headers, PROBLEM_MEDIA_TYPE)
+    return _CountedResponse(problem.to_json(), problem.status, headers, PROBLEM_MEDIA_TYPE)
 
 
-def install(app: FastAPI) -> None:
+class _CountedResponse(Response):
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        scope["app"].state.refusals.labels(self.status_code).inc()
+        await super().__call__(scope, receive, send)
+
+
+def install(app: FastAPI, metrics: Metrics) -> None:
+    app.state.refusals = metrics.refusals
+
     @app.exception_handler(DeviceError)
     async def refused(request: Request, error: DeviceError) -> Response:
         return _reply(Problem.of(error))
@@ -48,7 +59,7 @@ def install(app: FastAPI) -> None:
     @app.exception_handler(HTTPException)
     async def unrouted(request: Request, error: HTTPException) -> Response:
         if error.status_code == HTTPStatus.BAD_REQUEST:
-            return refusal(422, "the body is not JSON in UTF-8, or is nested too deeply")
+            return refusal(422, "the body is not JSON in UTF-8")
         detail = error.detail
         if error.status_code in (HTTPStatus.NOT_FOUND, HTTPStatus.METHOD_NOT_ALLOWED):
             detail = (
@@ -59,6 +70,11 @@ def install(app: FastAPI) -> None:
     @app.exception_handler(ClientDisconnect)
     async def cut_off(request: Request, error: ClientDisconnect) -> Response:
         return refusal(422, "the body was cut off")
+
+    @app.exception_handler(Exception)
+    async def failed(request: Request, error: Exception) -> Response:
+        """Starlette raises it again afterwards, for uvicorn to log, and uvicorn then hangs up."""
+        return refusal(500, OWN_FAULT, {"Connection": "close"})
 
 
 def _why_malformed(error: RequestValidationError) -> InvalidRequest:

@@ -1,6 +1,7 @@
 """Starting and stopping the service."""
 
 import contextlib
+import logging
 import resource
 import signal
 import socket
@@ -10,6 +11,7 @@ from collections.abc import Callable, Iterator
 import uvicorn
 
 from htpsim_device.core.errors import InvalidRequest
+from htpsim_server import logs
 from htpsim_server.app import create_app
 from htpsim_server.config import ServerConfig
 from htpsim_server.devices import Devices
@@ -23,27 +25,39 @@ _KEEP_ALIVE_SECONDS = 75  # Longer than any client's, so that the client is the 
 def serve(config: ServerConfig, announce: Callable[[str], None]) -> None:
     """Run until SIGINT or SIGTERM. `announce` is given each URL once it takes connections."""
     _allow_many_open_files()
-    devices = Devices(share_pages=config.socket is not None)
-    server = uvicorn.Server(
-        uvicorn.Config(
-            create_app(config, devices),
-            log_level="warning",
-            access_log=False,
-            server_header=False,
-            ws="none",
-            timeout_keep_alive=_KEEP_ALIVE_SECONDS,
-            timeout_graceful_shutdown=_GRACE_SECONDS,
-        )
-    )
+    logs.to_standard_error(config.log_level)
+    devices = Devices(config.limits)
+    server = _HttpServer(config, devices)
     # Once it has stopped, uvicorn raises the signal again, which would skip our own cleanup.
     for stop in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop, server.handle_exit)
-    with _listen(config) as listener, _unix_socket(config, devices):
+    with devices, _listen(config) as listener, _unix_socket(config, devices):
         host = f"[{config.host}]" if ":" in config.host else config.host
         announce(f"http://{host}:{listener.getsockname()[1]}")
         if config.socket is not None:
             announce(f"unix://{config.socket.absolute()}")
         server.run([listener])
+    logs.log(logging.INFO, "stopped")
+
+
+class _HttpServer(uvicorn.Server):
+    def __init__(self, config: ServerConfig, devices: Devices) -> None:
+        self._devices = devices
+        super().__init__(
+            uvicorn.Config(
+                create_app(config, devices),
+                log_config=None,
+                access_log=False,
+                server_header=False,
+                ws="none",
+                timeout_keep_alive=_KEEP_ALIVE_SECONDS,
+                timeout_graceful_shutdown=_GRACE_SECONDS,
+            )
+        )
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        self._devices.stop()  # Else the wait for open requests would be a wait for their graphs.
+        await super().shutdown(sockets)
 
 
 def _listen(config: ServerConfig) -> socket.socket:

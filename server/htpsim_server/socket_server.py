@@ -4,6 +4,7 @@ Each connection has a thread, which may wait for its device as the event loop mu
 """
 
 import contextlib
+import logging
 import os
 import socket
 import socketserver
@@ -14,24 +15,27 @@ from pydantic import Field, ValidationError
 
 from htpsim_device.core.calls import Caller, reply_codec
 from htpsim_device.core.errors import DeviceError, InvalidRequest, LimitExceeded
-from htpsim_device.core.fields import Name, Natural
+from htpsim_device.core.fields import Name, Positive
 from htpsim_device.core.records import Request
 from htpsim_device.core.wording import nearest, quoted
 from htpsim_device.memory.calls import Data, SharedPages
 from htpsim_device.profiles.spec import DeviceSpec
 from htpsim_server.config import ServerConfig
-from htpsim_server.devices import Devices, HostedDevice
+from htpsim_server.devices import MAX_SITE_CHARACTERS, Devices, HostedDevice
 from htpsim_server.frames import PROTOCOL_VERSION, Frame, receive_frame, send_frame
-from htpsim_server.messages import Problem
+from htpsim_server.logs import log
+from htpsim_server.messages import OWN_FAULT, Problem
+from htpsim_server.nesting import require_shallow
+from htpsim_server.quotas import Quota
 from htpsim_server.routes import SOCKET_CALLS
 
 
 class _Header(Request):
     call: Name
-    seq: Natural
+    seq: Positive
     args: dict[str, Any] = Field(default_factory=dict)
     process: Name | None = None
-    site: str | None = Field(None, max_length=8192)
+    site: str | None = None
     # Only in `hello`. The device is an id to join, or a spec to make a new one from.
     version: int | None = None
     device: Name | dict[str, Any] | None = None
@@ -45,7 +49,9 @@ class SocketServer(socketserver.ThreadingUnixStreamServer):
         self.path = path
         self.config = config
         self.devices = devices
+        self.connections = Quota(config.limits, "connections", "the socket's connections")
         self._bound = False
+        devices.metrics.connections.set_function(lambda: self.connections.used)
         super().__init__(str(path), _Connection)
 
     def server_bind(self) -> None:
@@ -69,18 +75,21 @@ def _answers(path: Path) -> bool:
 class _Connection(socketserver.BaseRequestHandler):
     server: SocketServer
     request: socket.socket
+    _until_closed: contextlib.ExitStack
 
     def handle(self) -> None:
         self._device: HostedDevice | None = None
         self._process: str | None = None
-        config = self.server.config
-        with contextlib.suppress(ConnectionError):
+        limits = self.server.config.limits
+        with contextlib.suppress(ConnectionError), contextlib.ExitStack() as self._until_closed:
             try:
+                self.server.connections.take()
+                self._until_closed.callback(self.server.connections.give_back)
                 while True:
                     self._answer(
-                        receive_frame(self.request, config.max_json_bytes, config.max_upload_bytes)
+                        receive_frame(self.request, limits.json_bytes, limits.upload_bytes)
                     )
-            except LimitExceeded as error:  # The frame is unread, so the stream is lost.
+            except LimitExceeded as error:  # A frame is unread, so the stream is lost.
                 self._refuse(0, error)
 
     def _answer(self, frame: Frame) -> None:
@@ -88,6 +97,7 @@ class _Connection(socketserver.BaseRequestHandler):
             os.close(frame.descriptor)
         seq = 0
         try:
+            require_shallow(frame.header, self.server.config.limits.nesting)
             header = _Header.model_validate_json(frame.header)
             seq = header.seq
             if self._device is None:
@@ -98,6 +108,11 @@ class _Connection(socketserver.BaseRequestHandler):
             self._refuse(seq, InvalidRequest.from_validation(error.errors()))
         except DeviceError as error:
             self._refuse(seq, error)
+        except ConnectionError:
+            raise
+        except Exception as error:
+            log(logging.ERROR, "call failed", error)
+            self._refuse(seq, DeviceError(OWN_FAULT))
 
     def _hello(self, header: _Header) -> HostedDevice:
         if header.call != "hello" or header.device is None:
@@ -112,6 +127,7 @@ class _Connection(socketserver.BaseRequestHandler):
             self._device = devices.get(header.device)
         else:
             self._device = devices.create(DeviceSpec.model_validate(header.device))
+        self._until_closed.enter_context(self._device.kept_for(self))
         self._process = header.process
         return self._device
 
@@ -121,13 +137,17 @@ class _Connection(socketserver.BaseRequestHandler):
             guesses = quoted(nearest(header.call, SOCKET_CALLS))
             raise InvalidRequest(f"there is no call {header.call!r}; the nearest are {guesses}")
         bulk = {"payload": payload} if "payload" in call_type.model_fields else {}
+        if payload and not bulk:
+            raise InvalidRequest(f"the call {header.call!r} takes no payload")
         call = call_type.model_validate(header.args | bulk)
-        reply = device.call(call, Caller(header.process or self._process, header.site))
+        site = header.site and header.site[-MAX_SITE_CHARACTERS:]
+        reply = device.call(call, Caller(header.process or self._process, site))
+        pages = reply.pages if isinstance(reply, SharedPages) else None
         self._reply(
             header.seq,
             reply_codec(call_type).dump_json(reply),
             reply.payload if isinstance(reply, Data) else b"",
-            reply.pages.descriptor if isinstance(reply, SharedPages) and reply.pages else None,
+            pages.require_descriptor() if pages else None,
         )
 
     def _reply(
@@ -140,4 +160,6 @@ class _Connection(socketserver.BaseRequestHandler):
         send_frame(self.request, b'{"seq":%d,"reply":%b}' % (seq, reply), payload, descriptor)
 
     def _refuse(self, seq: int, error: DeviceError) -> None:
-        send_frame(self.request, b'{"seq":%d,"problem":%b}' % (seq, Problem.of(error).to_json()))
+        problem = Problem.of(error)
+        self.server.devices.metrics.refusals.labels(problem.status).inc()
+        send_frame(self.request, b'{"seq":%d,"problem":%b}' % (seq, problem.to_json()))

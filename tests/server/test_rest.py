@@ -60,7 +60,7 @@ def test_data_goes_in_and_out_as_lists(rest):
         (b'{"size": 4, "name": "\\ud800"}', 422, "'name'"),
         (b'{"size": 4', 422, "not valid JSON"),
         (b"\xff\xfe\xfd", 422, "JSON"),
-        (b"[" * 100_000, 422, "nested"),
+        (b"[" * 100_000, 413, "nested"),
         (b"", 422, "JSON body"),
         (b'{"size": 1099511627776, "kind": "heap"}', 413, "limit"),
     ],

@@ -1,23 +1,27 @@
 """What keeps one device from taking the whole machine. Hardware has no such limits."""
 
-from dataclasses import dataclass
+from pydantic import Field, PositiveInt
 
 from htpsim_device.core.errors import LimitExceeded
 from htpsim_device.core.fields import MAX_RANK
+from htpsim_device.core.records import Request
 from htpsim_device.core.wording import GIB
 
 
-@dataclass(frozen=True)
-class Limits:
-    buffer_bytes: int = 64 * GIB
-    objects: int = 100_000
-    nodes: int = 200_000
-    rank: int = MAX_RANK
-    copy_pieces: int = 2**18
-    returned_elements: int = 2**22
-    journal_entries: int = 100_000
-    findings: int = 10_000
-    freed_histories: int = 10_000
+class Limits(Request):
+    """Each field is also an option of `htpsim serve`, as `objects` is `--max-objects`."""
+
+    buffer_bytes: PositiveInt = Field(64 * GIB, description="One buffer.")
+    objects: PositiveInt = Field(100_000, description="Live objects on one device.")
+    nodes: PositiveInt = Field(200_000, description="Nodes in one graph.")
+    rank: PositiveInt = Field(MAX_RANK, le=MAX_RANK, description="Dimensions of a graph's tensor.")
+    copy_pieces: PositiveInt = Field(2**18, description="Pieces in one DMA copy.")
+    returned_elements: PositiveInt = Field(
+        2**22, description="Elements that a run returns as JSON."
+    )
+    journal_entries: PositiveInt = Field(100_000, description="Calls that a device remembers.")
+    findings: PositiveInt = Field(10_000, description="Findings that a device remembers.")
+    freed_histories: PositiveInt = Field(10_000, description="Freed objects whose history is kept.")
 
     def require(self, limit: str, amount: int, subject: str) -> None:
         """Refuse an `amount` past the field named `limit`."""

@@ -9,7 +9,7 @@ import mmap
 import os
 import weakref
 from functools import cache
-from typing import Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,24 +28,34 @@ def _libc() -> ctypes.CDLL:
     return libc
 
 
-class Mapped:
+class _Mapped:
     """A shared mapping. Every NumPy view keeps it alive, so no view can dangle.
 
     It calls libc because Python's own `mmap` keeps a second descriptor open for each mapping.
     """
 
-    def __init__(self, descriptor: int, size_bytes: int) -> None:
+    def __init__(self, descriptor: int, size_bytes: int, *, keep_descriptor: bool) -> None:
         protection = mmap.PROT_READ | mmap.PROT_WRITE
-        address = _libc().mmap(None, size_bytes, protection, mmap.MAP_SHARED, descriptor, 0)
-        if address == -1:
+        self.address = _libc().mmap(None, size_bytes, protection, mmap.MAP_SHARED, descriptor, 0)
+        self.size_bytes = size_bytes
+        self.descriptor = descriptor if keep_descriptor and self.address != -1 else None
+        if self.descriptor is None:
+            os.close(descriptor)
+        if self.address == -1:
             raise _host_refusal(ctypes.get_errno())
-        weakref.finalize(self, _libc().munmap, address, size_bytes).atexit = False
+        weakref.finalize(self, _release, self.address, size_bytes, self.descriptor).atexit = False
         self.__array_interface__ = {
             "version": 3,
             "typestr": "|u1",
             "shape": (size_bytes,),
-            "data": (address, False),
+            "data": (self.address, False),
         }
+
+
+def _release(address: int, size_bytes: int, descriptor: int | None) -> None:
+    _libc().munmap(address, size_bytes)
+    if descriptor is not None:
+        os.close(descriptor)
 
 
 class Pages:
@@ -53,15 +63,17 @@ class Pages:
 
     def __init__(self, descriptor: int, size_bytes: int, *, keep_descriptor: bool) -> None:
         """Takes `descriptor` over."""
-        close = weakref.finalize(self, os.close, descriptor)
-        self.bytes: Bytes = np.asarray(Mapped(descriptor, size_bytes))
-        self.descriptor = descriptor if keep_descriptor else None
-        if not keep_descriptor:
-            close()
+        mapped = _Mapped(descriptor, size_bytes, keep_descriptor=keep_descriptor)
+        self.bytes: Bytes = np.asarray(mapped)
+        self.descriptor = mapped.descriptor
 
     @classmethod
     def create(cls, size_bytes: int, *, keep_descriptor: bool) -> Self:
-        """Zeroed pages that take no memory until they are touched."""
+        """Zeroed pages that take no memory until they are touched.
+
+        The last quarter of the process's open files is left for connections, so pages that are
+        made beyond that point keep no descriptor. Descriptors are handed out lowest first.
+        """
         import fcntl
 
         try:
@@ -72,16 +84,45 @@ class Pages:
         # Were a client able to shrink the file, our next access would die of SIGBUS.
         seals = fcntl.F_SEAL_SHRINK | fcntl.F_SEAL_GROW | fcntl.F_SEAL_SEAL
         fcntl.fcntl(descriptor, fcntl.F_ADD_SEALS, seals)
+        keep_descriptor = keep_descriptor and descriptor < _open_file_limit() * 3 // 4
         return cls(descriptor, size_bytes, keep_descriptor=keep_descriptor)
+
+    def require_descriptor(self) -> int:
+        if self.descriptor is None:
+            raise LimitExceeded(
+                "these pages cannot be shared, because htpsim was near its limit of "
+                f"{_open_file_limit()} open files when it made them. Use read() and write(), or "
+                "raise the server's limit with `ulimit -n`."
+            )
+        return self.descriptor
+
+
+class Place(NamedTuple):
+    """Where another process can map an array. The descriptor is open while the array lives."""
+
+    descriptor: int
+    file_bytes: int
+    offset: int
+
+
+def place_of(array: NDArray[Any]) -> Place | None:
+    """None unless the array is a dense view of pages that kept their descriptor."""
+    owner: object = array
+    while isinstance(owner, np.ndarray):
+        owner = owner.base
+    if isinstance(owner, _Mapped) and owner.descriptor is not None and array.flags.c_contiguous:
+        return Place(owner.descriptor, owner.size_bytes, array.ctypes.data - owner.address)
+    return None
+
+
+def _open_file_limit() -> int:
+    return os.sysconf("SC_OPEN_MAX")
 
 
 def _host_refusal(number: int) -> LimitExceeded:
     if number == errno.EMFILE:
-        import resource
-
-        limit, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
         return LimitExceeded(
-            f"htpsim has reached its limit of {limit} open files, and needs one for each buffer "
-            "that has been touched. Raise it with `ulimit -n`."
+            f"htpsim has reached its limit of {_open_file_limit()} open files, and needs one to "
+            "give a buffer pages. Raise it with `ulimit -n`."
         )
     return LimitExceeded(f"this machine cannot give the buffer pages: {os.strerror(number)}")

@@ -12,6 +12,10 @@ class EngineError(Exception):
     """The engine could not load or run a model. The message is fit to show to a user."""
 
 
+class EngineOutOfMemory(EngineError):
+    """It asked for memory, and was not given it."""
+
+
 class Program(Protocol):
     def run(self, inputs: Arrays, outputs: Arrays) -> Arrays:
         """Fill `outputs` in place, and return the other outputs in memory of their own.

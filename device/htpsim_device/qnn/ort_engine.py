@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from htpsim_device.qnn.engine import Arrays, EngineError
+from htpsim_device.qnn.engine import Arrays, EngineError, EngineOutOfMemory
 
 _FATAL_ONLY = 4
 # ONNX Runtime's messages name its status, its own source files and its C++ signatures.
@@ -11,10 +11,13 @@ _NOISE = re.compile(
     r"\[ONNXRuntimeError\] : \d+ : \w+ : "
     r"|\S+\.(?:cc|cpp|h):\d+ (?:[^\n]*?\)(?: const)?(?: \[with [^\n]*?\])? |\w+ )?"
 )
+_NO_MEMORY = re.compile(r"std::bad_alloc|Failed to allocate memory")
 
 
 def _plain(error: Exception) -> EngineError:
-    return EngineError(" ".join(_NOISE.sub("", str(error)).split())[:1000])
+    text = " ".join(_NOISE.sub("", str(error)).split())[:1000]
+    out_of_memory = isinstance(error, MemoryError) or _NO_MEMORY.search(text)
+    return EngineOutOfMemory(text) if out_of_memory else EngineError(text)
 
 
 class OrtEngine:

@@ -1,46 +1,76 @@
-"""`htpsim serve`."""
+"""`htpsim serve`. Its options are the fields of `ServerConfig`, and those of its limits."""
 
-from pathlib import Path
-from typing import Annotated
+import inspect
+from collections.abc import Iterator
+from typing import Annotated, Any
 
 import typer
 from pydantic import ValidationError
+from pydantic.fields import FieldInfo
 
 from htpsim.cli.terminal import reporting_wrong_use
 from htpsim_device.core.errors import InvalidRequest
+from htpsim_device.core.wording import approximate
+from htpsim_server.config import ServerConfig, ServiceLimits
+
+_LIMIT = "max_"
 
 
-def _option(text: str, default: str | bool = False) -> typer.models.OptionInfo:
-    option: typer.models.OptionInfo = typer.Option(help=text, show_default=default)
-    return option
-
-
-def serve(
-    context: typer.Context,
-    host: Annotated[str | None, _option("The address to listen on.", "127.0.0.1")] = None,
-    port: Annotated[int | None, _option("With 0, any free one.", "8750")] = None,
-    socket: Annotated[Path | None, _option("Also listen on this Unix socket.")] = None,
-    socket_mode: Annotated[str | None, _option("Its permissions, in octal.", "600")] = None,
-    token: Annotated[str | None, _option("Require this bearer token over HTTP.")] = None,
-    allow_unauthenticated: Annotated[
-        bool | None, _option("Listen beyond loopback with no token.")
-    ] = None,
-    allowed_hosts: Annotated[
-        str | None, _option("Names, separated by commas, that clients may call the server by.")
-    ] = None,
-    public_url: Annotated[
-        str | None, _option("What devices' URLs start with.", "the request's own host")
-    ] = None,
-    max_json_bytes: Annotated[int | None, _option("The largest JSON body.", "64 MiB")] = None,
-    max_upload_bytes: Annotated[int | None, _option("The largest raw body.", "4 GiB")] = None,
-) -> None:
+def serve(**options: Any) -> None:
     """Run the service. Each option is also a variable, as --public-url is HTPSIM_PUBLIC_URL."""
     from htpsim_server import service
-    from htpsim_server.config import ServerConfig
 
     with reporting_wrong_use():
-        try:
-            config = ServerConfig(**{k: v for k, v in context.params.items() if v is not None})
-        except ValidationError as error:
-            raise InvalidRequest.from_validation(error.errors()) from None
+        config = _config({name: value for name, value in options.items() if value is not None})
         service.serve(config, announce=lambda url: typer.echo(f"htpsim is listening on {url}"))
+
+
+def _config(given: dict[str, Any]) -> ServerConfig:
+    limits = {n.removeprefix(_LIMIT): given.pop(n) for n in list(given) if n.startswith(_LIMIT)}
+    try:
+        return ServerConfig.model_validate(given | {"limits": limits})
+    except ValidationError as error:
+        raise InvalidRequest.from_validation(
+            each | {"loc": _option_at(each["loc"])} for each in error.errors()
+        ) from None
+
+
+def _option_at(location: tuple[int | str, ...]) -> tuple[str, ...]:
+    words = ["max" if part == "limits" else str(part).replace("_", "-") for part in location]
+    return ("--" + "-".join(words),) if words else ()
+
+
+def _parameters() -> Iterator[inspect.Parameter]:
+    for name, field in ServerConfig.model_fields.items():
+        if name != "limits":
+            yield _parameter(name, field)
+    for name, field in ServiceLimits.model_fields.items():
+        yield _parameter(_LIMIT + name, field)
+
+
+def _parameter(name: str, field: FieldInfo) -> inspect.Parameter:
+    """Values stay text, for the model to check."""
+    is_flag, is_limit = field.annotation is bool, name.startswith(_LIMIT)
+    option = typer.Option(
+        "--" + name.replace("_", "-"),
+        envvar=f"HTPSIM_{name.upper()}",
+        show_envvar=False,
+        metavar="" if is_flag else "N" if is_limit else name.rpartition("_")[2].upper(),
+        help=field.description,
+        show_default=_shown(name, field.default),
+        rich_help_panel="Limits" if is_limit else None,
+    )
+    of: Any = bool | None if is_flag else str | None
+    kind = inspect.Parameter.KEYWORD_ONLY
+    return inspect.Parameter(name, kind, default=None, annotation=Annotated[of, option])
+
+
+def _shown(name: str, default: Any) -> str | bool:
+    if name.endswith("_bytes"):
+        return approximate(default)
+    if name.endswith("_mode"):
+        return f"{default:o}"
+    return str(default) if default else False
+
+
+vars(serve)["__signature__"] = inspect.Signature(list(_parameters()))

@@ -1,0 +1,78 @@
+"""A worker process. Its standard input is a socket to the server.
+
+Usage: python -m htpsim_server.workers SECONDS BYTES
+"""
+
+import contextlib
+import resource
+import signal
+import socket
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+import onnxruntime  # noqa: F401  (Now, so that it does not count against the first load.)
+
+from htpsim_device.qnn.engine import Arrays, EngineError, EngineOutOfMemory, Program
+from htpsim_device.qnn.ort_engine import OrtEngine
+from htpsim_server.workers import wire
+
+_PROCESS = Path("/proc/self")
+
+
+class _Runner:
+    def __init__(self, connection: socket.socket, most_seconds: float, most_bytes: int) -> None:
+        self._connection = connection
+        self._most_seconds = most_seconds
+        self._most_bytes = most_bytes
+        self._programs: dict[int, Program] = {}
+        self._memory_use = (_PROCESS / "statm").open("rb", buffering=0)
+
+    def obey_one(self) -> None:
+        order, model = wire.receive_order(self._connection)
+        inputs = wire.receive_arrays(self._connection, order.inputs)
+        outputs = wire.receive_arrays(self._connection, order.outputs)
+        for number in order.unload:
+            del self._programs[number]
+        others: Arrays = {}
+        try:
+            with self._within_limits():
+                if order.program is not None and model:
+                    self._programs[order.program] = OrtEngine().load(bytes(model))
+                elif order.program is not None:
+                    others = self._programs[order.program].run(inputs, outputs)
+            answer = wire.Answer(outputs=len(others))
+        except (EngineOutOfMemory, MemoryError):
+            answer = wire.Answer(out_of_memory=True)
+        except EngineError as error:
+            answer = wire.Answer(error=str(error))
+        wire.send(self._connection, answer)
+        wire.send_arrays(self._connection, others)
+
+    @contextlib.contextmanager
+    def _within_limits(self) -> Iterator[None]:
+        """The kernel enforces both, so they hold inside native code, and with the server gone."""
+        self._memory_use.seek(0)
+        held_bytes = int(self._memory_use.read(256).split()[5]) * resource.getpagesize()
+        # Counted from what is held now, so that no graph pays for another's weights.
+        _, hard = resource.getrlimit(resource.RLIMIT_DATA)
+        soft = held_bytes + self._most_bytes
+        resource.setrlimit(resource.RLIMIT_DATA, (soft if hard < 0 else min(soft, hard), hard))
+        signal.setitimer(signal.ITIMER_REAL, self._most_seconds)  # SIGALRM ends the process.
+        try:
+            yield
+        finally:
+            signal.setitimer(signal.ITIMER_REAL, 0)
+            resource.setrlimit(resource.RLIMIT_DATA, (hard, hard))
+
+
+def main(most_seconds: str, most_bytes: str) -> None:
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # A crash is an answer, and leaves no dump.
+    (_PROCESS / "oom_score_adj").write_text("1000")  # If memory runs out, lose us, not the server.
+    runner = _Runner(socket.socket(fileno=0), float(most_seconds), int(most_bytes))
+    with contextlib.suppress(ConnectionError):
+        while True:
+            runner.obey_one()
+
+
+main(*sys.argv[1:])
