@@ -4,11 +4,14 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from htpsim_device.core.fields import Flag, Natural, Positive
+from htpsim_device.core.fields import Flag, Name, Natural, Positive
 from htpsim_device.core.records import Request
 from htpsim_device.core.wording import GIB, KIB, MIB
 
 _Rate = Annotated[float, Field(strict=True, ge=1, le=1e9)]
+_Duration = Annotated[float, Field(strict=True, ge=0, le=1e9)]
+_Operators = Annotated[tuple[Name, ...], Field(max_length=1024)]
+Feature = Literal["fp16", "16a16w", "dynamic-shapes"]
 
 
 class Settings(Request):
@@ -27,6 +30,20 @@ class Settings(Request):
         Flag, Field(description="An unmapped buffer keeps its addresses until it is freed.")
     ]
     driver: Literal["android", "mainline"]
-    call_overhead_us: Annotated[float, Field(strict=True, ge=0, le=1e9)]
+    features: Annotated[
+        tuple[Feature, ...],
+        Field(description="`16a16w` is 16-bit activations multiplied by 16-bit weights."),
+    ]
+    operators: Annotated[_Operators, Field(description="The ONNX operators that HTP runs.")]
+    dynamic_operators: Annotated[
+        _Operators, Field(description="Those whose shapes may vary, in 16-bit fixed point.")
+    ]
+    call_overhead_us: Annotated[_Duration, Field(description="An empty call to the DSP and back.")]
+    map_overhead_us: Annotated[_Duration, Field(description="Mapping a buffer, however small.")]
+    map_bytes_per_us: Annotated[_Rate, Field(description="Filling in a mapping's page tables.")]
+    cache_bytes_per_us: Annotated[_Rate, Field(description="Cleaning or invalidating a cache.")]
     copy_bytes_per_us: Annotated[_Rate, Field(description="Staging a tensor on the CPU.")]
     dma_bytes_per_us: Annotated[_Rate, Field(description="Between DDR and VTCM.")]
+    hvx_operations_per_us: Annotated[_Rate, Field(description="Simple steps on one-byte lanes.")]
+    hmx_int8_macs_per_us: _Rate
+    hmx_fp16_macs_per_us: _Rate
