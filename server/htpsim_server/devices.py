@@ -107,7 +107,7 @@ class HostedDevice:
     ) -> None:
         self.last_used_s = time.monotonic()
         seconds, metrics = self.last_used_s - started_s, self._home.metrics
-        metrics.calls.labels(call.call_name, outcome).observe(seconds)
+        metrics.calls(call.call_name, outcome).observe(seconds)
         rules = [finding.rule for finding in findings]
         for rule in rules:
             metrics.findings.labels(rule).inc()

@@ -7,6 +7,7 @@ the second. A descriptor travels with a frame's first byte, by SCM_RIGHTS.
 import os
 import socket
 import struct
+from array import array
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +19,8 @@ PROTOCOL_VERSION = 1
 MAX_PART_BYTES = 2**32 - 1
 _LENGTHS = struct.Struct("<II")
 _SENT_WITH_HEADER = 2**16  # A larger payload is not worth copying to save a system call.
+_ROOM_FOR_DESCRIPTOR = socket.CMSG_LEN(4)  # The kernel closes any more that were sent.
+_NO_PAYLOAD = memoryview(b"")
 
 
 class Frame(NamedTuple):
@@ -48,17 +51,15 @@ def receive_frame(
     max_payload_bytes: int = MAX_PART_BYTES,
 ) -> Frame:
     """Raises `ConnectionError` when the peer has gone."""
-    start, descriptors, _, _ = socket.recv_fds(connection, _LENGTHS.size, maxfds=1)
+    start, ancillary, _, _ = connection.recvmsg(_LENGTHS.size, _ROOM_FOR_DESCRIPTOR)
+    descriptors = [number for _, _, numbers in ancillary for number in array("i", numbers)]
     try:
-        # Padding leaves room for a second descriptor, which no frame needs.
-        while len(descriptors) > 1:
-            os.close(descriptors.pop())
-        start += _receive_exactly(connection, _LENGTHS.size - len(start))
+        start += _receive_text(connection, _LENGTHS.size - len(start))
         header_bytes, payload_bytes = _LENGTHS.unpack(start)
         _require_within(header_bytes, max_header_bytes, "header")
         _require_within(payload_bytes, max_payload_bytes, "payload")
-        header = bytes(_receive_exactly(connection, header_bytes))
-        payload = _receive_exactly(connection, payload_bytes)
+        header = _receive_text(connection, header_bytes)
+        payload = _receive_exactly(connection, payload_bytes) if payload_bytes else _NO_PAYLOAD
     except BaseException:
         for descriptor in descriptors:
             os.close(descriptor)
@@ -71,6 +72,14 @@ def _require_within(size_bytes: int, limit_bytes: int, part: str) -> None:
         raise LimitExceeded(
             f"a frame's {part} of {exact(size_bytes)} is past the limit, {exact(limit_bytes)}"
         )
+
+
+def _receive_text(connection: socket.socket, size_bytes: int) -> bytes:
+    """A header nearly always arrives in one piece, and then needs no buffer."""
+    text = connection.recv(min(size_bytes, _SENT_WITH_HEADER)) if size_bytes else b""
+    if len(text) < size_bytes:
+        text += _receive_exactly(connection, size_bytes - len(text))
+    return text
 
 
 def _receive_exactly(connection: socket.socket, size_bytes: int) -> memoryview:

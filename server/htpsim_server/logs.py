@@ -8,7 +8,8 @@ _logger = logging.getLogger("htpsim")
 
 
 def log(level: int, event: str, cause: BaseException | None = None, **fields: object) -> None:
-    _logger.log(level, event, exc_info=cause, extra={"fields": fields})
+    if _logger.isEnabledFor(level):
+        _logger.log(level, event, exc_info=cause, extra={"fields": fields})
 
 
 def to_standard_error(level: str) -> None:

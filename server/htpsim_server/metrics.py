@@ -1,5 +1,7 @@
 """What `/metrics` reports. Every label's values come from a fixed set, never from a client."""
 
+from functools import cache
+
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
 _SECONDS_BUCKETS = (0.0001, 0.001, 0.01, 0.1, 1, 10, 100)
@@ -16,13 +18,14 @@ class Metrics:
         def counter(name: str, meaning: str, *labels: str) -> Counter:
             return Counter(f"htpsim_{name}", meaning, labels, registry=registry)
 
-        self.calls = Histogram(
+        calls = Histogram(
             "htpsim_call_seconds",
             "Real time that devices took to answer calls.",
             ["call", "outcome"],
             buckets=_SECONDS_BUCKETS,
             registry=registry,
         )
+        self.calls = cache(calls.labels)  # Finding a series takes as long as counting in it.
         self.findings = counter("findings", "Findings that calls raised.", "rule")
         self.refusals = counter("refusals", "Requests refused, on either transport.", "status")
         self.devices = gauge("devices", "Devices, beside the default one.")

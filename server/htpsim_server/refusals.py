@@ -5,12 +5,12 @@ from http import HTTPStatus
 from typing import Any
 
 from fastapi import FastAPI, Request, Response
-from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
+from starlette.routing import Route
 from starlette.types import Receive, Scope, Send
 
-from htpsim_device.core.errors import DeviceError, InvalidRequest
+from htpsim_device.core.errors import DeviceError
 from htpsim_server.messages import OWN_FAULT, PROBLEM_MEDIA_TYPE, Problem
 from htpsim_server.metrics import Metrics
 
@@ -52,20 +52,19 @@ def install(app: FastAPI, metrics: Metrics) -> None:
     async def refused(request: Request, error: DeviceError) -> Response:
         return _reply(Problem.of(error))
 
-    @app.exception_handler(RequestValidationError)
-    async def malformed(request: Request, error: RequestValidationError) -> Response:
-        return _reply(Problem.of(_why_malformed(error)))
-
     @app.exception_handler(HTTPException)
     async def unrouted(request: Request, error: HTTPException) -> Response:
-        if error.status_code == HTTPStatus.BAD_REQUEST:
-            return refusal(422, "the body is not JSON in UTF-8")
-        detail = error.detail
-        if error.status_code in (HTTPStatus.NOT_FOUND, HTTPStatus.METHOD_NOT_ALLOWED):
-            detail = (
-                f"there is no route {request.method} {request.url.path!r:.200}; see /openapi.json"
-            )
-        return refusal(error.status_code, detail, error.headers)
+        path = request.scope["path"]
+        detail = f"there is no route {request.method} {path!r:.200}; see /openapi.json"
+        # Starlette's own header names the methods of only the first route with this path.
+        methods = {
+            method
+            for route in app.routes
+            if isinstance(route, Route) and route.path_regex.match(path)
+            for method in route.methods or ()
+        }
+        allow = {"Allow": ", ".join(sorted(methods))} if methods else None
+        return refusal(error.status_code, detail, allow)
 
     @app.exception_handler(ClientDisconnect)
     async def cut_off(request: Request, error: ClientDisconnect) -> Response:
@@ -75,19 +74,3 @@ def install(app: FastAPI, metrics: Metrics) -> None:
     async def failed(request: Request, error: Exception) -> Response:
         """Starlette raises it again afterwards, for uvicorn to log, and uvicorn then hangs up."""
         return refusal(500, OWN_FAULT, {"Connection": "close"})
-
-
-def _why_malformed(error: RequestValidationError) -> InvalidRequest:
-    first = error.errors()[0]
-    if isinstance(error.body, bytes):
-        return InvalidRequest(
-            "the body must be sent as JSON: add the header 'Content-Type: application/json' "
-            "(with curl, use --json in place of -d)"
-        )
-    if first["type"] == "json_invalid":
-        cause, position = first["ctx"]["error"], first["loc"][-1]
-        return InvalidRequest(f"the body is not valid JSON: {cause}, at character {position}")
-    if first["type"] == "missing" and len(first["loc"]) == 1:
-        return InvalidRequest("the request needs a JSON body")
-    # The first step of a location says only whether it is in the body or the query.
-    return InvalidRequest.from_validation(e | {"loc": e["loc"][1:]} for e in error.errors())

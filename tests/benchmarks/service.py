@@ -121,7 +121,9 @@ def calls_beside_a_long_graph():
     nodes = [node("MatMul", f"t{i} t{i}", f"t{i + 1}") for i in range(steps)]
     with _server() as server, htpsim.connect(server.url) as busy, htpsim.connect(server.url) as dev:
         heavy_ctx, ctx = busy.context(), dev.context()
-        heavy = heavy_ctx.build([port("t0", (size, size))], [port(f"t{steps}", (size, size))], nodes)
+        heavy = heavy_ctx.build(
+            [port("t0", (size, size))], [port(f"t{steps}", (size, size))], nodes
+        )
         identity = registered(busy, heavy_ctx, np.eye(size))
         light, x = unary(ctx), registered(dev, ctx, [1, 2, 3, 4])
 

@@ -1,6 +1,7 @@
 """Reaching a device on a server."""
 
 import os
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -16,6 +17,7 @@ from htpsim_device.profiles.spec import DeviceSpec
 
 DEFAULT_URL = "http://127.0.0.1:8750"
 _UNIX = "unix://"
+_DEVICE_URL = re.compile(r"(?P<server>https?://.+)/v1/devices/(?P<device>\w+)/?")
 
 
 def connect(
@@ -32,11 +34,14 @@ def connect(
 ) -> Device:
     """Make a device on a server, which `close()` deletes, or join the one with id `device`.
 
-    `url` is `http(s)://host:port` or `unix:///path`. With a `socket` beside an HTTP URL, calls go
-    over the socket, and `.array` works. HTPSIM_URL, HTPSIM_TOKEN and HTPSIM_SOCKET are defaults.
+    `url` is `http(s)://host:port`, `unix:///path`, or a device's own `url`, which joins it. With a
+    `socket` beside an HTTP URL, calls go over the socket, and `.array` works. HTPSIM_URL,
+    HTPSIM_TOKEN and HTPSIM_SOCKET are defaults.
     """
     path = os.fspath(socket or os.environ.get("HTPSIM_SOCKET", ""))
     url = url or os.environ.get("HTPSIM_URL") or (_UNIX + path if path else DEFAULT_URL)
+    if own := _DEVICE_URL.fullmatch(url):
+        url, device = own["server"], device or own["device"]
     wanted = device or device_spec(profile, mode, seed, overrides)
     transport: Transport
     if url.startswith(_UNIX):

@@ -1,5 +1,6 @@
 """`htpsim serve`. Its options are the fields of `ServerConfig`, and those of its limits."""
 
+import gc
 import inspect
 from collections.abc import Iterator
 from typing import Annotated, Any
@@ -18,8 +19,11 @@ _LIMIT = "max_"
 
 def serve(**options: Any) -> None:
     """Run the service. Each option is also a variable, as --public-url is HTPSIM_PUBLIC_URL."""
+    gc.disable()  # Imports make no garbage, and looking for it is a tenth of the start-up.
     from htpsim_server import service
 
+    gc.freeze()
+    gc.enable()
     with reporting_wrong_use():
         config = _config({name: value for name, value in options.items() if value is not None})
         service.serve(config, announce=lambda url: typer.echo(f"htpsim is listening on {url}"))

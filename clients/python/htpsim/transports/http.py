@@ -77,6 +77,9 @@ class HttpTransport:
     def _send(self, method: str, url: str, **parts: Any) -> httpx2.Response:
         try:
             response = self._client.request(method, url, **parts)
+        except (httpx2.ReadTimeout, httpx2.WriteTimeout):
+            seconds = self._client.timeout.read
+            raise TimeoutError(f"htpsim at {url} gave no answer in {seconds:g} s") from None
         except httpx2.TransportError as error:
             raise ConnectionError(
                 f"cannot reach htpsim at {self._server_url}: {error}. Is `htpsim serve` running? "

@@ -2,12 +2,15 @@
 
 import contextlib
 import itertools
-import json
+import math
 import os
 import socket
+import struct
 import threading
 from typing import Any, cast
 from weakref import WeakValueDictionary
+
+from pydantic_core import from_json, to_json
 
 from htpsim_device.core.calls import Call, Caller, ReplyT, reply_codec
 from htpsim_device.core.errors import LimitExceeded
@@ -55,7 +58,10 @@ class UnixTransport:
 
     def _connect(self, device: DeviceSpec | str) -> DeviceInfo:
         self._connection = socket.socket(socket.AF_UNIX)
-        self._connection.settimeout(self._timeout_s)
+        # Python's own timeout would cost a `poll` before each send and receive.
+        timeval = struct.pack("ll", *divmod(math.ceil(self._timeout_s * 10**6), 10**6))
+        for option in (socket.SO_SNDTIMEO, socket.SO_RCVTIMEO):
+            self._connection.setsockopt(socket.SOL_SOCKET, option, timeval)
         wanted = device if isinstance(device, str) else device.model_dump(mode="json")
         try:
             try:
@@ -72,10 +78,10 @@ class UnixTransport:
         self, header: dict[str, Any], args: bytes = b"{}", payload: memoryview | bytes = b""
     ) -> tuple[Any, Frame]:
         assert self._connection is not None
-        start = json.dumps(header | {"seq": next(self._seqs)}).encode().removesuffix(b"}")
+        start = to_json(header | {"seq": next(self._seqs)}).removesuffix(b"}")
         try:
             # A server that refuses a frame for its size says so and hangs up, as we still send.
-            with contextlib.suppress(BrokenPipeError):
+            with contextlib.suppress(BrokenPipeError, ConnectionResetError):
                 send_frame(self._connection, b'%b,"args":%b}' % (start, args), payload)
             frame = receive_frame(self._connection)
         except BaseException as error:
@@ -83,7 +89,7 @@ class UnixTransport:
             if isinstance(error, OSError):
                 raise self._unreachable(error) from None
             raise
-        answer = json.loads(frame.header)
+        answer = from_json(frame.header)
         if answer["seq"] == 0:
             self.disconnect()
         if "problem" in answer:
@@ -100,7 +106,9 @@ class UnixTransport:
         self._mapped[reply.memory] = pages
         return pages
 
-    def _unreachable(self, error: OSError) -> ConnectionError:
+    def _unreachable(self, error: OSError) -> OSError:
+        if isinstance(error, BlockingIOError):
+            return TimeoutError(f"htpsim at {self._path} gave no answer in {self._timeout_s:g} s")
         return ConnectionError(
             f"cannot reach htpsim at {self._path}: {error.strerror or error}. "
             "Is `htpsim serve --socket` running? Devices live in its memory, and end with it."

@@ -1,0 +1,65 @@
+"""Ways to look at a running server from outside."""
+
+import json
+import socket
+import time
+from pathlib import Path
+
+import httpx2
+from prometheus_client.parser import text_string_to_metric_families
+
+from htpsim_server.frames import PROTOCOL_VERSION, receive_frame, send_frame
+
+
+class RawSocket:
+    """A connection with no SDK to check a frame first."""
+
+    def __init__(self, server):
+        self.socket = socket.socket(socket.AF_UNIX)
+        self.socket.settimeout(30)
+        self.socket.connect(str(server.socket))
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.socket.close()
+
+    def receive(self):
+        self.frame = receive_frame(self.socket)
+        return json.loads(self.frame.header)
+
+    def ask(self, call, payload=b"", **header):
+        send_frame(self.socket, json.dumps({"call": call, "seq": 1} | header).encode(), payload)
+        return self.receive()
+
+    def hello(self, device="default"):
+        return self.ask("hello", version=PROTOCOL_VERSION, device=device)
+
+
+def samples(server):
+    text = httpx2.get(f"{server.url}/metrics").text
+    return [sample for family in text_string_to_metric_families(text) for sample in family.samples]
+
+
+def metric(server, name, **labels):
+    return sum(
+        s.value for s in samples(server) if s.name == name and labels.items() <= s.labels.items()
+    )
+
+
+def descriptors(server):
+    return len(list(Path(f"/proc/{server.process.pid}/fd").iterdir()))
+
+
+def workers(server):
+    """Their process ids."""
+    threads = Path(f"/proc/{server.process.pid}/task").glob("*/children")
+    return [int(pid) for children in threads for pid in children.read_text().split()]
+
+
+def eventually(condition, within_s=30):
+    deadline_s = time.monotonic() + within_s
+    while not condition():
+        assert time.monotonic() < deadline_s, "it never came true"
+        time.sleep(0.02)
