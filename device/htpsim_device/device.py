@@ -1,5 +1,6 @@
 """One simulated SoC, put together from its subsystems."""
 
+from collections.abc import Iterable
 from functools import partial
 
 from htpsim_device.control.faults import Faults
@@ -9,8 +10,14 @@ from htpsim_device.core.dispatcher import Dispatcher
 from htpsim_device.core.limits import Limits
 from htpsim_device.core.state import Core
 from htpsim_device.fastrpc.mappings import Mappings
+from htpsim_device.fastrpc.marshalling import Marshaller
 from htpsim_device.fastrpc.registry import Registry
 from htpsim_device.fastrpc.sessions import Sessions
+from htpsim_device.kernels.definition import KernelDefinition
+from htpsim_device.kernels.handle import Machine
+from htpsim_device.kernels.invocation import Invoker
+from htpsim_device.kernels.library import library
+from htpsim_device.kernels.opening import KernelLoader
 from htpsim_device.memory.buffers import Buffers
 from htpsim_device.memory.host import HostMemory
 from htpsim_device.memory.pages import Pages
@@ -24,6 +31,9 @@ from htpsim_device.qnn.models import Models
 from htpsim_device.qnn.ort_engine import OrtEngine
 from htpsim_device.qnn.own_outputs import OwnOutputs
 from htpsim_device.qnn.registrations import Registrations
+from htpsim_device.vtcm.arbiter import Vtcm
+from htpsim_device.vtcm.copies import Copies
+from htpsim_device.vtcm.transfer import DmaEngine
 
 _PRIVATE_PAGES = partial(Pages.create, keep_descriptor=False)
 
@@ -36,6 +46,7 @@ class SimulatedDevice(Dispatcher):
         spec: DeviceSpec,
         *,
         engine: Engine | None = None,
+        kernels: Iterable[KernelDefinition] = (),
         limits: Limits | None = None,
         pages: PageSource = _PRIVATE_PAGES,
     ) -> None:
@@ -51,15 +62,23 @@ class SimulatedDevice(Dispatcher):
         host.on_rpcmem = registry.learn
         sessions.on_open = registry.map_static_buffers
 
+        vtcm = Vtcm(core, host, sessions)
+        machine = Machine(core, host, sessions, mappings, vtcm, DmaEngine(core))
+        marshaller = Marshaller(core, host, sessions, mappings, registry)
+
         contexts = Contexts(core, sessions)
         registrations = Registrations(core, contexts)
         faults = Faults(core, sessions)
-        inspection = Inspection(core, self.profile.model, host, sessions)
+        inspection = Inspection(core, self.profile.model, host, sessions, vtcm)
         subsystems = [
             Buffers(core, host),
             sessions,
             mappings,
             registry,
+            vtcm,
+            Copies(core, machine.dma),
+            KernelLoader(machine, library(kernels)),
+            Invoker(machine, marshaller),
             contexts,
             registrations,
             Models(core),
@@ -67,6 +86,6 @@ class SimulatedDevice(Dispatcher):
             Executor(core, contexts, OwnOutputs(core, host, registrations)),
             faults,
             inspection,
-            Lifecycle(core, host, sessions, inspection),
+            Lifecycle(core, host, sessions, vtcm, inspection),
         ]
         super().__init__(core, subsystems, before=faults.apply, after=inspection.note_peaks)

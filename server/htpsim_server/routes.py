@@ -8,9 +8,11 @@ from typing import Any, Literal
 from htpsim_device.control import calls as control
 from htpsim_device.core.calls import Call, Create, Delete, Get, ListAll
 from htpsim_device.fastrpc import calls as fastrpc
+from htpsim_device.kernels import calls as kernels
 from htpsim_device.memory import calls as memory
 from htpsim_device.qnn import calls as qnn
 from htpsim_device.qnn import graph_calls as graphs
+from htpsim_device.vtcm import calls as vtcm
 
 SITE_HEADER = "X-Htpsim-Site"
 PROCESS_HEADER = "X-Htpsim-Process"
@@ -77,6 +79,12 @@ ROUTES = [
         fastrpc.OpenSession, fastrpc.ListSessions, fastrpc.GetSession, fastrpc.CloseSession
     ),
     *_collection(fastrpc.Map, fastrpc.ListMappings, fastrpc.GetMapping, fastrpc.Unmap),
+    *_collection(kernels.OpenKernel, kernels.ListKernels, kernels.GetKernel, kernels.CloseKernel),
+    Route("POST", "/kernels/{id}/invoke", kernels.Invoke),
+    *_collection(vtcm.Reserve, vtcm.ListReservations, vtcm.GetReservation, vtcm.Release),
+    Route("POST", "/reservations/{id}/acquire", vtcm.Acquire),
+    *_collection(vtcm.StartCopy, vtcm.ListCopies, vtcm.GetCopy, vtcm.DeleteCopy),
+    Route("POST", "/copies/{id}/wait", vtcm.WaitCopy),
     *_collection(control.Inject, control.ListFaults, control.GetFault, control.DeleteFault),
     Route("POST", "/restart", control.Restart),
     Route("POST", "/reset", control.Reset),

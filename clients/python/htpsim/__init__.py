@@ -3,8 +3,10 @@
 from htpsim.connection import connect
 from htpsim.device import Device, Fault
 from htpsim.fastrpc import Mapping, Session
+from htpsim.kernels import InvokeResult, Kernel
 from htpsim.memory import Buffer, Tensor
 from htpsim.qnn import Context, Graph, Registration, RunResult
+from htpsim.vtcm import Copy, Reservation
 from htpsim_device.core.errors import (
     DeviceError,
     InvalidRequest,
@@ -13,25 +15,37 @@ from htpsim_device.core.errors import (
     RuleBroken,
 )
 from htpsim_device.core.findings import Finding
+from htpsim_device.kernels.definition import KernelDefinition, kernel
+from htpsim_device.kernels.dsp import Dsp
+from htpsim_device.kernels.tensor import DspTensor, Tile
 from htpsim_server.messages import AccessDenied
 
 __all__ = [
     "AccessDenied",
     "Buffer",
     "Context",
+    "Copy",
     "Device",
     "DeviceError",
+    "Dsp",
+    "DspTensor",
     "Fault",
     "Finding",
     "Graph",
     "InvalidRequest",
+    "InvokeResult",
+    "Kernel",
+    "KernelDefinition",
     "LimitExceeded",
     "Mapping",
     "NotFound",
     "Registration",
+    "Reservation",
     "RuleBroken",
     "RunResult",
     "Session",
     "Tensor",
+    "Tile",
     "connect",
+    "kernel",
 ]

@@ -1,19 +1,23 @@
 """A device, in this process or behind a server."""
 
+import contextlib
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar, Unpack
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import ValidationError
 
 from htpsim.fastrpc import Session
 from htpsim.handle import Handle, id_of
+from htpsim.kernels import Kernel
 from htpsim.link import Link
-from htpsim.memory import Buffer
+from htpsim.memory import Buffer, Tensor, tensor_ref
 from htpsim.qnn import Context
+from htpsim.vtcm import Copy, CopyOptions, Reservation
 from htpsim_device.control import calls as control
 from htpsim_device.core.errors import InvalidRequest, NotFound
 from htpsim_device.core.fields import MAX_NAME_CHARACTERS
@@ -21,12 +25,16 @@ from htpsim_device.core.findings import Finding
 from htpsim_device.core.journal import JournalEntry
 from htpsim_device.core.rules import Mode, Severity
 from htpsim_device.fastrpc.calls import OpenSession
+from htpsim_device.kernels.calls import OpenKernel
+from htpsim_device.kernels.definition import KernelDefinition
 from htpsim_device.memory.calls import Alloc, BufferKind, GetBuffer
 from htpsim_device.profiles.files import DEFAULT_PROFILE, read_profile
 from htpsim_device.profiles.spec import DeviceSpec
 from htpsim_device.qnn.calls import OpenContext
+from htpsim_device.vtcm.calls import NORMAL_PRIORITY, PoolName, Reserve, StartCopy
 
 ProfileLike = str | os.PathLike[str]
+HandleT = TypeVar("HandleT", bound=Handle[Any])
 
 
 def device_spec(
@@ -42,13 +50,19 @@ def device_spec(
             profile=str(profile) if is_name else read_profile(Path(profile)),
             mode=mode,
             seed=seed,
-            overrides={
-                key: value.item() if isinstance(value, np.generic) else value
-                for key, value in (overrides or {}).items()
-            },
+            overrides=_plain(overrides),
         )
     except ValidationError as error:
         raise InvalidRequest.from_validation(error.errors()) from None
+
+
+def _plain(values: Mapping[str, Any] | None) -> dict[str, Any]:
+    """With NumPy's values and tuples as JSON has them."""
+    numpy_like = (np.generic, np.ndarray, tuple)
+    return {
+        key: np.asarray(value).tolist() if isinstance(value, numpy_like) else value
+        for key, value in (values or {}).items()
+    }
 
 
 class Fault(Handle[control.FaultInfo]):
@@ -76,11 +90,12 @@ class Device:
         mode: Mode = "strict",
         seed: int = 0,
         overrides: Mapping[str, Any] | None = None,
+        kernels: Iterable[KernelDefinition] = (),
     ) -> None:
         """`profile` is a chip's model or marketing name, or the path of a `.toml` file."""
         from htpsim.transports.local import LocalTransport
 
-        self._link = Link(LocalTransport(device_spec(profile, mode, seed, overrides)))
+        self._link = Link(LocalTransport(device_spec(profile, mode, seed, overrides), kernels))
         self._owned = True
 
     @classmethod
@@ -127,6 +142,84 @@ class Device:
             name=name,
         )
         return Context(self._link, made)
+
+    def kernel(
+        self,
+        kernel: KernelDefinition | str,
+        *,
+        session: Session | str | None = None,
+        reservation: Reservation | str | None = None,
+        params: Mapping[str, Any] | None = None,
+        constants: Mapping[str, Tensor | NDArray[Any]] | None = None,
+        name: str | None = None,
+    ) -> Kernel:
+        """Open a kernel. With no `reservation`, each call borrows the VTCM that is free."""
+        with contextlib.ExitStack() as temporaries:
+            refs: Any = {
+                key: tensor_ref(self._in_buffer(given, temporaries))
+                for key, given in (constants or {}).items()
+            }
+            made = self._link.call(
+                OpenKernel,
+                kernel=kernel.name if isinstance(kernel, KernelDefinition) else kernel,
+                session=id_of(session),
+                reservation=id_of(reservation),
+                params=_plain(params),
+                constants=refs,
+                name=name,
+            )
+        return Kernel(self._link, made)
+
+    def _in_buffer(self, given: Tensor | NDArray[Any], temporaries: contextlib.ExitStack) -> Tensor:
+        if not isinstance(given, np.ndarray):
+            return given
+        buffer = temporaries.enter_context(self.alloc(max(1, given.nbytes), "heap"))
+        tensor = buffer.tensor(given.dtype, given.shape)
+        tensor.write(given)
+        return tensor
+
+    def reserve_vtcm(
+        self,
+        size: int,
+        min_size: int | None = None,
+        *,
+        session: Session | str | None = None,
+        priority: int = NORMAL_PRIORITY,
+        yieldable: bool = False,
+        timeout_us: int = 0,
+        pool: PoolName = "best-fit",
+        name: str | None = None,
+    ) -> Reservation:
+        """Acquire `size` bytes of VTCM, or at least `min_size`. A smaller `priority` wins."""
+        made = self._link.call(
+            Reserve,
+            size=size,
+            min_size=min_size,
+            session=id_of(session),
+            priority=priority,
+            yieldable=yieldable,
+            timeout_us=timeout_us,
+            pool=pool,
+            name=name,
+        )
+        return Reservation(self._link, made)
+
+    def copy(
+        self,
+        src: Buffer | str,
+        dst: Buffer | str,
+        size: int | None = None,
+        **options: Unpack[CopyOptions],
+    ) -> Copy:
+        """DMA between any two buffers: `rows` rows of `size` bytes, by default all of `src`."""
+        made = self._link.call(StartCopy, src=id_of(src), dst=id_of(dst), size=size, **options)
+        return Copy(self._link, made)
+
+    def inherit(self, handle: HandleT) -> HandleT:
+        """The same handle in this process's hands, as a forked child has its parent's."""
+        inherited = object.__new__(type(handle))
+        vars(inherited).update(vars(handle), _link=self._link)
+        return inherited
 
     def process(self, name: str) -> "Device":
         """The same device as another simulated process sees it. Closing that exits the process."""

@@ -1,7 +1,7 @@
 """Buffers, and the tensors that lie in them."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -150,3 +150,15 @@ class Tensor:
             "dtype": self.dtype,
             "shape": self.shape,
         }
+
+
+def tensor_ref(given: Tensor | Buffer | Mapping[str, Any]) -> Mapping[str, Any]:
+    """As REST names a tensor. A buffer stands for all of its bytes."""
+    if isinstance(given, Buffer):
+        return given.tensor("uint8", given.size)._ref()
+    if not isinstance(given, Tensor | Mapping):
+        raise InvalidRequest(
+            f"a kernel takes tensors in buffers, not a {type(given).__name__}: "
+            "write it to a buffer, and pass buffer.tensor(dtype, shape)"
+        )
+    return given._ref() if isinstance(given, Tensor) else given

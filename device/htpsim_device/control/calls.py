@@ -13,6 +13,7 @@ from htpsim_device.core.records import Record
 from htpsim_device.core.rules import Severity
 from htpsim_device.core.settings import Settings
 from htpsim_device.fastrpc.calls import AddressSpaceUse
+from htpsim_device.vtcm.calls import VtcmUse
 
 FaultableCall = Literal[
     "alloc",
@@ -158,6 +159,7 @@ class Stats(Record):
     live: Counts
     peak: Counts
     host_heap: MemoryUse
+    vtcm: VtcmUse
     address_space: dict[str, AddressSpaceUse] = Field(description="By open session.")
     dropped_journal_entries: int
     dropped_findings: int

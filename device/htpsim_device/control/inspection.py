@@ -20,10 +20,14 @@ from htpsim_device.core.kinds import Kind
 from htpsim_device.core.state import Core
 from htpsim_device.fastrpc.sessions import Sessions
 from htpsim_device.memory.host import HostMemory
+from htpsim_device.vtcm.arbiter import Vtcm
 
 
 class Inspection:
-    def __init__(self, core: Core, profile: str, host: HostMemory, sessions: Sessions) -> None:
+    def __init__(
+        self, core: Core, profile: str, host: HostMemory, sessions: Sessions, vtcm: Vtcm
+    ) -> None:
+        self._vtcm = vtcm
         self._core = core
         self._profile = profile
         self._host = host
@@ -39,7 +43,7 @@ class Inspection:
 
     def forget_peaks(self) -> None:
         self._peak_counts.clear()
-        self._peak_heap_bytes = 0
+        self._peak_heap_bytes = self._vtcm.peak_bytes = 0
 
     @handles(Get)
     def get(self, call: Get[Any]) -> Info:
@@ -76,6 +80,7 @@ class Inspection:
                 used_bytes=self._host.heap_used_bytes,
                 peak_bytes=self._peak_heap_bytes,
             ),
+            vtcm=self._vtcm.use(),
             address_space={s.id: s.space.use() for s in self._sessions.open_in(None)},
             dropped_journal_entries=core.journal.dropped,
             dropped_findings=core.findings.dropped,

@@ -9,12 +9,16 @@ from htpsim_device.core.wording import quoted
 from htpsim_device.fastrpc.sessions import Sessions
 from htpsim_device.memory.calls import Alloc, BufferInfo
 from htpsim_device.memory.host import HostMemory
+from htpsim_device.vtcm.arbiter import Vtcm
+from htpsim_device.vtcm.pools import Wish
+from htpsim_device.vtcm.reservation import Reservation
 
 
 class Lifecycle:
     def __init__(
-        self, core: Core, host: HostMemory, sessions: Sessions, inspection: Inspection
+        self, core: Core, host: HostMemory, sessions: Sessions, vtcm: Vtcm, inspection: Inspection
     ) -> None:
+        self._vtcm = vtcm
         self._core = core
         self._host = host
         self._sessions = sessions
@@ -22,7 +26,14 @@ class Lifecycle:
 
     @handles(Alloc)
     def alloc(self, call: Alloc) -> BufferInfo:
-        return self._host.allocate(call.size, call.kind, call.name).info()
+        size_bytes = call.size or call.block_size
+        assert size_bytes is not None
+        if call.reservation is None:
+            return self._host.allocate(size_bytes, call.kind, call.name).info()
+        objects = self._core.objects
+        reservation = objects.use(Reservation, call.reservation)
+        wish = Wish(size_bytes, call.blocks, call.align, call.scattered)
+        return objects.add(self._vtcm.allocate(reservation, wish, call.name, listed=True)).info()
 
     @handles(Delete)
     def delete(self, call: Delete) -> Reply:
@@ -57,6 +68,7 @@ class Lifecycle:
     @handles(Close)
     def close(self, call: Close) -> Reply:
         self._core.objects.end_process(None, "the device")
+        self._vtcm.close()
         self._core.closed = True
         return Reply()
 

@@ -343,3 +343,16 @@ KERNEL_CRASHED = _rule(
     "Mend the kernel. The program must close the session's objects and make them again.",
     fails(codes.DSP_EBADSTATE, "the call that raises an exception in a session", _CALLS),
 )
+KERNEL_FAILED = _rule(
+    "kernel-failed",
+    "error",
+    "A built-in kernel cannot compute on the values it was given.",
+    "Check the inputs and the constants for empty tensors, NaN, Inf and scales of zero.",
+)
+NOT_MAPPED = _rule(
+    "not-mapped",
+    "error",
+    "A kernel asks for the buffer behind an fd that its session has not mapped.",
+    "Map the buffer into the kernel's session before the call.",
+    fails(None, "HAP_mmap_get, whose code is not known", "qualcomm/fastrpc inc/remote.h"),
+)

@@ -66,7 +66,7 @@ class Dispatcher:
             raise
         frame.undo.clear()
         if isinstance(reply, Reply):
-            reply.findings = frame.findings
+            reply.findings = list(frame.findings.values())
         self._write_journal(call, "ok", reply.id if isinstance(reply, Info) else None, start_us)
         return reply
 
@@ -98,7 +98,7 @@ class Dispatcher:
                 call.model_dump_json(exclude=call.users_data, exclude_none=True),
                 outcome,
                 object_id,
-                [finding.id for finding in frame.findings],
+                list(frame.findings),
                 start_us,
                 max(0.0, core.clock.now_us - start_us),
             )

@@ -97,13 +97,13 @@ class FindingLog:
         self._issued = 0
         self.dropped = 0
 
-    def record(self, violation: Violation, now: Event) -> Finding:
+    def record(self, violation: Violation, now: Event, call: str) -> Finding:
         rule = violation.rule
         cause = (rule.id, violation.objects, now.site, violation.injected)
         earlier = self._by_cause.pop(cause, None)
         if earlier is None:
             self._issued += 1
-        hardware = rule.on_hardware(now.call, violation.case)
+        hardware = rule.on_hardware(call, violation.case)
         events = {(e.seq, e.call, e.site, e.object): e for e in violation.events}
         finding = self._by_cause[cause] = Finding(
             id=earlier.id if earlier else f"finding-{self._issued}",

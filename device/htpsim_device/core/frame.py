@@ -16,7 +16,9 @@ class Frame:
     site: str | None
     # None until the caller, or the first object that the call names, says who it is.
     known_process: str | None
-    findings: list[Finding] = field(default_factory=list)
+    # While a user's kernel acts: what it does, and on which of its own lines.
+    step: Event | None = None
+    findings: dict[str, Finding] = field(default_factory=dict)  # By id, so that repeats merge.
     added: list[Kind] = field(default_factory=list)  # The kinds of the objects that it made.
     # Run in reverse if the call is refused, so that it leaves nothing behind.
     undo: list[Callable[[], object]] = field(default_factory=list)
@@ -26,4 +28,5 @@ class Frame:
         return self.known_process or MAIN_PROCESS
 
     def event(self, object_id: str | None = None) -> Event:
-        return Event(call=self.call, site=self.site, seq=self.seq, object=object_id)
+        call, site = (self.step.call, self.step.site) if self.step else (self.call, self.site)
+        return Event(call=call, site=site, seq=self.seq, object=object_id)

@@ -1,6 +1,6 @@
 """The wording of lifetime mistakes, for every kind of object."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from htpsim_device.core import catalogue
@@ -26,18 +26,40 @@ def _fate(gone: Remains | Forgotten) -> str:
 
 
 def used_after_end(gone: Remains | Forgotten, *, case: str | None = None) -> Violation:
-    if isinstance(gone, Remains) and gone.misuse:
+    if isinstance(gone, Remains) and gone.misuse and case is None:
         return gone.misuse(gone)
-    return Violation(catalogue.USE_AFTER_FREE, f"{_fate(gone)}, and is used now.", gone, case=case)
+    return used_after_free(gone, case=case)
+
+
+def used_after_free(
+    gone: Remains | Forgotten,
+    successors: Mapping[str, DeviceObject] | None = None,
+    *,
+    case: str | None = None,
+) -> Violation:
+    """`successors` are the objects that have its numbers now, as `{"fd 3": buffer}`."""
+    reused = successors or {}
+    heirs = [f" Its {number} now names {heir.with_origin}." for number, heir in reused.items()]
+    return Violation(
+        catalogue.USE_AFTER_FREE,
+        f"{_fate(gone)}, and is used now.{''.join(heirs)}",
+        gone,
+        *reused.values(),
+        case=case,
+        reused_by=list(dict.fromkeys(heir.id for heir in reused.values())),
+    )
 
 
 def deleted_after_end(gone: Remains | Forgotten) -> Violation:
     if isinstance(gone, Remains) and gone.taken_by:
+        alive = gone.companions[::-1]
         return Violation(
             catalogue.USE_AFTER_FREE,
-            f"{_fate(gone)}, and is deleted now.",
+            f"{_fate(gone)}, and is deleted now."
+            + (f" Still alive then: {listing(alive)}." if alive else ""),
             gone,
             hint=f"Delete it before {gone.taken_by}, or leave it to go with that.",
+            alive_at_free=list(alive[:_MOST_OBJECTS_NAMED]),
         )
     return Violation(catalogue.DOUBLE_FREE, f"{_fate(gone)}, and is freed again now.", gone)
 

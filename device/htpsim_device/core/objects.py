@@ -19,6 +19,7 @@ class Remains:
     created: Event
     ended: Event
     taken_by: str | None  # The owner or process whose end took it along.
+    companions: tuple[str, ...]  # The client's objects that were still alive, and went with it.
     # Words a later use, where that is something more particular than a use after free.
     misuse: "Callable[[Remains], Violation] | None"
 
@@ -53,6 +54,7 @@ class DeviceObject:
     created: Event = field(init=False)
     remains: Remains | None = field(init=False, default=None)
     lost: Loss | None = field(init=False, default=None)
+    misuse: Callable[[Remains], Violation] | None = field(init=False, default=None)
     # Dictionaries serve as ordered sets, which keeps every message repeatable.
     children: "dict[DeviceObject, None]" = field(init=False, default_factory=dict)
     pinned_by: "dict[DeviceObject, None]" = field(init=False, default_factory=dict)
@@ -77,6 +79,10 @@ class DeviceObject:
     @property
     def ends_when_empty(self) -> bool:
         return False
+
+    def stand_in_for(self, listed: "DeviceObject", created: Event) -> None:
+        """Take the identity of `listed`: for a temporary, which the table never sees."""
+        self.id, self.process, self.created = listed.id, listed.process, created
 
     def move_under(self, owner: "DeviceObject | None") -> None:
         if self.owner is not None:

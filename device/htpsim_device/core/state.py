@@ -46,6 +46,9 @@ class Core:
         self.record(violation)
 
     def record(self, violation: Violation) -> Finding:
-        finding = self.findings.record(violation, self.now())
-        self.frame.findings.append(finding)
+        frame = self.frame
+        if frame.step:
+            violation.events.insert(0, Event(call=frame.call, site=frame.site, seq=frame.seq))
+        finding = self.findings.record(violation, self.now(), frame.call)
+        frame.findings[finding.id] = finding
         return finding

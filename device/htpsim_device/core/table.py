@@ -121,12 +121,21 @@ class ObjectTable:
             return
         owner = obj.owner
         ended = self._frame().event(obj.id)
-        for member in list(obj.family()):
+        family = list(obj.family())
+        companions = tuple(member.id for member in family[:-1] if member.leaks)
+        for member in family:
             if member.remains is not None:  # A release hook has just ended it.
                 continue
             cause = taken_by if member is obj else taken_by or str(obj)
             member.remains = self._remains[member.id] = Remains(
-                member.id, str(member), member.process, member.created, ended, cause, misuse
+                member.id,
+                str(member),
+                member.process,
+                member.created,
+                ended,
+                cause,
+                companions,
+                misuse or member.misuse,
             )
             del self._live[member.kind][member.id]
             member.release()
@@ -148,13 +157,19 @@ class ObjectTable:
         self._unaware_of_loss -= ended
         self.processes -= ended - {MAIN_PROCESS}
 
-    def lose(self, objects: Iterable[DeviceObject], cause: str, *, whole_dsp: bool) -> None:
-        """Make stale what is on the DSP. It holds nothing from now on, but keeps its id."""
+    def lose(
+        self, objects: Iterable[DeviceObject], cause: str, *, whole_dsp: bool, noticed: bool = False
+    ) -> None:
+        """Make stale what is on the DSP. It holds nothing from now on, but keeps its id.
+
+        With `noticed`, the present call tells its process, which so has no excuse later.
+        """
         loss = Loss(self._frame().event(), cause, whole_dsp)
         lost = [obj for obj in objects if obj.on_dsp and obj.lost is None]
         for obj in lost:
             obj.lost = loss
-            self._unaware_of_loss.add(obj.process)
+            if not noticed:
+                self._unaware_of_loss.add(obj.process)
         for obj in lost:
             obj.release()
 

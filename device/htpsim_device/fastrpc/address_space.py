@@ -10,7 +10,7 @@ from htpsim_device.fastrpc.calls import AddressSpaceUse
 from htpsim_device.memory.buffer import Buffer
 from htpsim_device.memory.ranges import PAGE_BYTES, RangeAllocator, Span, round_up
 
-Purpose = Literal["buffer", "weights", "spill-fill", "staging"]
+Purpose = Literal["buffer", "weights", "spill-fill", "staging", "constants", "unmapped"]
 
 
 class Claim(NamedTuple):
@@ -36,6 +36,12 @@ class Charge:
     claim: Claim
     span: Span
     users: int = 1
+    lingering: int = 0  # The users that are mappings which have ended, with `delayed_unmap`.
+
+    @property
+    def as_held(self) -> Claim:
+        idle = self.users == self.lingering
+        return self.claim._replace(purpose="unmapped") if idle else self.claim
 
 
 class NoRoom(Exception):

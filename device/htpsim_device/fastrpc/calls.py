@@ -129,3 +129,12 @@ class DeregisterFastrpc(Call[Reply]):
     id: Id
     offset: QueryNatural = 0
     size: QueryNatural | None = None
+
+
+class ArgumentInfo(Record):
+    """How one argument of a call reached the DSP."""
+
+    zero_copy: bool
+    copied_bytes: int
+    reason: str
+    staging_offset: int | None = Field(description="Where a copied one lies in the call's packet.")

@@ -21,7 +21,7 @@ def exhausted(
     case: str | None,
 ) -> Violation:
     asked = list({c.key: c for c in claims if c.size_bytes and c.key not in space.charges}.values())
-    held = [charge.claim for charge in space.charges.values()]
+    held = [charge.as_held for charge in space.charges.values()]
     asked_bytes = sum(claim.charged_bytes for claim in asked)
     use = space.use()
     by_purpose: Counter[str] = Counter()
@@ -72,8 +72,16 @@ _ADVICE = {
     "give the graphs one `weights` key",
     "spill-fill": "Share one spill-fill buffer, by giving the first context `spill_fill_bytes` "
     "and the others `spill_fill_group`",
-    "staging": "Bind registrations, not raw tensors, so that nothing is staged",
+    "staging": "Register the tensors that are now copied, so that nothing is staged",
     "freed": "Unmap and deregister the buffers that were freed",
+    "unmapped": "This driver keeps an unmapped buffer's addresses, so free those buffers",
+}
+
+
+_DESCRIPTIONS = {
+    "buffer": "{}",
+    "unmapped": "{} (unmapped, but held until it is freed)",
+    "spill-fill": "spill-fill of {}, which the runtime allocates for itself",
 }
 
 
@@ -87,7 +95,10 @@ def _savings(claims: Sequence[Claim]) -> dict[str, int]:
     return {
         "weights": sum(sum(sizes[1:]) for sizes in twins.values()),
         "spill-fill": sum(scratch) - max(scratch, default=0),
-        "staging": sum(claim.charged_bytes for claim in claims if claim.purpose == "staging"),
+        **{
+            purpose: sum(claim.charged_bytes for claim in claims if claim.purpose == purpose)
+            for purpose in ("staging", "unmapped")
+        },
         "freed": sum(claim.charged_bytes for claim in claims if _is_orphan(claim)),
     }
 
@@ -128,11 +139,8 @@ def _is_orphan(claim: Claim) -> bool:
 def _describe(claim: Claim) -> str:
     if _is_orphan(claim):
         return f"{claim.holder} (freed, but still mapped)"
-    return str(claim.holder) if claim.purpose == "buffer" else f"{claim.purpose} of {claim.holder}"
+    return _DESCRIPTIONS.get(claim.purpose, f"{claim.purpose} of {{}}").format(claim.holder)
 
 
 def _holder(claim: Claim) -> holders.Holder:
-    obj = claim.holder
-    return holders.Holder(
-        claim.charged_bytes, _describe(claim), obj.id, obj.name, obj.created.place
-    )
+    return holders.holder_of(claim.holder, claim.charged_bytes, _describe(claim))

@@ -1,5 +1,6 @@
 """`fastrpc_mmap`: buffers that stay mapped in a session between calls."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from htpsim_device.core import catalogue
@@ -51,6 +52,9 @@ class Mappings:
     def find(self, session: Session, fd: int | None) -> Mapping | None:
         return None if fd is None else self._by_fd.get((session, fd))
 
+    def fds_in(self, session: Session) -> list[int]:
+        return [fd for of, fd in self._by_fd if of is session]
+
     @handles(Map)
     def map(self, call: Map) -> MappingInfo:
         buffer = self._core.objects.use(Buffer, call.buffer)
@@ -83,7 +87,8 @@ class Mappings:
             flag=flag,
         )
         if flag not in _DELAYED:
-            mapping.on_release(self._sessions.charge(session, [Claim.for_buffer(buffer)]))
+            give_back = self._sessions.charge(session, [Claim.for_buffer(buffer)])
+            mapping.on_release(lambda: self._unmap_addresses(mapping, give_back))
             mapping.address = session.space.address_of(buffer.memory)
         mapping.on_release(buffer.memory.hold())
         if not self._core.settings.io_coherent:
@@ -91,6 +96,15 @@ class Mappings:
         self._by_fd[session, fd] = self._core.objects.add(mapping)
         mapping.on_release(lambda: self._by_fd.pop((session, fd)))
         return mapping
+
+    def _unmap_addresses(self, mapping: Mapping, give_back: Callable[[], None]) -> None:
+        buffer = mapping.buffer
+        charge = mapping.session.space.charges.get(buffer.memory)
+        if not self._core.settings.delayed_unmap or buffer.remains or not charge:
+            give_back()
+            return
+        charge.lingering += 1
+        buffer.on_release(give_back)
 
 
 def _accepted_flag(call: Map, buffer: Buffer) -> MapFlagName:

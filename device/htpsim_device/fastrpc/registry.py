@@ -51,6 +51,9 @@ class Registry:
         entries = self._entries.get(buffer, {}).values()
         return next((e for e in entries if e.span.start <= offset < e.span.end), None)
 
+    def knows(self, buffer: Buffer) -> bool:
+        return bool(self._entries.get(buffer))
+
     def learn(self, buffer: Buffer, span: Span | None = None) -> Entry:
         span = span or Span(0, buffer.size_bytes)
         if buffer not in self._entries:

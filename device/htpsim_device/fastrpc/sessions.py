@@ -92,8 +92,8 @@ class Sessions:
     def restart(self, cause: str) -> None:
         self._core.objects.lose(self._core.objects.of_process(None), cause, whole_dsp=True)
 
-    def kill(self, session: Session, cause: str) -> None:
-        self._core.objects.lose(list(session.family()), cause, whole_dsp=False)
+    def kill(self, session: Session, cause: str, *, noticed: bool = False) -> None:
+        self._core.objects.lose(list(session.family()), cause, whole_dsp=False, noticed=noticed)
 
     def _spare(self, process: str) -> tuple[int, int]:
         """How many more sessions the process's limit allows, and the chip's."""

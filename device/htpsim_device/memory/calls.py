@@ -8,6 +8,7 @@ from htpsim_device.core.calls import Call, Create, Delete, Get, Info, ListAll, R
 from htpsim_device.core.fields import (
     DType,
     DTypeName,
+    Flag,
     Id,
     Name,
     Natural,
@@ -21,7 +22,7 @@ from htpsim_device.core.records import Record, Request
 from htpsim_device.core.wording import MIB
 from htpsim_device.memory.pages import Pages
 
-BufferKind = Literal["rpcmem", "ion", "heap"]
+BufferKind = Literal["rpcmem", "ion", "heap", "vtcm"]
 Direction = Literal["to_device", "to_cpu"]
 
 
@@ -62,9 +63,29 @@ class Alloc(Create[BufferInfo]):
     kind: BufferKind = Field(
         "rpcmem",
         description="`rpcmem`: ION memory that FastRPC knows. `ion`: allocated elsewhere, as by a "
-        "camera. `heap`: plain memory, with no fd.",
+        "camera. `heap`: plain memory, with no fd. `vtcm`: scratch memory, from a reservation.",
     )
-    size: Positive
+    size: Positive | None = Field(None, description="For all but a 2-D VTCM buffer.")
+    reservation: Id | None = None
+    blocks: Positive | None = None
+    block_size: Positive | None = None
+    scattered: Flag = Field(False, description="Place each block of a 2-D buffer on its own.")
+    align: Positive | None = Field(None, description="A power of two. By default, the pool's.")
+
+    @model_validator(mode="after")
+    def _one_form(self) -> Self:
+        two_d = (self.blocks, self.block_size, self.scattered or None)
+        if self.kind != "vtcm" and any((self.reservation, self.align, *two_d)):
+            raise ValueError("'reservation', 'align' and blocks go with kind 'vtcm'")
+        if self.kind == "vtcm" and self.reservation is None:
+            raise ValueError("kind 'vtcm' needs a 'reservation'")
+        if any(two_d) and (self.size or not (self.blocks and self.block_size)):
+            raise ValueError("a 2-D buffer takes 'blocks' and 'block_size', and no 'size'")
+        if not (self.size or self.blocks):
+            raise ValueError("missing field 'size'")
+        if self.align and self.align.bit_count() != 1:
+            raise ValueError(f"'align' must be a power of two (got {self.align})")
+        return self
 
 
 class GetBuffer(Get[BufferInfo]):

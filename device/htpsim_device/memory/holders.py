@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
+from htpsim_device.core.objects import DeviceObject
 from htpsim_device.core.wording import approximate
 
 _MOST_SHOWN = 10
@@ -17,6 +18,10 @@ class Holder(NamedTuple):
 
     def data(self) -> dict[str, Any]:
         return self._asdict()
+
+
+def holder_of(obj: DeviceObject, size_bytes: int, what: str | None = None) -> Holder:
+    return Holder(size_bytes, what or str(obj), obj.id, obj.name, obj.created.place)
 
 
 def largest(holders: Iterable[Holder]) -> list[Holder]:

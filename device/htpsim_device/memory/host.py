@@ -2,12 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Callable
+from functools import partial
 from itertools import count
 
-from htpsim_device.core import catalogue
+from htpsim_device.core import catalogue, lifetimes
 from htpsim_device.core.errors import LimitExceeded
 from htpsim_device.core.findings import Violation
-from htpsim_device.core.objects import DeviceObject
+from htpsim_device.core.objects import DeviceObject, Remains
 from htpsim_device.core.state import Core
 from htpsim_device.core.wording import exact
 from htpsim_device.memory import holders
@@ -24,6 +25,7 @@ class _Process:
     def __init__(self) -> None:
         self.fds = RangeAllocator(_FDS)
         self.addresses = RangeAllocator(_ADDRESSES)
+        self.by_number: dict[str, Buffer] = {}  # As "fd 3" or "address 0x7000000000".
 
 
 class HostMemory:
@@ -90,7 +92,18 @@ class HostMemory:
         buffer.address = _lease(buffer, tables.addresses, round_up(memory.size_bytes, PAGE_BYTES))
         if kind != "heap":
             buffer.fd = _lease(buffer, tables.fds, 1)
+        numbers = [f"fd {buffer.fd}"] * (buffer.fd is not None) + [f"address {buffer.address:#x}"]
+        for number in numbers:
+            tables.by_number[number] = buffer
+            buffer.on_release(partial(tables.by_number.pop, number))
+        buffer.misuse = partial(self._used_after_free, numbers)
         return self._core.objects.add(buffer, process=process)
+
+    def _used_after_free(self, numbers: list[str], gone: Remains) -> Violation:
+        """A stale fd or pointer is worst when it has come to name another buffer."""
+        tables = self._processes.get(gone.process)
+        now = tables.by_number if tables else {}
+        return lifetimes.used_after_free(gone, {n: now[n] for n in numbers if n in now})
 
     def _forget_if_empty(self, process: str) -> None:
         if self._processes[process].addresses.used_size == 0:
@@ -100,12 +113,10 @@ class HostMemory:
         capacity_bytes = self._core.settings.host_heap_bytes
         free_bytes = capacity_bytes - self.heap_used_bytes
         top = holders.largest(
-            holders.Holder(
+            holders.holder_of(
+                buffer,
                 round_up(memory.size_bytes, PAGE_BYTES),
-                f"{buffer} (freed, but still mapped or shared)" if buffer.remains else str(buffer),
-                buffer.id,
-                buffer.name,
-                buffer.created.place,
+                f"{buffer} (freed, but still mapped or shared)" if buffer.remains else None,
             )
             for memory, buffer in self._heap.items()
         )

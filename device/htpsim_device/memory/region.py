@@ -23,21 +23,27 @@ def tensor_bytes(dtype: str, shape: tuple[int, ...]) -> int:
 
 
 def require_within(
-    buffer: Buffer, offset: int, size_bytes: int, what: str = "a range", case: str | None = None
+    buffer: Buffer,
+    offset: int,
+    size_bytes: int,
+    what: str = "a range",
+    case: str | None = None,
+    room: "Region | None" = None,
 ) -> None:
-    """The one bounds check."""
-    excess = offset + size_bytes - buffer.size_bytes
+    """The one bounds check: against the whole buffer, or against the `room` in it."""
+    room_bytes = (room or buffer).size_bytes
+    excess = offset + size_bytes - room_bytes
     if offset < 0 or excess > 0:
         miss = "starts before" if offset < 0 else f"ends {plural(excess, 'byte')} past the end of"
         raise Violation(
             catalogue.OUT_OF_BOUNDS,
-            f"{what} of {exact(size_bytes)} at offset {offset} {miss} {buffer.with_origin}, "
-            f"which holds {exact(buffer.size_bytes)}.",
+            f"{what} of {exact(size_bytes)} at offset {offset} {miss} "
+            f"{room or buffer.with_origin}, which holds {exact(room_bytes)}.",
             buffer,
             case=case,
             offset=offset,
             size=size_bytes,
-            buffer_size=buffer.size_bytes,
+            buffer_size=room_bytes,
             excess_bytes=max(excess, 0),
         )
 
@@ -58,12 +64,20 @@ class Region:
         self.size_bytes = size_bytes
         self.pieces = buffer.layout.cut(offset, size_bytes)
 
+    def __str__(self) -> str:
+        whole = self.size_bytes == self.buffer.size_bytes
+        return self.buffer.with_origin if whole else f"the range at {self.offset} of {self.buffer}"
+
     def contiguous_span(self) -> Span | None:
         """Where it lies in the memory, if that is one unbroken run."""
         start = self.pieces[0].span.start if self.pieces else 0
         if all(piece.span.start - start == piece.offset - self.offset for piece in self.pieces):
             return Span(start, self.size_bytes)
         return None
+
+    def require_covers(self, offset: int, size_bytes: int, what: str) -> None:
+        """The bounds check for a part of the region, whose `offset` counts from its start."""
+        require_within(self.buffer, offset, size_bytes, what, room=self)
 
     def shared_bytes(self, other: "Region") -> int:
         """How many bytes two ranges of flat buffers have in common."""
@@ -74,13 +88,15 @@ class Region:
 
     def check(self, core: Core, agent: Agent, use: Use) -> None:
         """Report whatever makes this access wrong."""
+        access = Access(self.buffer, self.pieces, agent, use)
         for hazard in self.memory.hazards:
-            if violation := hazard.inspect(Access(self.buffer, self.pieces, agent, use)):
+            if violation := hazard.inspect(access):
                 core.report(violation)
 
     def note(self, agent: Agent, use: Use) -> None:
+        access = Access(self.buffer, self.pieces, agent, use)
         for hazard in self.memory.hazards:
-            hazard.note(Access(self.buffer, self.pieces, agent, use))
+            hazard.note(access)
 
     def views(self, agent: Agent) -> list[Bytes]:
         whole = self.memory.seen_by(agent)
@@ -92,13 +108,15 @@ class Region:
         self.note(agent, Use.READ)
         if not (self.memory.touched and self.pieces):
             return np.zeros(self.size_bytes, np.uint8)
-        views = self.views(agent)
+        views = [self.memory.load(agent, span) for _, span in self.pieces]
         return views[0] if len(views) == 1 else np.concatenate(views)
 
     def write(self, core: Core, agent: Agent, data: Bytes) -> None:
         self.check(core, agent, Use.WRITE)
         views = self.views(agent)
         self.note(agent, Use.WRITE)
+        if len(views) > 1 and np.may_share_memory(data, self.memory.seen_by(agent)):
+            data = data.copy()
         for (offset, span), view in zip(self.pieces, views, strict=True):
             view[:] = data[offset - self.offset :][: span.size]
 

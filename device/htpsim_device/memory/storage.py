@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Protocol
 
 from htpsim_device.core.findings import Event
+from htpsim_device.memory.dsp_cache import DspCache
 from htpsim_device.memory.hazards import Agent, Hazard
 from htpsim_device.memory.pages import Bytes, Pages
 from htpsim_device.memory.ranges import Span
@@ -24,6 +25,7 @@ class Memory:
         self.size_bytes = size_bytes
         self.hazards: list[Hazard] = []
         self.shadow: Shadow | None = None
+        self.dsp_cache: DspCache | None = None
         self._source = source
         self._on_free = on_free
         self._pages: Pages | None = None
@@ -37,7 +39,7 @@ class Memory:
     def _let_go(self) -> None:
         self._holders -= 1
         if self._holders == 0:
-            self._pages = self.shadow = None
+            self._pages = self.shadow = self.dsp_cache = None
             self.hazards.clear()
             self._on_free()
 
@@ -56,6 +58,23 @@ class Memory:
         if self.shadow is None or agent is Agent.CPU:
             return self.pages.bytes
         return self.shadow.bytes
+
+    def load(self, agent: Agent, span: Span) -> Bytes:
+        """What `agent` gets by reading: a view of the pages, unless a cache is in its way."""
+        newest = self.seen_by(agent)[span.start : span.end]
+        return self.dsp_cache.as_read_by(agent, span, newest) if self.dsp_cache else newest
+
+    def enter_dsp_cache(self, now: Callable[[], Event], *, keep_old_bytes: bool) -> None:
+        """A kernel is about to load from it or store to it."""
+        if self.dsp_cache is None:
+            old = self._source(self.size_bytes) if keep_old_bytes else None
+            self.dsp_cache = DspCache(lambda: self.seen_by(Agent.DSP), old, now)
+            self.hazards.append(self.dsp_cache)
+
+    def drop_dsp_cache_if_empty(self) -> None:
+        if self.dsp_cache and self.dsp_cache.is_empty:
+            self.hazards.remove(self.dsp_cache)
+            self.dsp_cache = None
 
     def leave_caches_to_client(self, now: Callable[[], Event]) -> Callable[[], None]:
         """Give the DSP a view of its own, until the function that this returns is called."""

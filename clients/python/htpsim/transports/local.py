@@ -1,7 +1,10 @@
 """A device in this process."""
 
+from collections.abc import Iterable
+
 from htpsim_device.core.calls import Call, Caller, ReplyT
 from htpsim_device.device import SimulatedDevice
+from htpsim_device.kernels.definition import KernelDefinition
 from htpsim_device.profiles.spec import DeviceSpec
 
 
@@ -9,8 +12,8 @@ class LocalTransport:
     device_id: str | None = None
     url: str | None = None
 
-    def __init__(self, spec: DeviceSpec) -> None:
-        self._device = SimulatedDevice(spec)
+    def __init__(self, spec: DeviceSpec, kernels: Iterable[KernelDefinition]) -> None:
+        self._device = SimulatedDevice(spec, kernels=kernels)
 
     def call(self, call: Call[ReplyT], caller: Caller) -> ReplyT:
         return self._device.call(call, caller)

@@ -1,0 +1,64 @@
+"""Open kernels."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, overload
+
+from htpsim.handle import Handle
+from htpsim.link import Link
+from htpsim.memory import Buffer, Tensor, tensor_ref
+from htpsim_device.kernels import calls
+
+
+class InvokeResult(Sequence[Tensor]):
+    """A call's outputs with their actual shapes, and how each argument travelled."""
+
+    def __init__(self, link: Link, reply: calls.Invoked) -> None:
+        self.outputs = [
+            Tensor(Buffer(link, each.buffer), each.offset, each.dtype, each.shape)
+            for each in reply.outputs
+        ]
+        self.arguments = reply.arguments
+        self.copied_bytes = reply.copied_bytes
+        self.packet_bytes = reply.packet_bytes
+        self.dma_bytes = reply.dma_bytes
+        self.time_us = reply.time_us
+        self.status = reply.status
+        self.findings = reply.findings
+
+    @overload
+    def __getitem__(self, index: int) -> Tensor: ...
+
+    @overload
+    def __getitem__(self, index: slice) -> list[Tensor]: ...
+
+    def __getitem__(self, index: int | slice) -> Tensor | list[Tensor]:
+        return self.outputs[index]
+
+    def __len__(self) -> int:
+        return len(self.outputs)
+
+    def __repr__(self) -> str:
+        return f"<InvokeResult {self.outputs}, copied_bytes={self.copied_bytes}>"
+
+
+class Kernel(Handle[calls.KernelInfo]):
+    """A handle on code that runs on the DSP."""
+
+    _get, _delete = calls.GetKernel, calls.CloseKernel
+
+    kernel: str
+    session: str
+    reservation: str | None
+    constants_bytes: int
+
+    def invoke(
+        self,
+        inputs: Iterable[Tensor | Buffer] = (),
+        outputs: Iterable[Tensor | Buffer] = (),
+        *,
+        method: int = 0,
+    ) -> InvokeResult:
+        """A buffer stands for all of its bytes. An output gives the room there is."""
+        refs: Any = {"inputs": [*map(tensor_ref, inputs)], "outputs": [*map(tensor_ref, outputs)]}
+        reply = self._link.call(calls.Invoke, id=self.id, method=method, **refs)
+        return InvokeResult(self._link, reply)

@@ -1,0 +1,165 @@
+"""Taking a call's arguments to the DSP, and its results back."""
+
+import contextlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from htpsim_device.core import catalogue
+from htpsim_device.core.findings import Violation
+from htpsim_device.core.objects import DeviceObject
+from htpsim_device.core.state import Core
+from htpsim_device.core.wording import exact
+from htpsim_device.fastrpc.address_space import Claim
+from htpsim_device.fastrpc.arguments import Argument, Resolver
+from htpsim_device.fastrpc.mappings import Mappings
+from htpsim_device.fastrpc.packet import Packet, lay_out
+from htpsim_device.fastrpc.registry import Registry
+from htpsim_device.fastrpc.sessions import Session, Sessions
+from htpsim_device.memory import holders
+from htpsim_device.memory.buffer import Buffer, Layout
+from htpsim_device.memory.hazards import Agent, Use
+from htpsim_device.memory.host import HostMemory
+from htpsim_device.memory.ranges import Span
+from htpsim_device.memory.region import Tensor
+
+
+@dataclass(slots=True)
+class Marshalled:
+    arguments: list[Argument]  # The inputs, and then the outputs.
+    packet_bytes: int
+
+    @property
+    def copied(self) -> list[Argument]:
+        return [argument for argument in self.arguments if argument.copied]
+
+    @property
+    def copied_bytes(self) -> int:
+        return sum(argument.copied_bytes for argument in self.arguments)
+
+
+class Marshaller:
+    def __init__(
+        self,
+        core: Core,
+        host: HostMemory,
+        sessions: Sessions,
+        mappings: Mappings,
+        registry: Registry,
+    ) -> None:
+        self._core = core
+        self._host = host
+        self._sessions = sessions
+        self._registry = registry
+        self.resolver = Resolver(core, mappings, registry)
+
+    @contextlib.contextmanager
+    def on_dsp(
+        self,
+        callee: DeviceObject,
+        session: Session,
+        inputs: Sequence[Tensor],
+        outputs: Sequence[Tensor],
+        *,
+        quiet_bytes: int = 0,
+    ) -> Iterator[Marshalled]:
+        """The body is the DSP's part. A copy of up to `quiet_bytes` is counted, but no finding."""
+        resolve, driver = self.resolver.resolve, self._core.settings.driver
+        arguments = [resolve(session, "input", *each) for each in enumerate(inputs)]
+        arguments += [resolve(session, "output", *each) for each in enumerate(outputs)]
+        copied = {position: each for position, each in enumerate(arguments) if each.copied}
+        spans = {position: _host_span(each.given) for position, each in copied.items()}
+        packet = lay_out(spans, len(arguments), driver)
+        claims = [Claim.for_buffer(each.seen.buffer) for each in arguments if each.entry]
+        if copied:
+            claims.append(Claim((callee, "packet"), packet.size_bytes, "staging", callee))
+        marshalled = Marshalled(arguments, packet.size_bytes)
+        with contextlib.ExitStack() as call:
+            call.callback(self._sessions.charge(session, claims, case="argument"))
+            if copied:
+                self._copy_in(copied, packet, call)
+            for argument in arguments:
+                argument.do_cache_work(driver, returned=False)
+            call.callback(_sync_dsp_cache, arguments)
+            _sync_dsp_cache(arguments)
+            yield marshalled
+            self._return(session, marshalled)
+        self._account(callee, marshalled, quiet_bytes)
+
+    def _copy_in(
+        self, copied: dict[int, Argument], packet: Packet, call: contextlib.ExitStack
+    ) -> None:
+        """The packet starts zeroed, and outputs are not copied into it."""
+        memory = self._host.new_memory(packet.size_bytes)
+        for position, argument in copied.items():
+            given, offset = argument.given, packet.offsets[position]
+            # Shifted, so that messages give the offsets that the caller knows.
+            layout = Layout((offset - given.offset,), given.offset + given.size_bytes)
+            staged = Buffer(
+                name=given.buffer.name, buffer_kind="heap", memory=memory, layout=layout
+            )
+            staged.stand_in_for(given.buffer, given.buffer.created)
+            call.callback(staged.release)
+            argument.seen = Tensor(staged, given.offset, given.dtype, given.shape)
+            argument.staging_offset = offset
+            if argument.role == "input":
+                argument.seen.write(self._core, Agent.CPU, given.read(self._core, Agent.CPU))
+            else:
+                given.check(self._core, Agent.CPU, Use.WRITE)
+
+    def _return(self, session: Session, marshalled: Marshalled) -> None:
+        core = self._core
+        for argument in marshalled.arguments:
+            argument.do_cache_work(core.settings.driver, returned=True)
+            entry = argument.entry
+            if argument.copied and argument.role == "output":
+                argument.given.write(core, Agent.CPU, argument.seen.read(core, Agent.CPU))
+            elif entry and "keep_map" in entry.attributes and core.settings.driver == "android":
+                self._registry.keep_mapped(entry, session)
+
+    def _account(self, callee: DeviceObject, marshalled: Marshalled, quiet_bytes: int) -> None:
+        core, copied_bytes = self._core, marshalled.copied_bytes
+        core.traffic.copied_bytes += copied_bytes
+        core.traffic.zero_copy_bytes += sum(
+            each.given.size_bytes for each in marshalled.arguments if each.entry
+        )
+        core.clock.advance(core.clock.round_trip_us(copied_bytes))
+        if loud := [each for each in marshalled.copied if each.copied_bytes > quiet_bytes]:
+            core.report(_hidden_copy(callee, loud))
+
+
+def _host_span(tensor: Tensor) -> Span:
+    assert tensor.buffer.address is not None
+    return Span(tensor.buffer.address + tensor.offset, tensor.size_bytes)
+
+
+def _sync_dsp_cache(arguments: Sequence[Argument]) -> None:
+    """For a call's own arguments, FastRPC looks after the DSP's cache."""
+    for argument in arguments:
+        memory = argument.seen.memory
+        if memory.dsp_cache:
+            for _, span in argument.seen.pieces:
+                memory.dsp_cache.invalidate(span)
+            memory.drop_dsp_cache_if_empty()
+
+
+def _hidden_copy(callee: DeviceObject, copied: Sequence[Argument]) -> Violation:
+    copied_bytes = sum(each.copied_bytes for each in copied)
+    buffers = [each.given.buffer for each in copied]
+    ways = []
+    if any(buffer.fd is None for buffer in buffers):
+        ways.append("Allocate the buffer as 'rpcmem' in place of heap memory.")
+    if any(buffer.fd is not None for buffer in buffers):
+        ways.append("Register the ION buffer with FastRPC once (`remote_register_buf`).")
+    return Violation(
+        catalogue.HIDDEN_COPY,
+        f"a call to {callee} copies {exact(copied_bytes)}:"
+        + holders.table((each.copied_bytes, f"{each}: {each.reason}") for each in copied),
+        callee,
+        *buffers,
+        hint=" ".join(ways),
+        copied_bytes=copied_bytes,
+        tensors=[
+            {"name": str(a), "role": a.role, "copied_bytes": a.copied_bytes, "reason": a.reason}
+            for a in copied
+        ],
+    )

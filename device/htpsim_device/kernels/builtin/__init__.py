@@ -1,0 +1,15 @@
+"""The built-in kernels, one file for each family. All of them stage their tiles through VTCM."""
+
+from htpsim_device.kernels.builtin import crouton, dynamic, elementwise, matmul
+
+BUILTIN_KERNELS = (
+    elementwise.copy,
+    elementwise.add,
+    matmul.matmul,
+    elementwise.quantize,
+    elementwise.dequantize,
+    crouton.crouton_pack,
+    crouton.crouton_unpack,
+    dynamic.dynamic_quantize,
+    dynamic.dynamic_linear,
+)

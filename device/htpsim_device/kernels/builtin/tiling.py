@@ -1,0 +1,119 @@
+"""Cutting work into tiles that fit whatever VTCM there is."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple, Self
+
+from numpy.typing import NDArray
+
+from htpsim_device.core.fields import ELEMENT_BYTES
+from htpsim_device.core.wording import MIB
+from htpsim_device.kernels.dsp import Dsp
+from htpsim_device.kernels.tensor import DspTensor
+from htpsim_device.memory.ranges import round_up
+from htpsim_device.vtcm.plan import Geometry
+from htpsim_device.vtcm.pools import CROUTON_BYTES, GRANULE_BYTES
+
+_MOST_TILE_BYTES = 4 * MIB  # More gains nothing, and one descriptor holds this.
+
+
+def room_bytes(dsp: Dsp) -> int:
+    """What the tiles may take in all. TVM's pool places only whole croutons well."""
+    free_bytes = min(dsp.vtcm_free_bytes, _MOST_TILE_BYTES)
+    granule = CROUTON_BYTES if free_bytes >= CROUTON_BYTES else GRANULE_BYTES
+    return free_bytes // granule * granule
+
+
+def padded_bytes(wanted: Sequence[tuple[str, int]]) -> int:
+    return sum(round_up(count * ELEMENT_BYTES[dtype], GRANULE_BYTES) for dtype, count in wanted)
+
+
+def tiles(dsp: Dsp, wanted: Sequence[tuple[str, int]]) -> list[DspTensor]:
+    """A flat tile for each type and count, all in one allocation."""
+    size_bytes = padded_bytes(wanted)
+    if room_bytes(dsp) >= (in_croutons := round_up(size_bytes, CROUTON_BYTES)):
+        size_bytes = in_croutons
+    arena = dsp.vtcm("uint8", size_bytes)
+    return [
+        arena.view(dtype, count, padded_bytes(wanted[:index]))
+        for index, (dtype, count) in enumerate(wanted)
+    ]
+
+
+def runs(total: int, step: int) -> Iterator[range]:
+    return (range(start, min(start + step, total)) for start in range(0, total, max(1, step)))
+
+
+class Stream:
+    """Takes equally long tensors through VTCM, a run of elements at a time."""
+
+    def __init__(self, dsp: Dsp, dtypes: Sequence[str], count: int) -> None:
+        self._dsp = dsp
+        self._count = count
+        narrowest = min(ELEMENT_BYTES[dtype] for dtype in dtypes)
+        lanes = GRANULE_BYTES // narrowest
+        vectors = room_bytes(dsp) // padded_bytes([(dtype, lanes) for dtype in dtypes])
+        # With room for less than a vector of the narrowest, each tile is one vector of its own.
+        step = vectors * lanes or GRANULE_BYTES // max(ELEMENT_BYTES[dtype] for dtype in dtypes)
+        self._step = max(1, min(step, count))
+        self._tiles = tiles(dsp, [(dtype, self._step) for dtype in dtypes])
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        """Make room for a second pass. Else the tiles go when the call ends."""
+        self._dsp.free(self._tiles[0].tensor.buffer)
+
+    def read(self, *sources: DspTensor) -> Iterator[tuple[range, list[NDArray[Any]]]]:
+        for run in runs(self._count, self._step):
+            filled = [tile[: len(run)] for tile in self._tiles[: len(sources)]]
+            for source, tile in zip(sources, filled, strict=True):
+                offset = run.start * ELEMENT_BYTES[source.dtype]
+                self._dsp.copy(source, tile, tile.size_bytes, src_offset=offset)
+            yield run, [tile.peek() for tile in filled]
+
+    def map(
+        self, compute: Callable[..., NDArray[Any]], sources: Sequence[DspTensor], target: DspTensor
+    ) -> None:
+        """The result goes out through the last tile, which may be a source's too."""
+        for run, arrays in self.read(*sources):
+            tile = self._tiles[-1][: len(run)]
+            tile.write(compute(*arrays))
+            self._dsp.copy(tile, target, dst_offset=run.start * ELEMENT_BYTES[target.dtype])
+
+
+class Matrix(NamedTuple):
+    """A dense tensor, read as rows of `width` elements."""
+
+    dsp: Dsp
+    tensor: DspTensor
+    width: int
+
+    def load(self, rows: range, columns: range, into: DspTensor) -> DspTensor:
+        """A box of it, dense in the tile `into`."""
+        box = into.view(self.tensor.dtype, (len(rows), len(columns)))
+        self._move(rows, columns, box, inward=True)
+        return box
+
+    def store(self, rows: range, columns: range, values: NDArray[Any], by: DspTensor) -> None:
+        box = by.view(self.tensor.dtype, (len(rows), len(columns)))
+        box.write(values)
+        self._move(rows, columns, box, inward=False)
+
+    def _move(self, rows: range, columns: range, box: DspTensor, *, inward: bool) -> None:
+        element_bytes = ELEMENT_BYTES[self.tensor.dtype]
+        size, stride, count = len(columns) * element_bytes, self.width * element_bytes, len(rows)
+        start = rows.start * stride + columns.start * element_bytes
+        if size == stride:
+            size, count = size * count, 1
+        # What a 2-D descriptor cannot hold goes row by row, as llama.cpp does it.
+        too_large = Geometry(size, count, stride, size).overflow(self.dsp.core.settings.arch)
+        src, dst = (self.tensor, box) if inward else (box, self.tensor)
+        far, near = ("src", "dst") if inward else ("dst", "src")
+        for run in runs(count, 1 if too_large else count):
+            places = {
+                f"{far}_offset": start + run.start * stride,
+                f"{far}_stride": stride,
+                f"{near}_offset": run.start * size,
+            }
+            self.dsp.copy(src, dst, size, rows=len(run), **places)

@@ -1,0 +1,97 @@
+"""The calls on kernels."""
+
+from typing import Annotated
+
+from pydantic import Field, JsonValue
+
+from htpsim_device.core.calls import Call, Create, Delete, Get, Info, ListAll, Reply
+from htpsim_device.core.fields import Id, Name, NumpyInteger
+from htpsim_device.core.kinds import Kind
+from htpsim_device.core.records import Record
+from htpsim_device.fastrpc.calls import ArgumentInfo
+from htpsim_device.memory.calls import TensorInfo, TensorRef
+
+# What the fields of FastRPC's scalars word can count.
+_Arguments = Annotated[tuple[TensorRef, ...], Field(max_length=255)]
+Method = Annotated[int, Field(strict=True, ge=0, le=31), NumpyInteger]
+
+
+class Parameter(Record):
+    name: str
+    type: str
+    required: bool
+
+
+class KernelDescription(Record):
+    """A kernel that can be opened."""
+
+    name: str
+    description: str
+    builtin: bool
+    raw: bool = Field(description="It takes a method number and plain bytes.")
+    inputs: list[str] | None = Field(description="A user's kernel takes any number.")
+    outputs: list[str] | None
+    constants: list[str] | None = Field(description="An optional one ends in `?`.")
+    params: list[Parameter]
+
+
+class KernelInfo(Info):
+    kernel: str
+    session: str
+    reservation: str | None
+    constants_bytes: int
+
+
+class OpenKernel(Create[KernelInfo]):
+    """`remote_handle64_open`. The constants are copied, so the caller may then free its own."""
+
+    call_name = "open_kernel"
+
+    kernel: Name
+    session: Id | None = Field(None, description="By default, the reservation's, or the default.")
+    reservation: Id | None = Field(None, description="With none, each call borrows what is free.")
+    params: dict[Name, JsonValue] = Field(default_factory=dict)
+    constants: dict[Name, TensorRef] = Field(default_factory=dict)
+
+    @property
+    def slow(self) -> bool:
+        return bool(self.constants)
+
+
+class GetKernel(Get[KernelInfo]):
+    call_name, of = "get_kernel", Kind.KERNEL
+
+
+class ListKernels(ListAll[KernelInfo]):
+    call_name, of = "list_kernels", Kind.KERNEL
+
+
+class CloseKernel(Delete):
+    """`remote_handle64_close`."""
+
+    call_name, of = "close_kernel", Kind.KERNEL
+
+
+class Invoked(Reply):
+    outputs: list[TensorInfo] = Field(description="With the shapes that were used.")
+    arguments: list[ArgumentInfo] = Field(description="The inputs, and then the outputs.")
+    copied_bytes: int
+    packet_bytes: int = Field(description="The call's metadata and its copied arguments.")
+    dma_bytes: int
+    time_us: float = Field(description="An estimate.")
+    status: int = Field(description="What a raw kernel returned, and else 0.")
+
+
+class Invoke(Call[Invoked]):
+    """`remote_handle64_invoke`. An output tensor gives the room there is."""
+
+    call_name = "invoke"
+
+    id: Id
+    inputs: _Arguments = ()
+    outputs: _Arguments = ()
+    method: Method = Field(0, description="For a raw kernel.")
+
+    @property
+    def slow(self) -> bool:
+        return True

@@ -1,0 +1,179 @@
+"""What a kernel can do during one call: take VTCM, start DMA, and work its cache."""
+
+import contextlib
+from typing import Any
+
+from numpy.typing import DTypeLike
+from pydantic import ValidationError
+
+from htpsim_device.core import catalogue, lifetimes
+from htpsim_device.core.errors import InvalidRequest
+from htpsim_device.core.findings import Violation
+from htpsim_device.core.objects import Remains
+from htpsim_device.core.wording import listing
+from htpsim_device.fastrpc.address_space import Claim
+from htpsim_device.kernels.handle import Kernel, Machine
+from htpsim_device.kernels.steps import Step
+from htpsim_device.kernels.tensor import DspTensor, ShapeLike, Tile, dtype_name, shape_of
+from htpsim_device.memory.buffer import Buffer
+from htpsim_device.memory.region import Tensor, tensor_bytes
+from htpsim_device.vtcm.calls import CopyShape
+from htpsim_device.vtcm.pools import Wish
+from htpsim_device.vtcm.reservation import Reservation
+from htpsim_device.vtcm.transfer import Copy, too_early, unfinished_copies
+
+
+class DspCopy:
+    """A copy that a kernel has started."""
+
+    def __init__(self, copy: Copy) -> None:
+        self._copy = copy
+
+    def wait(self) -> None:
+        self._copy.finish()
+
+
+class Dsp:
+    """A kernel's first argument. It is good for that one call."""
+
+    def __init__(self, machine: Machine, handle: Kernel, reservation: Reservation | None) -> None:
+        self.core = machine.core
+        self._machine = machine
+        self._handle = handle
+        self._reservation = reservation
+        self._tiles: dict[Buffer, None] = {}
+        self._copies: list[Copy] = []
+        self._cleanup = contextlib.ExitStack()
+        self._over = False
+        self.constants = {
+            name: DspTensor(self, tensor, is_input=True)
+            for name, tensor in handle.constants.items()
+        }
+
+    def vtcm(
+        self,
+        dtype: DTypeLike,
+        shape: ShapeLike,
+        *,
+        blocks: int | None = None,
+        scattered: bool = False,
+        align: int | None = None,
+        name: str | None = None,
+    ) -> Tile:
+        """A tile, which holds junk. With `blocks`, its bytes lie in that many equal blocks."""
+        element, sizes = dtype_name(dtype), shape_of(shape)
+        size_bytes = tensor_bytes(element, sizes)
+        if blocks is not None and (blocks < 1 or size_bytes % blocks):
+            raise InvalidRequest(f"{size_bytes} bytes do not make {blocks} equal blocks")
+        if align is not None and (align < 1 or align.bit_count() != 1):
+            raise InvalidRequest(f"'align' must be a power of two (got {align})")
+        wish = Wish(max(1, size_bytes // (blocks or 1)), blocks, align, scattered)
+        with self.step("alloc"):
+            buffer = self._machine.vtcm.allocate(self._pool(), wish, name, listed=False)
+            buffer.stand_in_for(self._handle, self.core.now())
+        self._tiles[buffer] = None
+        return Tile(self, Tensor(buffer, 0, element, sizes))
+
+    @property
+    def vtcm_free_bytes(self) -> int:
+        """The largest gap that a tile could go into now."""
+        with self.step("alloc"):
+            return self._pool().pool.ranges.largest_gap
+
+    def copy(
+        self, src: DspTensor, dst: DspTensor, size: int | None = None, **options: Any
+    ) -> DspCopy:
+        """DMA, by default of all of `src`. The options are those of `Device.copy`."""
+        try:
+            shape = CopyShape(size=size, **options)
+        except ValidationError as error:
+            raise InvalidRequest.from_validation(error.errors()) from None
+        with self.step("copy"):
+            copy = self._machine.dma.prepare(src.alive(), dst.alive(), shape)
+            copy.implicit = True
+            copy.stand_in_for(self._handle, self.core.now())
+            self._machine.dma.start(copy, wait=shape.wait)
+        if not shape.wait:
+            self._copies.append(copy)
+        return DspCopy(copy)
+
+    def flush(self, tensor: DspTensor) -> None:
+        """Write the kernel's stores back from the DSP's cache, where bypassing DMA sees them."""
+        if cache := tensor.tensor.memory.dsp_cache:
+            for _, span in tensor.tensor.pieces:
+                cache.flush(span)
+
+    def invalidate(self, tensor: DspTensor) -> None:
+        """Drop a range from the DSP's cache, so that the kernel sees what bypassing DMA wrote."""
+        if cache := tensor.tensor.memory.dsp_cache:
+            for _, span in tensor.tensor.pieces:
+                cache.invalidate(span)
+
+    def mapped(self, fd: int) -> DspTensor:
+        """The bytes of a buffer that is mapped in this session. Nobody does its cache work."""
+        machine, session = self._machine, self._handle.session
+        with self.step("mapped"):
+            mapping = machine.mappings.find(session, int(fd))
+            if mapping is None:
+                raise self._not_mapped(int(fd))
+            buffer = mapping.buffer
+            if buffer.remains:
+                self.core.report(lifetimes.used_after_end(buffer.remains, case="still-mapped"))
+            # A delayed mapping takes its addresses only now.
+            self._cleanup.callback(machine.sessions.charge(session, [Claim.for_buffer(buffer)]))
+        return DspTensor(self, Tensor(buffer, 0, "uint8", (buffer.size_bytes,)))
+
+    # The rest is for the device, and for the tensors that it hands to the kernel.
+
+    def step(self, action: str) -> Step:
+        if self._over:
+            raise InvalidRequest("a kernel's `dsp` and tensors are good only during their call")
+        return Step(self.core, self._handle.definition, action)
+
+    def load_or_store(self, tensor: Tensor) -> None:
+        core = self.core
+        if tensor.buffer.buffer_kind != "vtcm":
+            tensor.memory.enter_dsp_cache(core.now, keep_old_bytes=core.mode == "faithful")
+
+    def free(self, tile: Buffer) -> None:
+        if tile.remains:
+            self.core.report(lifetimes.deleted_after_end(tile.remains))
+            return
+        for copy in unfinished_copies(tile):
+            self.core.report(too_early(copy, f"{tile.with_origin} is freed", tile))
+        now = self.core.now()
+        tile.remains = Remains(tile.id, str(tile), tile.process, tile.created, now, None, (), None)
+        del self._tiles[tile]
+        tile.release()
+
+    def require_nothing_in_flight(self) -> None:
+        for copy in self._copies:
+            if not copy.finished:
+                self.core.frame.step = copy.created
+                with Step(self.core, self._handle.definition, None):
+                    self.core.report(too_early(copy, f"{self._handle} returns"))
+
+    def end(self) -> None:
+        self._over = True
+        with self._cleanup:
+            for copy in self._copies:
+                copy.finish()
+            for tile in self._tiles:
+                tile.release()
+
+    def _pool(self) -> Reservation:
+        if self._reservation is None:
+            self._reservation = self._machine.vtcm.lend(self._handle, self._handle.session)
+        return self._reservation
+
+    def _not_mapped(self, fd: int) -> Violation:
+        session = self._handle.session
+        fds = self._machine.mappings.fds_in(session)
+        return Violation(
+            catalogue.NOT_MAPPED,
+            f"{self._handle} asks for fd {fd}, but the fds mapped in {session} are {listing(fds)}.",
+            self._handle,
+            session,
+            fd=fd,
+            mapped_fds=fds,
+        )

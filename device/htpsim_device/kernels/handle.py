@@ -1,0 +1,50 @@
+"""An open kernel, and the parts of the chip that its calls use."""
+
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from htpsim_device.core.kinds import Kind
+from htpsim_device.core.objects import DeviceObject
+from htpsim_device.core.state import Core
+from htpsim_device.fastrpc.mappings import Mappings
+from htpsim_device.fastrpc.sessions import Session, Sessions
+from htpsim_device.kernels.calls import KernelInfo
+from htpsim_device.kernels.definition import KernelDefinition
+from htpsim_device.memory.host import HostMemory
+from htpsim_device.memory.region import Tensor
+from htpsim_device.vtcm.arbiter import Vtcm
+from htpsim_device.vtcm.transfer import DmaEngine
+
+
+class Machine(NamedTuple):
+    core: Core
+    host: HostMemory
+    sessions: Sessions
+    mappings: Mappings
+    vtcm: Vtcm
+    dma: DmaEngine
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class Kernel(DeviceObject):
+    kind = Kind.KERNEL
+    on_dsp = True
+
+    definition: KernelDefinition
+    keywords: dict[str, Any]
+    session: Session
+    reservation_id: str | None
+    constants: dict[str, Tensor] = field(default_factory=dict)  # In the DSP's own heap.
+
+    @property
+    def constants_bytes(self) -> int:
+        return sum(tensor.size_bytes for tensor in self.constants.values())
+
+    def info(self) -> KernelInfo:
+        return KernelInfo(
+            **self.identity(),
+            kernel=self.definition.name,
+            session=self.session.id,
+            reservation=self.reservation_id,
+            constants_bytes=self.constants_bytes,
+        )

@@ -1,0 +1,133 @@
+"""Calling a kernel: marshal its arguments, run it, and survive it."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from htpsim_device.core.calls import handles
+from htpsim_device.core.errors import InvalidRequest, LimitExceeded, RuleBroken
+from htpsim_device.core.wording import listing, plural
+from htpsim_device.fastrpc.arguments import Argument
+from htpsim_device.fastrpc.marshalling import Marshaller
+from htpsim_device.kernels import steps
+from htpsim_device.kernels.calls import Invoke, Invoked
+from htpsim_device.kernels.dsp import Dsp
+from htpsim_device.kernels.handle import Kernel, Machine
+from htpsim_device.kernels.tensor import DspTensor
+from htpsim_device.memory.region import Tensor
+from htpsim_device.vtcm.reservation import Reservation, VtcmBuffer
+
+
+class Invoker:
+    def __init__(self, machine: Machine, marshaller: Marshaller) -> None:
+        self._machine = machine
+        self._core = machine.core
+        self._marshaller = marshaller
+
+    @handles(Invoke)
+    def invoke(self, call: Invoke) -> Invoked:
+        handle = self._core.objects.use(Kernel, call.id)
+        tensor = self._marshaller.resolver.tensor
+        inputs, outputs = ([tensor(ref) for ref in refs] for refs in (call.inputs, call.outputs))
+        return self.call(handle, call.method, inputs, outputs)
+
+    def call(
+        self,
+        handle: Kernel,
+        method: int,
+        inputs: Sequence[Tensor],
+        outputs: Sequence[Tensor],
+        *,
+        quiet_bytes: int = 0,
+    ) -> Invoked:
+        core = self._core
+        _check_arguments(handle, inputs, outputs)
+        dsp = Dsp(self._machine, handle, self._reservation(handle))
+        start_us, dma_before_bytes = core.clock.now_us, core.traffic.dma_bytes
+        with self._marshaller.on_dsp(
+            handle, handle.session, inputs, outputs, quiet_bytes=quiet_bytes
+        ) as marshalled:
+            seen = [_as_seen(dsp, handle, argument) for argument in marshalled.arguments]
+            results = seen[len(inputs) :]
+            try:
+                status = self._run(dsp, handle, method, seen[: len(inputs)], results[:])
+                dsp.require_nothing_in_flight()
+            finally:
+                dsp.end()
+        handle.session.runs += 1
+        return Invoked(
+            outputs=[
+                (given if handle.definition.raw else given.reshaped(result.shape)).info()
+                for given, result in zip(outputs, results, strict=True)
+            ],
+            arguments=[argument.info() for argument in marshalled.arguments],
+            copied_bytes=marshalled.copied_bytes,
+            packet_bytes=marshalled.packet_bytes,
+            dma_bytes=core.traffic.dma_bytes - dma_before_bytes,
+            time_us=core.clock.now_us - start_us,
+            status=status,
+        )
+
+    def _reservation(self, handle: Kernel) -> Reservation | None:
+        if handle.reservation_id is None:
+            return None
+        reservation = self._core.objects.use(Reservation, handle.reservation_id)
+        if violation := reservation.used_while_yielded(handle):
+            raise violation
+        return reservation
+
+    def _run(
+        self,
+        dsp: Dsp,
+        handle: Kernel,
+        method: int,
+        inputs: list[DspTensor],
+        outputs: list[DspTensor],
+    ) -> int:
+        definition, keywords = handle.definition, handle.keywords
+        if definition.signature is not None:
+            with np.errstate(all="ignore"):  # The DSP's arithmetic overflows in silence.
+                definition.function(dsp, *inputs, *outputs, **keywords)
+            return 0
+        try:
+            if definition.raw:
+                return int(definition.function(dsp, method, inputs, outputs, **keywords) or 0)
+            definition.function(dsp, inputs, outputs, **keywords)
+        except (RuleBroken, LimitExceeded):
+            raise
+        except (Exception, SystemExit) as error:
+            crash = steps.crash(self._core, definition, error, handle, handle.session)
+            dsp.end()
+            self._machine.sessions.kill(handle.session, f"{handle} crashed", noticed=True)
+            raise crash from None
+        return 0
+
+
+def _as_seen(dsp: Dsp, handle: Kernel, argument: Argument) -> DspTensor:
+    tensor = argument.seen
+    if handle.definition.raw:
+        tensor = Tensor(tensor.buffer, tensor.offset, "uint8", (tensor.size_bytes,))
+    return DspTensor(dsp, tensor, is_input=argument.role == "input")
+
+
+def _check_arguments(handle: Kernel, inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> None:
+    definition = handle.definition
+    if signature := definition.signature:
+        for role, given, names in (
+            ("input", inputs, signature.inputs),
+            ("output", outputs, signature.outputs),
+        ):
+            if len(given) != len(names):
+                raise InvalidRequest(
+                    f"kernel {definition.name!r} takes {plural(len(names), role)} "
+                    f"({listing(names)}), not {len(given)}"
+                )
+    for tensor in (*inputs, *outputs):
+        buffer = tensor.buffer
+        if isinstance(buffer, VtcmBuffer) and buffer.reservation.session is not handle.session:
+            raise InvalidRequest(
+                f"{buffer} is VTCM of {buffer.reservation.session}, which {handle} in "
+                f"{handle.session} cannot reach"
+            )
+        if not definition.raw:
+            tensor.require_aligned()

@@ -1,0 +1,170 @@
+"""A tensor as a kernel sees it: an argument, a tile in VTCM, or a part of one."""
+
+import math
+import operator
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, Self, SupportsIndex, cast
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike, NDArray
+
+from htpsim_device.core import lifetimes
+from htpsim_device.core.errors import InvalidRequest
+from htpsim_device.core.fields import ELEMENT_BYTES, DTypeName
+from htpsim_device.core.wording import listing, tensor_type
+from htpsim_device.memory.arrays import converted
+from htpsim_device.memory.hazards import Agent, Use
+from htpsim_device.memory.pages import Bytes
+from htpsim_device.memory.region import Tensor, tensor_bytes
+
+if TYPE_CHECKING:
+    from htpsim_device.kernels.dsp import Dsp
+
+ShapeLike = Sequence[SupportsIndex] | SupportsIndex
+
+
+def dtype_name(dtype: DTypeLike) -> DTypeName:
+    name = dtype if isinstance(dtype, str) and dtype in ELEMENT_BYTES else np.dtype(dtype).name
+    if name not in ELEMENT_BYTES:
+        raise InvalidRequest(f"the type {name} is none of {listing(ELEMENT_BYTES, most=16)}")
+    return cast("DTypeName", name)
+
+
+def shape_of(given: ShapeLike) -> tuple[int, ...]:
+    shape = tuple(map(operator.index, given if isinstance(given, Sequence) else [given]))
+    if any(size < 0 for size in shape):
+        raise InvalidRequest(f"the shape {shape} has a negative size")
+    return shape
+
+
+class DspTensor:
+    """`read` and `write` are checked. `array` and `blocks` are raw, and count as a write."""
+
+    def __init__(self, dsp: "Dsp", room: Tensor, *, is_input: bool = False) -> None:
+        self._dsp = dsp
+        self._room = room
+        self._is_input = is_input
+        self.tensor = room
+
+    @property
+    def dtype(self) -> DTypeName:
+        return self.tensor.dtype
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.tensor.shape
+
+    @property
+    def size(self) -> int:
+        """In elements."""
+        return math.prod(self.shape)
+
+    @property
+    def size_bytes(self) -> int:
+        return self.tensor.size_bytes
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __repr__(self) -> str:
+        return f"<DspTensor {self.tensor}>"
+
+    def view(self, dtype: DTypeLike, shape: ShapeLike, offset: int = 0) -> "DspTensor":
+        """Another tensor in the same bytes, starting `offset` bytes in."""
+        name, sizes = dtype_name(dtype), shape_of(shape)
+        whole = self.tensor
+        with self._dsp.step("view"):
+            whole.require_covers(offset, tensor_bytes(name, sizes), "a view")
+            part = Tensor(whole.buffer, whole.offset + operator.index(offset), name, sizes)
+            part.require_aligned()
+        return DspTensor(self._dsp, part, is_input=self._is_input)
+
+    def reshape(self, *shape: Any) -> "DspTensor":
+        """The same elements in another shape, as in NumPy."""
+        return self.view(self.dtype, np.broadcast_to(False, self.shape).reshape(*shape).shape)
+
+    def __getitem__(self, rows: int | slice) -> "DspTensor":
+        """A row, or a run of rows, of the first axis."""
+        chosen, inner = range(len(self))[rows], self.shape[1:]
+        row_bytes = tensor_bytes(self.dtype, inner)
+        if isinstance(chosen, int):
+            return self.view(self.dtype, inner, chosen * row_bytes)
+        if chosen.step != 1:
+            raise InvalidRequest("a tensor is dense, so a slice has no step; copy with a stride")
+        return self.view(self.dtype, (len(chosen), *inner), chosen.start * row_bytes)
+
+    def resize(self, shape: ShapeLike) -> None:
+        """Say which shape an output has, packed from the start of its room."""
+        room, sizes = self._room, shape_of(shape)
+        with self._dsp.step("resize"):
+            what = f"a result {tensor_type(self.dtype, sizes)}"
+            room.require_covers(0, tensor_bytes(self.dtype, sizes), what)
+        self.tensor = room.reshaped(sizes)
+
+    def read(self) -> NDArray[Any]:
+        """A copy of the elements."""
+        return self.peek().copy()
+
+    def peek(self) -> NDArray[Any]:
+        """As `read`, but with no copy: it holds only until the bytes are next written."""
+        with self._dsp.step("read"):
+            raw = self._accessed().read(self._dsp.core, Agent.DSP)
+        return raw.view(self.dtype).reshape(self.shape)
+
+    def write(self, array: ArrayLike) -> None:
+        """Fewer elements than it holds are packed from the start. A scalar fills it."""
+        given = np.asarray(array)
+        given = np.broadcast_to(given, self.shape) if given.ndim == 0 else given
+        data = np.ascontiguousarray(converted(given, self.dtype, given.shape)).reshape(-1)
+        with self._dsp.step("write"):
+            whole = self._accessed()
+            whole.require_covers(0, data.nbytes, "a write")
+            part = whole if data.nbytes == whole.size_bytes else whole.reshaped(data.shape)
+            part.write(self._dsp.core, Agent.DSP, data.view(np.uint8))
+
+    @property
+    def blocks(self) -> list[Bytes]:
+        """The raw bytes, one view for each extent."""
+        with self._dsp.step("view"):
+            tensor = self._accessed()
+            tensor.note(Agent.DSP, Use.VIEW)
+            if not self._is_input:  # Else the caller's own bytes would count as the DSP's.
+                tensor.note(Agent.DSP, Use.WRITE)
+        return tensor.views(Agent.DSP)
+
+    @property
+    def array(self) -> NDArray[Any]:
+        """The raw elements."""
+        if self.tensor.contiguous_span() is None:
+            raise InvalidRequest(
+                f"{self.tensor.buffer} is discontiguous, so no one array can show it. "
+                "Use `blocks`, or read() and write()."
+            )
+        return self.tensor.array(Agent.DSP) if self.blocks else np.empty(self.shape, self.dtype)
+
+    def alive(self) -> Tensor:
+        """Its range, unless it is a tile that has been freed."""
+        buffer = self.tensor.buffer
+        if buffer.implicit and buffer.remains:
+            raise lifetimes.used_after_end(buffer.remains)
+        return self.tensor
+
+    def _accessed(self) -> Tensor:
+        tensor = self.alive()
+        self._dsp.load_or_store(tensor)
+        return tensor
+
+
+class Tile(DspTensor):
+    """VTCM of a kernel's own. It is freed by `close`, by `with`, or when the call ends."""
+
+    def close(self) -> None:
+        with self._dsp.step("free"):
+            self._dsp.free(self.tensor.buffer)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, failed: object, *_: object) -> None:
+        if failed is None and self.tensor.buffer.remains is None:
+            self.close()

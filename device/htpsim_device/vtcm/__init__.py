@@ -1,0 +1,1 @@
+"""VTCM: reservations, the pools in them, and the DMA that fills them."""
