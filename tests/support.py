@@ -121,3 +121,30 @@ def run_python(*arguments, **options):
 def resident_bytes():
     status = Path("/proc/self/status").read_text()
     return int(status.split("VmRSS:")[1].split()[0]) * KIB
+
+
+def filled(dev, values, dtype="float32", kind="rpcmem"):
+    """A tensor in a new buffer that holds `values`."""
+    values = np.asarray(values, dtype)
+    tensor = dev.alloc(max(values.nbytes, 1), kind).tensor(dtype, values.shape)
+    tensor.write(values)
+    return tensor
+
+
+def room(dev, shape, dtype="float32", kind="rpcmem"):
+    return filled(dev, np.zeros(shape), dtype, kind)
+
+
+@contextlib.contextmanager
+def running(function, mode="strict", profile="SM8650", **overrides):
+    """An in-process device, with `function` open on it as a kernel."""
+    definition = htpsim.kernel("own")(function)
+    with htpsim.Device(profile, mode=mode, overrides=overrides, kernels=[definition]) as dev:
+        yield dev, dev.kernel("own")
+
+
+def line_with(function, text):
+    """The site of the first line of `function` that holds `text`."""
+    lines, first = inspect.getsourcelines(function)
+    index = next(index for index, line in enumerate(lines) if text in line)
+    return f"{inspect.getsourcefile(function)}:{first + index}"

@@ -65,6 +65,7 @@ class Mappings:
             raise _already_mapped(buffer, earlier)
         mapping = self.add(session, buffer, flag, call.name)
         mapping.pin(buffer)
+        self._core.clock.advance(self._core.clock.map_us(buffer.size_bytes))
         return mapping.info()
 
     def add(

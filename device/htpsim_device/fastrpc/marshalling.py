@@ -119,10 +119,11 @@ class Marshaller:
     def _account(self, callee: DeviceObject, marshalled: Marshalled, quiet_bytes: int) -> None:
         core, copied_bytes = self._core, marshalled.copied_bytes
         core.traffic.copied_bytes += copied_bytes
-        core.traffic.zero_copy_bytes += sum(
-            each.given.size_bytes for each in marshalled.arguments if each.entry
-        )
+        shared_bytes = sum(each.given.size_bytes for each in marshalled.arguments if each.entry)
+        core.traffic.zero_copy_bytes += shared_bytes
         core.clock.advance(core.clock.round_trip_us(copied_bytes))
+        if not core.settings.io_coherent:
+            core.clock.advance(core.clock.cache_us(shared_bytes))
         if loud := [each for each in marshalled.copied if each.copied_bytes > quiet_bytes]:
             core.report(_hidden_copy(callee, loud))
 

@@ -132,6 +132,7 @@ class Dsp:
 
     def load_or_store(self, tensor: Tensor) -> None:
         core = self.core
+        core.clock.advance(core.clock.hvx_us(tensor.size_bytes))
         if tensor.buffer.buffer_kind != "vtcm":
             tensor.memory.enter_dsp_cache(core.now, keep_old_bytes=core.mode == "faithful")
 

@@ -65,6 +65,8 @@ class Buffers:
             whole.clean_cache()
         else:
             whole.invalidate_cache()
+        if not self._core.settings.io_coherent:
+            self._core.clock.advance(self._core.clock.cache_us(buffer.size_bytes))
         return Reply()
 
     @handles(Share)

@@ -26,6 +26,7 @@ def tiled_product(
 ) -> None:
     """y[..., N] from a[..., K] and b[K, N]. Both functions are told their tile's columns."""
     m, (k, n) = math.prod(a.shape[:-1]), b.shape
+    clock = dsp.core.clock
 
     def wanted(rows: int, depth: int, columns: int) -> list[tuple[str, int]]:
         return [(a.dtype, rows * depth), (b.dtype, depth * columns), (y.dtype, rows * columns)]
@@ -42,6 +43,7 @@ def tiled_product(
             for depth in runs(k, steps[1]):
                 operands = left.load(rows, depth, a_tile), right.load(depth, columns, b_tile)
                 part = multiply(operands[0].peek(), operands[1].peek(), columns)
+                clock.advance(clock.hmx_us(len(rows) * len(depth) * len(columns), b.dtype))
                 total = part if total is None else total + part
             if total is None:
                 total = np.zeros((len(rows), len(columns)))
