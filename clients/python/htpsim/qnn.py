@@ -11,10 +11,10 @@ from numpy.typing import ArrayLike, DTypeLike
 from htpsim.handle import Handle
 from htpsim.link import Link
 from htpsim.memory import Buffer, ShapeLike, Tensor
-from htpsim.model_files import read_model
+from htpsim.model_files import model_name, read_model
 from htpsim_device.core.errors import InvalidRequest
-from htpsim_device.core.fields import MAX_NAME_CHARACTERS
 from htpsim_device.qnn import calls, graph_calls
+from htpsim_device.qnn.plan import Plan
 
 Spec = Mapping[str, Any]  # A JSON object of the REST API, such as `{name, dtype, shape}`.
 Binding = Tensor | ArrayLike | Spec
@@ -28,6 +28,10 @@ class GraphOptions(TypedDict, total=False):
     bounds: Mapping[str, int]
     aliases: Mapping[str, str]
     weights: str | None
+    target: str | None
+    vtcm_bytes: int | None
+    precision: graph_calls.Precision
+    cpu_fallback: bool
 
 
 class Registration(Handle[calls.RegistrationInfo], Tensor):
@@ -81,7 +85,12 @@ class Graph(Handle[graph_calls.GraphInfo]):
     session: str
     inputs: list[graph_calls.PortInfo]
     outputs: list[graph_calls.PortInfo]
-    plan: graph_calls.Plan
+    bounds: dict[str, int]
+    aliases: dict[str, str]
+    weights: str | None
+    vtcm_bytes: int | None
+    precision: graph_calls.Precision
+    plan: Plan
 
     def run(
         self,
@@ -149,9 +158,7 @@ class Context(Handle[calls.ContextInfo]):
         """A graph from an ONNX model: its path, or its bytes."""
         name = None
         if isinstance(model, str | os.PathLike):
-            path = Path(model)
-            name = path.name.encode(errors="replace").decode()[:MAX_NAME_CHARACTERS]
-            model = read_model(path)
+            name, model = model_name(Path(model)), read_model(Path(model))
         upload = self._link.call(graph_calls.UploadModel, name=name, payload=memoryview(model))
         try:
             return self._load(model=upload.id, **options)

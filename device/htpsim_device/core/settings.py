@@ -8,6 +8,7 @@ from htpsim_device.core.fields import Flag, Name, Natural, Positive
 from htpsim_device.core.records import Request
 from htpsim_device.core.wording import GIB, KIB, MIB
 
+ARCH_PATTERN = r"^v[0-9]{2,3}$"
 _Rate = Annotated[float, Field(strict=True, ge=1, le=1e9)]
 _Duration = Annotated[float, Field(strict=True, ge=0, le=1e9)]
 _Operators = Annotated[tuple[Name, ...], Field(max_length=1024)]
@@ -17,7 +18,7 @@ Feature = Literal["fp16", "16a16w", "dynamic-shapes"]
 class Settings(Request):
     """A chip. A profile gives every value with its source, and overrides change them."""
 
-    arch: Annotated[str, Field(pattern=r"^v[0-9]{2,3}$", description="The Hexagon version.")]
+    arch: Annotated[str, Field(pattern=ARCH_PATTERN, description="The Hexagon version.")]
     soc_model: Annotated[Natural, Field(description="QNN's number for the SoC.")]
     vtcm_bytes: Annotated[Positive, Field(ge=2 * KIB, le=256 * MIB, multiple_of=2 * KIB)]
     address_space_bytes: Annotated[Positive, Field(le=4 * GIB, description="Usable per session.")]

@@ -3,7 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from itertools import zip_longest
+from typing import Any, Literal, NamedTuple
 
 from numpy.typing import NDArray
 
@@ -18,7 +19,7 @@ from htpsim_device.memory.calls import TensorRef
 from htpsim_device.memory.region import Tensor, tensor_bytes
 from htpsim_device.memory.storage import Memory
 from htpsim_device.qnn.graph import Graph
-from htpsim_device.qnn.graph_calls import RegistrationRef, Values
+from htpsim_device.qnn.graph_calls import Dim, RegistrationRef, Values
 from htpsim_device.qnn.ports import Port
 from htpsim_device.qnn.registrations import Registration
 from htpsim_device.qnn.values import array_of
@@ -54,6 +55,28 @@ class Binding:
         if self.registration:
             return self.registration.with_origin
         return str(self.tensor.buffer) if self.tensor else "the data given"
+
+
+class _Axis(NamedTuple):
+    """One on which a binding differs from its port. A side that lacks the axis has no size."""
+
+    number: int
+    expected_size: int | str | None
+    actual_size: int | None
+
+    def __str__(self) -> str:
+        sizes = self.actual_size, self.expected_size
+        actual, expected = ("absent" if size is None else size for size in sizes)
+        return f"axis {self.number} is {actual}, not {expected}"
+
+
+def _wrong_axes(dims: Sequence[Dim], shape: tuple[int, ...]) -> list[_Axis]:
+    pairs = zip_longest(("any size" if dim is None else dim for dim in dims), shape)
+    return [
+        _Axis(number, dim, size)
+        for number, (dim, size) in enumerate(pairs)
+        if size is None or (dim != size and not isinstance(dim, str))
+    ]
 
 
 def require_known_names(graph: Graph, inputs: Iterable[str], outputs: Iterable[str]) -> None:
@@ -122,20 +145,17 @@ class Binder:
             binding.tensor = tensor.reshaped(shape)
         return binding
 
-    def _match(self, binding: Binding, dims: Sequence[int | str | None] | None) -> None:
+    def _match(self, binding: Binding, dims: Sequence[Dim] | None) -> None:
         port, shape = binding.port, binding.shape
         differences = []
-        axis = None
         if binding.dtype != port.dtype:
             differences.append(f"the type is {binding.dtype}, not {port.dtype}")
         if dims is not None and len(dims) != len(shape):
             differences.append(f"the rank is {len(shape)}, not {len(dims)}")
-        elif dims is not None:
-            wrong = [i for i, dim in enumerate(dims) if isinstance(dim, int) and dim != shape[i]]
-            differences += [f"axis {i} is {shape[i]}, not {dims[i]}" for i in wrong]
-            axis = wrong[0] if wrong else None
-        if differences:
-            raise _mismatch(self.graph, binding, "; ".join(differences), axis)
+        wrong = [] if dims is None else _wrong_axes(dims, shape)
+        if differences or wrong:
+            cause = "; ".join([*differences, *map(str, wrong[: 1 if differences else None])])
+            raise _mismatch(self.graph, binding, cause, wrong[0] if wrong else None)
 
     def _learn_sizes(self, binding: Binding) -> None:
         self.require_within_bounds(binding.role, binding.port, binding.shape)
@@ -145,7 +165,7 @@ class Binder:
             size, first = binding.shape[axis], self._sized_by.setdefault(dim, binding)
             if self.sizes.setdefault(dim, size) != size:
                 cause = f"{dim!r} is {size} on axis {axis}, but {self.sizes[dim]} in {first}"
-                raise _mismatch(self.graph, binding, cause, axis)
+                raise _mismatch(self.graph, binding, cause, _Axis(axis, self.sizes[dim], size))
 
     def require_within_bounds(self, role: Role, port: Port, shape: tuple[int, ...]) -> None:
         for axis, (dim, size) in enumerate(zip(port.shape or (), shape, strict=False)):
@@ -243,11 +263,16 @@ def _wrong_context(graph: Graph, port: str, registration: Registration) -> Viola
     )
 
 
-def _mismatch(graph: Graph, binding: Binding, cause: str, axis: int | None) -> Violation:
+def _mismatch(graph: Graph, binding: Binding, cause: str, axis: _Axis | None) -> Violation:
     port = binding.port
     hint = None if binding.registration else f"Pass it as {port.type}."
     if binding.registration and binding.size_bytes == port.max_bytes:
         cause += f". Both take {plural(binding.size_bytes, 'byte')}, but a handle has one meaning"
+    elif axis is not None and binding.dtype == port.dtype:
+        hint = (
+            f"Shapes are settled at load. Load the graph for {list(binding.shape)}, with `bounds` "
+            f"on an axis that varies, or else bind {port.type}."
+        )
     return Violation(
         catalogue.TENSOR_MISMATCH,
         f"{binding} of {graph} is {port.type}, but {binding.source} is "
@@ -256,7 +281,9 @@ def _mismatch(graph: Graph, binding: Binding, cause: str, axis: int | None) -> V
         *binding.objects,
         hint=hint,
         tensor=port.name,
-        axis=axis,
+        axis=axis and axis.number,
+        expected_size=axis and axis.expected_size,
+        actual_size=axis and axis.actual_size,
         expected_dtype=port.dtype,
         actual_dtype=binding.dtype,
         expected_shape=None if port.shape is None else list(port.shape),

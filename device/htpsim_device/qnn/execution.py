@@ -93,7 +93,7 @@ class Executor:
         self._deliver(results, others, busy)
 
         copied_bytes = self._account(graph, inputs, results.values())
-        time_us = self._core.clock.round_trip_us(copied_bytes) + graph.plan.time_us
+        time_us = graph.plan.time_us + self._core.clock.copy_us(copied_bytes)
         self._core.clock.advance(time_us)
         return Executed(
             outputs={n: results[n].info(with_data=call.return_data) for n in graph.outputs},
@@ -141,10 +141,15 @@ class Executor:
     def _run(self, graph: Graph, inputs: Iterable[Binding], in_place: Arrays) -> Arrays:
         graph.session.runs += 1
         try:
-            return graph.program.run({b.port.name: _array(b) for b in inputs}, in_place)
+            others = graph.program.run({b.port.name: _array(b) for b in inputs}, in_place)
         except EngineError as error:
             detail = f"{graph} failed while it ran, and its outputs are undefined: {error}"
             raise Violation(catalogue.GRAPH_FAILED, detail, graph) from None
+        if (watch := graph.overflow_watch) is None:
+            return others
+        if overflow := watch.first_overflow(graph, others[watch.output]):
+            self._core.report(overflow)
+        return {name: array for name, array in others.items() if name != watch.output}
 
     def _deliver(self, results: dict[str, _Result], others: Arrays, busy: set[Memory]) -> None:
         for name, result in results.items():

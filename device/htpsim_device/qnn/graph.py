@@ -10,7 +10,9 @@ from htpsim_device.fastrpc.address_space import Claim
 from htpsim_device.fastrpc.sessions import Session
 from htpsim_device.qnn.contexts import Context
 from htpsim_device.qnn.engine import Program
-from htpsim_device.qnn.graph_calls import GraphInfo, Plan
+from htpsim_device.qnn.graph_calls import GraphInfo, Precision
+from htpsim_device.qnn.overflow import OverflowWatch
+from htpsim_device.qnn.plan import Plan
 from htpsim_device.qnn.ports import Port
 
 if TYPE_CHECKING:
@@ -31,6 +33,9 @@ class Graph(DeviceObject):
     program: Program
     declared: bool
     weights_key: str | None
+    vtcm_bytes: int | None
+    precision: Precision
+    overflow_watch: OverflowWatch | None
 
     session: Session = field(init=False)
     weight_claims: list[Claim] = field(default_factory=list)
@@ -48,5 +53,10 @@ class Graph(DeviceObject):
             session=self.session.id,
             inputs=[port.info() for port in self.inputs.values()],
             outputs=[port.info() for port in self.outputs.values()],
+            bounds=dict(self.bounds),
+            aliases=dict(self.aliases),
+            weights=self.weights_key,
+            vtcm_bytes=self.vtcm_bytes,
+            precision=self.precision,
             plan=self.plan,
         )

@@ -21,13 +21,22 @@ from htpsim_device.core.fields import (
 from htpsim_device.core.kinds import Kind
 from htpsim_device.core.records import Record, Request
 from htpsim_device.memory.calls import TensorInfo, TensorRef
+from htpsim_device.qnn.plan import Plan
 
 Dim = int | str | None
+Precision = Literal["exact", "fp16"]
 # Exporters make long tensor names, so these are not held to the length of an object's name.
 TensorName = Annotated[str, Field(max_length=4096)]
 NestedLists = Annotated[
     Any, Field(description='Nested lists of numbers. "NaN" and "Infinity" are written as strings.')
 ]
+
+
+class Quantization(Request):
+    """As QNN has it: real = (q + offset) × scale, so the offset is minus ONNX's zero point."""
+
+    scale: Annotated[float, Field(gt=0, allow_inf_nan=False)]
+    offset: Annotated[int, Field(ge=-(2**32), le=2**32)]
 
 
 class PortSpec(Request):
@@ -36,6 +45,7 @@ class PortSpec(Request):
     name: Annotated[TensorName, Field(min_length=1)]
     dtype: DType
     shape: Annotated[tuple[Natural | Name | None, ...], Field(max_length=MAX_RANK)]
+    quantization: Quantization | None = None
 
 
 class PortInfo(Record):
@@ -45,6 +55,7 @@ class PortInfo(Record):
     dtype: DTypeName
     shape: tuple[Dim, ...] | None
     max_shape: tuple[int, ...] | None = Field(None, description="At the bounds, if that is known.")
+    quantization: Quantization | None = None
 
 
 class Values(Request):
@@ -110,20 +121,16 @@ class DeleteModel(Delete):
     call_name, of = "delete_model", Kind.MODEL
 
 
-class Plan(Record):
-    """What a graph takes. All of it is htpsim's estimate, not the output of Qualcomm's compiler."""
-
-    estimate: Literal[True] = True
-    weights_bytes: int
-    spill_fill_bytes: int = 0
-    time_us: float
-
-
 class GraphInfo(Info):
     context: str
     session: str
     inputs: list[PortInfo]
     outputs: list[PortInfo]
+    bounds: dict[str, int]
+    aliases: dict[str, str]
+    weights: str | None
+    vtcm_bytes: int | None = Field(description="What it was built for, if that was given.")
+    precision: Precision
     plan: Plan
 
 
@@ -153,6 +160,16 @@ class Load(Create[GraphInfo]):
     weights: Name | None = Field(
         None, description="Graphs of one context with the same key are charged for weights once."
     )
+    target: Name | None = Field(
+        None, description="The SoC or architecture (`v73`) it was built for. By default, this one."
+    )
+    vtcm_bytes: Natural | None = Field(
+        None, description="The VTCM it was built for. By default, and with 0, all of its target's."
+    )
+    precision: Precision = Field(
+        "exact", description="`fp16` rounds floating point between operators, as HTP does."
+    )
+    cpu_fallback: Flag = Field(True, description="Whether the CPU may run what HTP cannot.")
 
     @model_validator(mode="after")
     def _one_form(self) -> Self:

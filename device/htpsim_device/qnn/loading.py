@@ -1,5 +1,6 @@
 """Loading a graph: compile it, check that it fits, and charge its memory."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -15,9 +16,12 @@ from htpsim_device.qnn.contexts import Context, Contexts, SpillFillGroup
 from htpsim_device.qnn.declared import DeclaredProgram
 from htpsim_device.qnn.engine import Engine, EngineError, Program
 from htpsim_device.qnn.graph import Graph
-from htpsim_device.qnn.graph_calls import GraphInfo, Load, Plan
+from htpsim_device.qnn.graph_calls import GraphInfo, Load
 from htpsim_device.qnn.models import Model
-from htpsim_device.qnn.ports import Dimensions, Port, ports_of
+from htpsim_device.qnn.overflow import OverflowWatch
+from htpsim_device.qnn.plan import Plan, TimeSplit
+from htpsim_device.qnn.ports import Dimensions, Port, ports_of, require_rank
+from htpsim_device.qnn.targets import Target
 
 
 class _Prepared(NamedTuple):
@@ -25,6 +29,8 @@ class _Prepared(NamedTuple):
     outputs: list[Port]
     plan: Plan
     program: Program
+    overflow_watch: OverflowWatch | None = None
+    warnings: Iterable[Violation] = ()
 
 
 class Loader:
@@ -37,13 +43,16 @@ class Loader:
     def load(self, call: Load) -> GraphInfo:
         context = self._core.objects.use(Context, call.context)
         model = self._core.objects.use(Model, call.model) if call.model else None
-        dimensions = Dimensions(call.dims, call.bounds)
+        name = call.name or (model.name if model else None)
+        label = f"graph {name!r}" if name else "the graph"
+        target = Target.named(call.target, call.vtcm_bytes, self._core.settings)
+        target.require_loadable_on(self._core.settings, label)
         if call.weights_bytes is None:
-            prepared = self._compile(call, model, dimensions)
+            prepared = self._compile(call, model, target, label)
         else:
-            prepared = self._declare(call, call.weights_bytes, dimensions)
+            prepared = self._declare(call, call.weights_bytes)
         graph = Graph(
-            name=call.name or (model.name if model else None),
+            name=name,
             owner=context,
             context=context,
             inputs={port.name: port for port in prepared.inputs},
@@ -54,46 +63,82 @@ class Loader:
             program=prepared.program,
             declared=call.weights_bytes is not None,
             weights_key=call.weights,
+            vtcm_bytes=call.vtcm_bytes or None,
+            precision=call.precision,
+            overflow_watch=prepared.overflow_watch,
         )
         _check_aliases(graph)
         self._core.objects.add(graph)
         graph.weight_claims = _weight_claims(graph)
         claims = [*graph.weight_claims, *_spill_fill_claims(graph)]
         graph.session = self._contexts.charge(context, graph, claims)
-        self._core.clock.advance(self._core.clock.round_trip_us(graph.plan.weights_bytes))
+        for warning in prepared.warnings:
+            self._core.report(_about(graph, warning))
+        self._core.clock.advance(self._core.clock.round_trip_us(graph.plan.dsp_weights_bytes))
         return graph.info()
 
-    def _compile(self, call: Load, model: Model | None, dimensions: Dimensions) -> _Prepared:
+    def _compile(self, call: Load, model: Model | None, target: Target, label: str) -> _Prepared:
+        from htpsim_device.qnn.compiler.analysis import analysed
         from htpsim_device.qnn.compiler.builder import build
-        from htpsim_device.qnn.compiler.compile import compile_model
+        from htpsim_device.qnn.compiler.compile import Compilation, Options
+        from htpsim_device.qnn.compiler.half import in_half_precision
 
-        source = model.onnx if model else build(*_ports(call), call.nodes or (), call.constants)
-        dimensions.require_named_in([*source.inputs, *source.outputs])
-        dimensions.bounded(source.inputs, "input")  # A cheap refusal, before the slow part.
+        limits = self._core.limits
+        if model is None:
+            source = build(*self._ports(call), call.nodes or (), call.constants, limits)
+        else:
+            source = model.onnx
+        dimensions = Dimensions(call.dims, call.bounds)
+        analysis = analysed(source, dimensions, limits, trust_author=bool(model))
+        options = Options(target.vtcm_bytes, call.precision, call.cpu_fallback)
+        compiled = Compilation(analysis.network, self._core.settings, options)
+        violations = list(compiled.violations(label))
+        if violations and violations[0].rule.severity == "error":
+            raise violations[0]
+        proto, watch = source.proto, None
+        if call.precision == "fp16":
+            proto, watch = in_half_precision(proto, analysis.inference, compiled.on_htp)
         try:
-            program = self._engine.load(source.proto.SerializeToString())
+            program = self._engine.load(proto.SerializeToString())
         except EngineError as error:
             raise InvalidRequest(f"ONNX Runtime cannot load the graph: {error}") from None
-        compiled = compile_model(source, dimensions, self._core.clock, trust_author=bool(model))
-        return _Prepared(compiled.inputs, compiled.outputs, compiled.plan, program)
+        ports = analysis.inputs, analysis.outputs
+        return _Prepared(*ports, compiled.plan, program, watch, violations)
 
-    def _declare(self, call: Load, weights_bytes: int, dimensions: Dimensions) -> _Prepared:
-        inputs, outputs = _ports(call)
+    def _declare(self, call: Load, weights_bytes: int) -> _Prepared:
+        inputs, outputs = self._ports(call)
+        dimensions, clock = Dimensions(call.dims, call.bounds), self._core.clock
         dimensions.require_named_in([*inputs, *outputs])
         # All that is known of its work: it reads its weights, and spills and fills its scratch.
-        time_us = self._core.clock.dma_us(weights_bytes + 2 * call.spill_fill_bytes)
+        time = TimeSplit(
+            call_us=clock.round_trip_us(),
+            dma_us=clock.dma_us(weights_bytes + 2 * call.spill_fill_bytes),
+        )
+        plan = Plan(
+            weights_bytes=weights_bytes,
+            spill_fill_bytes=call.spill_fill_bytes,
+            time_us=time.call_us + time.dma_us,
+            time=time,
+        )
         return _Prepared(
             dimensions.bounded(inputs, "input"),
             [replace(port, predictable=True) for port in dimensions.bounded(outputs, "output")],
-            Plan(
-                weights_bytes=weights_bytes, spill_fill_bytes=call.spill_fill_bytes, time_us=time_us
-            ),
+            plan,
             DeclaredProgram(self._core.seed),
         )
 
+    def _ports(self, call: Load) -> tuple[list[Port], list[Port]]:
+        inputs, outputs = (
+            ports_of(call.inputs or (), "input"),
+            ports_of(call.outputs or (), "output"),
+        )
+        require_rank([*inputs, *outputs], self._core.limits)
+        return inputs, outputs
 
-def _ports(call: Load) -> tuple[list[Port], list[Port]]:
-    return ports_of(call.inputs or (), "input"), ports_of(call.outputs or (), "output")
+
+def _about(graph: Graph, warning: Violation) -> Violation:
+    """The compiler speaks before there is a graph to name among a finding's objects."""
+    return Violation(warning.rule, warning.detail, graph, hint=warning.hint, **warning.data)
 
 
 def _check_aliases(graph: Graph) -> None:
@@ -124,7 +169,7 @@ def _weight_claims(graph: Graph) -> list[Claim]:
         [g.weight_claims for g in _graphs_of(graph.context) if g.weights_key == key] if key else []
     )
     shared = max(others, key=total, default=[])
-    extra_bytes = max(0, graph.plan.weights_bytes - total(shared))
+    extra_bytes = max(0, graph.plan.dsp_weights_bytes - total(shared))
     return [*shared, Claim((graph, "weights"), extra_bytes, "weights", graph)]
 
 

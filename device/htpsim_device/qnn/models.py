@@ -50,4 +50,5 @@ class Models:
                 "and the device reads no files. Save it as one file, or give its path to the "
                 "SDK, which reads the data on your side."
             )
-        return self._core.objects.add(Model(name=call.name, onnx=OnnxModel.of(proto))).info()
+        model = Model(name=call.name, onnx=OnnxModel.of(proto, self._core.limits))
+        return self._core.objects.add(model).info()

@@ -6,9 +6,10 @@ from dataclasses import dataclass, replace
 
 from htpsim_device.core.errors import InvalidRequest
 from htpsim_device.core.fields import MAX_NUMBER, DTypeName
+from htpsim_device.core.limits import Limits
 from htpsim_device.core.wording import listing, quoted, tensor_type
 from htpsim_device.memory.region import tensor_bytes
-from htpsim_device.qnn.graph_calls import Dim, PortInfo, PortSpec
+from htpsim_device.qnn.graph_calls import Dim, PortInfo, PortSpec, Quantization
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,6 +20,7 @@ class Port:
     max_shape: tuple[int, ...] | None = None
     # Its shape follows from the inputs' shapes for sure, so it can be written in place.
     predictable: bool = False
+    quantization: Quantization | None = None
 
     @property
     def type(self) -> str:
@@ -38,15 +40,26 @@ class Port:
 
     def info(self) -> PortInfo:
         return PortInfo(
-            name=self.name, dtype=self.dtype, shape=self.shape, max_shape=self.max_shape
+            name=self.name,
+            dtype=self.dtype,
+            shape=self.shape,
+            max_shape=self.max_shape,
+            quantization=self.quantization,
         )
 
 
 def ports_of(specs: Iterable[PortSpec], role: str) -> list[Port]:
-    ports = [Port(spec.name, spec.dtype, spec.shape) for spec in specs]
+    ports = [
+        Port(spec.name, spec.dtype, spec.shape, quantization=spec.quantization) for spec in specs
+    ]
     if repeated := [name for name, n in Counter(port.name for port in ports).items() if n > 1]:
         raise InvalidRequest(f"more than one {role} is named {quoted(repeated)}")
     return ports
+
+
+def require_rank(ports: Iterable[Port], limits: Limits) -> None:
+    for port in ports:
+        limits.require("rank", len(port.shape or ()), f"the rank of {port.name!r}")
 
 
 @dataclass(frozen=True)

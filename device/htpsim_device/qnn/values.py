@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from htpsim_device.core.errors import InvalidRequest
+from htpsim_device.core.fields import ELEMENT_BYTES
 from htpsim_device.core.wording import exact, plural, tensor_type
 from htpsim_device.memory.region import tensor_bytes
 from htpsim_device.qnn.graph_calls import Values
@@ -18,21 +19,33 @@ def array_of(values: Values, dtype: str, subject: str) -> NDArray[Any]:
     """`dtype` applies where the request gives none."""
     dtype, shape = values.dtype or dtype, values.shape
     if values.base64 is not None and shape is not None:
-        if len(values.base64) != (needed := tensor_bytes(dtype, shape)):
-            raise InvalidRequest(
-                f"{subject}: 'base64' holds {exact(len(values.base64))}, "
-                f"but {tensor_type(dtype, shape)} takes {exact(needed)}"
-            )
+        require_bytes(len(values.base64), dtype, shape, subject)
         return np.frombuffer(values.base64, dtype).reshape(shape)
     array = _from_lists(values.data, np.dtype(dtype), subject)
     if shape is None:
         return array
-    if array.size != math.prod(shape):
+    require_elements(array.size, dtype, shape, subject)
+    return array.reshape(shape)
+
+
+def require_bytes(size_bytes: int, dtype: str, shape: tuple[int, ...], subject: str) -> None:
+    if size_bytes == (needed_bytes := tensor_bytes(dtype, shape)):
+        return
+    # The usual cause is data of another width, so the types of the same kind are tried first.
+    fitting = [other for other in ELEMENT_BYTES if tensor_bytes(other, shape) == size_bytes]
+    fitting.sort(key=lambda other: np.dtype(other).kind != np.dtype(dtype).kind)
+    raise InvalidRequest(
+        f"{subject} holds {exact(size_bytes)}, but {tensor_type(dtype, shape)} takes "
+        f"{exact(needed_bytes)}" + (f"; that size fits {fitting[0]}" if fitting else "")
+    )
+
+
+def require_elements(count: int, dtype: str, shape: tuple[int, ...], subject: str) -> None:
+    if count != math.prod(shape):
         raise InvalidRequest(
-            f"{subject}: 'data' has {plural(array.size, 'element')}, "
+            f"{subject} has {plural(count, 'element')}, "
             f"but {tensor_type(dtype, shape)} has {math.prod(shape)}"
         )
-    return array.reshape(shape)
 
 
 def _from_lists(data: object, dtype: np.dtype[Any], subject: str) -> NDArray[Any]:

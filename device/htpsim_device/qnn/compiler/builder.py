@@ -1,6 +1,7 @@
 """An ONNX model from a request's `nodes`."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from pydantic import ValidationError
 
 from htpsim_device.core.errors import InvalidRequest
 from htpsim_device.core.fields import ELEMENT_BYTES
+from htpsim_device.core.limits import Limits
 from htpsim_device.core.wording import nearest, quoted
 from htpsim_device.qnn.compiler.model import OnnxModel
 from htpsim_device.qnn.graph_calls import Constant, Node
@@ -33,9 +35,11 @@ _LISTS: dict[int, int] = {
 def build(
     inputs: Sequence[Port],
     outputs: Sequence[Port],
-    nodes: Iterable[Node],
+    nodes: Sequence[Node],
     constants: Mapping[str, Constant],
+    limits: Limits,
 ) -> OnnxModel:
+    limits.require("nodes", len(nodes), "the graph's nodes")
     if clash := [port.name for port in inputs if port.name in constants]:
         raise InvalidRequest(f"{quoted(clash)} cannot be both an input and a constant")
     graph = helper.make_graph(
@@ -48,7 +52,8 @@ def build(
     )
     opsets = [helper.make_opsetid("", OPSET)]
     proto = helper.make_model(graph, opset_imports=opsets, ir_version=_IR_VERSION)
-    return OnnxModel(proto, OnnxModel.of(proto).inputs, list(outputs))
+    named = zip(inputs, OnnxModel.of(proto, limits).inputs, strict=True)
+    return OnnxModel(proto, [replace(port, shape=each.shape) for port, each in named], [*outputs])
 
 
 def _value(port: Port, shape: Sequence[int | str | None] | None) -> onnx.ValueInfoProto:

@@ -1,70 +1,109 @@
-"""A model and its dimensions become a graph's ports and its plan."""
+"""A network on one chip: what runs where, in how much memory and time, and what is wrong."""
 
-from dataclasses import dataclass, replace
+import heapq
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 
-from htpsim_device.core.clock import Clock
-from htpsim_device.core.errors import InvalidRequest
-from htpsim_device.core.wording import tensor_type
-from htpsim_device.qnn.compiler.model import OnnxModel
-from htpsim_device.qnn.compiler.shapes import Inference, Value, operands
-from htpsim_device.qnn.graph_calls import Plan
-from htpsim_device.qnn.ports import Dimensions, Port
+from onnx import TensorProto
+
+from htpsim_device.core.findings import Violation
+from htpsim_device.core.settings import Settings
+from htpsim_device.qnn.compiler import objections
+from htpsim_device.qnn.compiler.cost import Workload, timed
+from htpsim_device.qnn.compiler.fusion import with_tails_fused
+from htpsim_device.qnn.compiler.network import Network, Operand
+from htpsim_device.qnn.compiler.partitions import partitioned
+from htpsim_device.qnn.compiler.planner import laid_out, untiled_bytes
+from htpsim_device.qnn.compiler.support import Support
+from htpsim_device.qnn.compiler.work import work_of
+from htpsim_device.qnn.graph_calls import Precision
+from htpsim_device.qnn.plan import Plan, PlannedTensor
+
+_MOST_LISTED = 10
 
 
 @dataclass(frozen=True)
-class Compiled:
-    inputs: list[Port]
-    outputs: list[Port]
-    plan: Plan
+class Options:
+    vtcm_bytes: int
+    precision: Precision = "exact"
+    cpu_fallback: bool = True
 
 
-def compile_model(
-    model: OnnxModel, dimensions: Dimensions, clock: Clock, *, trust_author: bool
-) -> Compiled:
-    """With `trust_author`, an output's declared shape may be wrong, as in many real models."""
-    inputs = dimensions.bounded(model.inputs, "input")
-    inference = Inference(model.proto, inputs, {**dimensions.fixed, **dimensions.bounds})
-    computed = {name for node in inference.nodes for name in node.output}
-    outputs = [
-        _output(
-            dimensions.applied(port),
-            inference.values[port.name],
-            computed=port.name in computed,
-            trust_author=trust_author,
+class Compilation:
+    def __init__(self, network: Network, chip: Settings, options: Options) -> None:
+        self._chip = chip
+        self._options = options
+        self._support = Support(chip)
+        self._obstacles = {
+            op: obstacle for op in network.operations if (obstacle := self._support.obstacle(op))
+        }
+        self.on_htp = [op for op in network.operations if op not in self._obstacles]
+        self._network = with_tails_fused(network, self._obstacles)
+        cut = partitioned(self._network, self._obstacles)
+        self._layouts = [laid_out(part, options.vtcm_bytes) for part in cut.parts]
+        self.workload = Workload(
+            on_htp={
+                op: work_of(op, layout.in_ddr)
+                for part, layout in zip(cut.parts, self._layouts, strict=True)
+                for op in part.operations
+                if op not in layout.views
+            },
+            on_cpu={op: work_of(op, ()) for op in self._obstacles},
+            partitions=len(cut.parts),
+            edge_bytes=sum(
+                x.htp_bytes for part in cut.parts for x in (*part.inputs, *part.outputs)
+            ),
+            fallback_bytes=sum(operand.size_bytes for operand in cut.crossing),
         )
-        for port in model.outputs
+        self.plan = self._plan()
+
+    def violations(self, graph: str) -> Iterator[Violation]:
+        """Errors first. `graph` is what the messages call it."""
+        if self._obstacles and not self._options.cpu_fallback:
+            yield objections.unsupported(graph, self._obstacles)
+        neediest = max(self.on_htp, key=untiled_bytes, default=None)
+        if neediest and untiled_bytes(neediest) > self._options.vtcm_bytes:
+            yield objections.too_large(graph, neediest, self._options.vtcm_bytes)
+        if self._obstacles and self._options.cpu_fallback:
+            yield objections.cpu_fallback(graph, self._obstacles, self.plan)
+        if static_only := [
+            op
+            for op in self.on_htp
+            if any(operand.dynamic for operand in (*op.activations, *op.outputs))
+            and not self._support.runs_dynamically(op)
+        ]:
+            yield objections.dynamic_shapes(graph, static_only, self._chip)
+
+    def _plan(self) -> Plan:
+        operations = self._network.operations
+        htp_weights = {weight for op in self.on_htp for weight in op.weights}
+        cpu_weights = {weight for op in self._obstacles for weight in op.weights} - htp_weights
+        cpu_weights_bytes = sum(weight.size_bytes for weight in cpu_weights)
+        timing = timed(self.workload, self._chip, most_nodes=_MOST_LISTED)
+        made = (out for op in (*self.workload.on_htp, *self._obstacles) for out in op.outputs)
+        return Plan(
+            weights_bytes=sum(map(self._stored_bytes, htp_weights)) + cpu_weights_bytes,
+            cpu_weights_bytes=cpu_weights_bytes,
+            vtcm_peak_bytes=max((each.vtcm_peak_bytes for each in self._layouts), default=0),
+            spill_fill_bytes=max((each.spill_fill_bytes for each in self._layouts), default=0),
+            spills=_largest(spill for layout in self._layouts for spill in layout.spills),
+            largest_tensors=_largest((*self._network.inputs, *made)),
+            partitions=self.workload.partitions,
+            cpu_nodes=[op.name for op in self._obstacles],
+            fallback_bytes=self.workload.fallback_bytes,
+            unsized_nodes=[op.name for op in operations if op.outputs[0].shape is None],
+            time_us=timing.total_us,
+            time=timing.split,
+            costliest_nodes=timing.costliest,
+        )
+
+    def _stored_bytes(self, weight: Operand) -> int:
+        halved = self._options.precision == "fp16" and weight.element_type == TensorProto.FLOAT
+        return weight.htp_bytes if halved else weight.size_bytes
+
+
+def _largest(tensors: Iterable[Operand]) -> list[PlannedTensor]:
+    return [
+        PlannedTensor(name=each.name, type=each.type, size_bytes=each.htp_bytes)
+        for each in heapq.nlargest(_MOST_LISTED, tensors, key=lambda each: each.htp_bytes)
     ]
-    values = inference.values
-    weights = {
-        name
-        for node in inference.nodes
-        if not values[node.output[0]].constant
-        for name in operands(node)
-        if name in values and values[name].constant
-    }
-    weights_bytes = sum(values[name].size_bytes for name in weights)
-    plan = Plan(weights_bytes=weights_bytes, time_us=clock.dma_us(weights_bytes))
-    return Compiled(inputs, outputs, plan)
-
-
-def _output(declared: Port, value: Value, *, computed: bool, trust_author: bool) -> Port:
-    if value.shape is None or not value.certain:
-        return declared
-    agrees = declared.shape is None or (
-        len(declared.shape) == len(value.shape)
-        and all(
-            not isinstance(dim, int) or dim == size
-            for dim, size in zip(declared.shape, value.shape, strict=True)
-        )
-    )
-    if not agrees and not trust_author:
-        raise InvalidRequest(
-            f"output {declared.name!r} is declared as {declared.type}, "
-            f"but the nodes make {tensor_type(declared.dtype, value.shape)}"
-        )
-    if value.varies:
-        shape = declared.shape if agrees and declared.shape else (None,) * len(value.shape)
-        return replace(declared, shape=shape, max_shape=value.shape)
-    # ONNX Runtime does not write an output that is an input or a weight, and it holds a bound
-    # output to the model's declaration even where that is wrong.
-    return Port(declared.name, declared.dtype, value.shape, value.shape, computed and agrees)

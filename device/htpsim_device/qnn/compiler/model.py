@@ -1,18 +1,23 @@
 """An ONNX model that is whole, and that names no file."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from graphlib import CycleError, TopologicalSorter
 from typing import Any, cast
 
 import numpy as np
 import onnx
+import onnx.inliner
 from google.protobuf.message import DecodeError, Message
 
 from htpsim_device.core.errors import InvalidRequest
-from htpsim_device.core.fields import ELEMENT_BYTES, MAX_RANK, DTypeName
+from htpsim_device.core.fields import ELEMENT_BYTES, DTypeName
+from htpsim_device.core.limits import Limits
 from htpsim_device.core.wording import exact, listing
+from htpsim_device.qnn.compiler.network import Operand
 from htpsim_device.qnn.graph_calls import Dim
-from htpsim_device.qnn.ports import Port
+from htpsim_device.qnn.ports import Port, require_rank
+from htpsim_device.qnn.values import require_bytes, require_elements
 
 DTYPE_NAMES: dict[int, DTypeName] = {
     onnx.helper.np_dtype_to_tensor_dtype(np.dtype(name)): cast("DTypeName", name)
@@ -28,39 +33,108 @@ class OnnxModel:
     outputs: list[Port]
 
     @classmethod
-    def of(cls, proto: onnx.ModelProto) -> "OnnxModel":
+    def of(cls, proto: onnx.ModelProto, limits: Limits) -> "OnnxModel":
+        """With its own functions inlined, as a runtime would."""
+        limits.require("nodes", _count_nodes(proto), "the model's nodes")
+        if proto.functions:
+            try:
+                proto = onnx.inliner.inline_local_functions(proto)
+            except Exception as error:  # Its exceptions share no narrower base.
+                raise InvalidRequest(f"the model's functions are not valid: {error}") from None
         graph = proto.graph
         # Older exporters list every weight among the inputs too.
         weights = {tensor.name for tensor in graph.initializer}
         inputs = [_port(value, "input") for value in graph.input if value.name not in weights]
         outputs = {value.name: _port(value, "output") for value in graph.output}
+        require_rank([*inputs, *outputs.values()], limits)
         return cls(proto, inputs, list(outputs.values()))
 
 
 def parse(raw: bytes | memoryview) -> onnx.ModelProto:
     """A model whose weights may still be in other files."""
-    if bytes(raw[: len(_LFS_POINTER)]) == _LFS_POINTER:
-        raise InvalidRequest("this is a Git LFS pointer, not the model; run `git lfs pull`")
-    problem = f"the model ({exact(len(raw))}) is corrupt, cut off, or not ONNX"
     try:
         proto = onnx.ModelProto.FromString(cast("bytes", raw))
     except DecodeError:
-        raise InvalidRequest(f"{problem}: it does not parse") from None
+        raise unreadable(raw, len(raw), "it does not parse") from None
     if not proto.graph.output:
-        raise InvalidRequest(f"{problem}: it has no graph with outputs")
+        raise unreadable(raw, len(raw), "it has no graph with outputs")
     if not proto.opset_import:
-        raise InvalidRequest(f"{problem}: it names no opset")
-    for _ in tensors_in(proto):
-        pass  # The walk checks every name on its way.
+        raise unreadable(raw, len(raw), "it names no opset")
+    for tensor in tensors_in(proto):  # The walk checks every name on its way.
+        require_whole(tensor)
     return proto
 
 
+def unreadable(start: bytes | memoryview, size_bytes: int, cause: str) -> InvalidRequest:
+    if bytes(start[: len(_LFS_POINTER)]) == _LFS_POINTER:
+        return InvalidRequest("this is a Git LFS pointer, not the model; run `git lfs pull`")
+    problem = f"the model ({exact(size_bytes)}) is corrupt, cut off, or not ONNX"
+    return InvalidRequest(f"{problem}: {cause}")
+
+
+def require_whole(tensor: onnx.TensorProto) -> None:
+    dtype, shape = DTYPE_NAMES.get(tensor.data_type), tuple(tensor.dims)
+    if dtype is None or is_external(tensor):
+        return
+    subject = f"constant {tensor.name!r}"
+    if min(shape, default=0) < 0 or tensor.HasField("segment"):
+        raise InvalidRequest(f"the model is corrupt: {subject} is not a whole tensor")
+    if tensor.HasField("raw_data"):
+        require_bytes(len(tensor.raw_data), dtype, shape, subject)
+    else:
+        elements = getattr(tensor, onnx.helper.tensor_dtype_to_field(tensor.data_type))
+        require_elements(len(elements), dtype, shape, subject)
+
+
+def stored_bytes(tensor: onnx.TensorProto) -> int:
+    """Its size, wherever its data is kept."""
+    return Operand(tensor.name, tensor.data_type, tuple(tensor.dims)).size_bytes
+
+
+def is_external(tensor: onnx.TensorProto) -> bool:
+    return tensor.data_location == onnx.TensorProto.EXTERNAL or bool(tensor.external_data)
+
+
+def _count_nodes(proto: onnx.ModelProto) -> int:
+    """Those of subgraphs too, and a function's at each of its calls."""
+    bodies = {
+        (function.domain, function.name, function.overload): list(_callees(function.node))
+        for function in proto.functions
+    }
+    counts: dict[tuple[str, str, str], int] = {}
+    try:
+        for key in TopologicalSorter(bodies).static_order():
+            counts[key] = max(1, sum(counts[callee] for callee in bodies.get(key, ())))
+    except CycleError:
+        raise InvalidRequest("the model's functions call each other in a cycle") from None
+    return sum(counts.get(callee, 1) for callee in _callees(proto.graph.node))
+
+
+def _callees(nodes: Iterable[onnx.NodeProto]) -> Iterator[tuple[str, str, str]]:
+    for node in nodes:
+        yield node.domain, node.op_type, node.overload
+        for graph in subgraphs(node):
+            yield from _callees(graph.node)
+
+
+def subgraphs(node: onnx.NodeProto) -> Iterator[onnx.GraphProto]:
+    for attribute in node.attribute:
+        if attribute.HasField("g"):
+            yield attribute.g
+        yield from attribute.graphs
+
+
+def operands(node: onnx.NodeProto) -> Iterator[str]:
+    """The names that a node reads, those inside its subgraphs included."""
+    yield from filter(None, node.input)
+    for graph in subgraphs(node):
+        for inner in graph.node:
+            yield from operands(inner)
+        yield from (output.name for output in graph.output)
+
+
 def external_tensors(proto: onnx.ModelProto) -> list[onnx.TensorProto]:
-    return [
-        tensor
-        for tensor in tensors_in(proto)
-        if tensor.data_location == onnx.TensorProto.EXTERNAL or tensor.external_data
-    ]
+    return list(filter(is_external, tensors_in(proto)))
 
 
 def tensors_in(message: Message) -> Iterator[onnx.TensorProto]:
@@ -101,8 +175,6 @@ def _port(value: onnx.ValueInfoProto, role: str) -> Port:
             f"must be tensors of {listing(ELEMENT_BYTES, most=len(ELEMENT_BYTES))}"
         )
     shape = dims_of(value.type.tensor_type)
-    if shape is not None and len(shape) > MAX_RANK:
-        raise InvalidRequest(f"{role} {value.name!r} has rank {len(shape)}, above {MAX_RANK}")
     if role == "input":
         if shape is None:
             raise InvalidRequest(f"input {value.name!r} has no shape; give it one in the model")

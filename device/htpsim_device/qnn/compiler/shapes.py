@@ -5,8 +5,8 @@ Shape → Gather → Concat → Reshape, so small tensors are evaluated along th
 """
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from graphlib import CycleError, TopologicalSorter
 
 import numpy as np
@@ -14,15 +14,19 @@ import onnx
 from onnx import TensorProto, helper, numpy_helper
 
 from htpsim_device.core.errors import InvalidRequest
-from htpsim_device.qnn.compiler.model import dims_of
+from htpsim_device.core.fields import MAX_NUMBER
+from htpsim_device.core.limits import Limits
+from htpsim_device.qnn.compiler.model import DTYPE_NAMES, dims_of, is_external, operands, subgraphs
+from htpsim_device.qnn.compiler.network import NamedNode
 from htpsim_device.qnn.graph_calls import Dim
 from htpsim_device.qnn.ports import Port
 
 _MOST_ELEMENTS_EVALUATED = 256
 _SHAPE_ARITHMETIC = frozenset(
-    """Abs Add And Cast Ceil Clip Concat Constant ConstantOfShape Div Equal Expand Flatten Floor
-    Gather Greater Identity Less Max Min Mod Mul Neg Not Or Range ReduceMax ReduceMin ReduceProd
-    ReduceSum Reshape Slice Split Squeeze Sub Tile Transpose Unsqueeze Where""".split()  # noqa: SIM905
+    """Abs Add And Cast CastLike Ceil Clip Concat Constant ConstantOfShape Div Equal Expand Flatten
+    Floor Gather Greater GreaterOrEqual Identity Less LessOrEqual Max Min Mod Mul Neg Not Or Pow
+    Range Reciprocal ReduceMax ReduceMin ReduceProd ReduceSum Reshape Round Sign Slice Split Sqrt
+    Squeeze Sub Tile Transpose Unsqueeze Where""".split()  # noqa: SIM905
 )
 _READS_ONLY_SHAPE = ("Shape", "Size")
 _RANDOM = ("Random", "Bernoulli", "Multinomial")
@@ -45,9 +49,10 @@ class Value:
     """What is known of one tensor."""
 
     type: onnx.TypeProto
-    constant: bool = False  # It is the same on every run, so a compiler folds it.
+    constant: bool = False  # It follows from weights and shapes alone, so a compiler folds it.
     varies: bool = False  # It descends from a dimension that is only bounded.
     certain: bool = True  # No declaration in the model was taken on trust.
+    depends_on_data: bool = False  # Its shape does, as that of NonZero's result.
     content: TensorProto | None = None
 
     def __post_init__(self) -> None:
@@ -60,40 +65,19 @@ class Value:
     def is_small(self) -> bool:
         return self.shape is not None and math.prod(self.shape) <= _MOST_ELEMENTS_EVALUATED
 
-    @property
-    def size_bytes(self) -> int:
-        """0 where it is not known."""
-        if self.shape is None:
-            return 0
-        return -(-math.prod(self.shape) * element_bits(self.element_type) // 8)
 
-
-def element_bits(element_type: int) -> int:
-    if element_type in (TensorProto.INT4, TensorProto.UINT4, TensorProto.FLOAT4E2M1):
-        return 4
-    if element_type not in helper.get_all_tensor_dtypes():
-        return 0
-    return helper.tensor_dtype_to_np_dtype(element_type).itemsize * 8
-
-
-def operands(node: onnx.NodeProto) -> Iterator[str]:
-    """The names that a node reads, those inside its subgraphs included."""
-    yield from filter(None, node.input)
-    for attribute in node.attribute:
-        if attribute.HasField("g"):
-            for inner in attribute.g.node:
-                yield from operands(inner)
-            yield from (output.name for output in attribute.g.output)
-
-
-def in_running_order(nodes: Sequence[onnx.NodeProto]) -> list[onnx.NodeProto]:
-    producer = {name: index for index, node in enumerate(nodes) for name in node.output}
+def in_running_order(graph: onnx.GraphProto) -> list[NamedNode]:
+    nodes = [
+        NamedNode(node.name or f"{node.op_type}_{index}", node)
+        for index, node in enumerate(graph.node)
+    ]
+    producer = {name: index for index, (_, node) in enumerate(nodes) for name in node.output}
     needs = {
         index: [producer[name] for name in operands(node) if name in producer]
-        for index, node in enumerate(nodes)
+        for index, (_, node) in enumerate(nodes)
     }
     if all(earlier < index for index in needs for earlier in needs[index]):
-        return list(nodes)  # The exporter's order usually keeps less alive than a sort's would.
+        return nodes  # The exporter's order usually keeps less alive than a sort's would.
     try:
         return [nodes[index] for index in TopologicalSorter(needs).static_order()]
     except CycleError:
@@ -101,10 +85,14 @@ def in_running_order(nodes: Sequence[onnx.NodeProto]) -> list[onnx.NodeProto]:
 
 
 class Inference:
-    """`values` has every tensor of the main graph, at the inputs' largest shapes."""
+    """`values` has every tensor of the main graph, when named dimensions have these `sizes`."""
 
     def __init__(
-        self, model: onnx.ModelProto, inputs: Sequence[Port], sizes: Mapping[str, int]
+        self,
+        model: onnx.ModelProto,
+        inputs: Sequence[Port],
+        sizes: Mapping[str, int],
+        limits: Limits,
     ) -> None:
         graph = model.graph
         self._opsets = {entry.domain: entry.version for entry in model.opset_import}
@@ -112,36 +100,65 @@ class Inference:
         self._opset_import = list(model.opset_import)
         self._sizes = sizes
         self._declared = {value.name: value.type for value in (*graph.value_info, *graph.output)}
-        self.nodes = in_running_order(graph.node)
-        self.values = {tensor.name: _weight(tensor) for tensor in graph.initializer}
+        self._limits = limits
+        self.nodes = in_running_order(graph)
+        self.values: dict[str, Value] = {}
+        self.failures: dict[str, str] = {}  # By node: what ONNX has against its inputs.
+        for tensor in graph.initializer:
+            self._define(tensor.name, _weight(tensor))
+        for sparse in graph.sparse_initializer:
+            of = helper.make_tensor_type_proto(sparse.values.data_type, sparse.dims)
+            self._define(sparse.values.name, Value(of, constant=True))
         for port in inputs:
             element_type = helper.np_dtype_to_tensor_dtype(np.dtype(port.dtype))
-            of = helper.make_tensor_type_proto(element_type, port.max_shape)
-            self.values[port.name] = Value(of, varies=port.shape != port.max_shape)
+            of = helper.make_tensor_type_proto(element_type, port.shape_with(sizes))
+            self._define(port.name, Value(of, varies=port.shape != port.max_shape))
         for node in self.nodes:
             self._visit(node)
 
-    def _visit(self, node: onnx.NodeProto) -> None:
+    def value_of(self, name: str, reader: str) -> Value:
+        if name not in self.values:
+            raise InvalidRequest(f"{reader} {name!r}, which is no input, constant or node's output")
+        return self.values[name]
+
+    def _define(self, name: str, value: Value) -> None:
+        if name in self.values:
+            raise InvalidRequest(f"the graph defines {name!r} more than once")
+        self._limits.require("rank", len(value.dims or ()), f"the rank of {name!r}")
+        if math.prod(filter(None, value.shape or ())) > MAX_NUMBER:
+            raise InvalidRequest(f"the size of {name!r}, of shape {value.shape}, overflows")
+        self.values[name] = value
+
+    def _visit(self, named: NamedNode) -> None:
+        node = named.proto
+        for name in filter(None, node.input):
+            self.value_of(name, f"node {named.name!r} reads")
         known = {name: self.values[name] for name in operands(node) if name in self.values}
         given = list(known.values())
-        types, inferred = self._output_types(node, known)
-        varies = any(value.varies for value in given)
-        certain = inferred and all(value.certain for value in given)
+        types, inferred = self._output_types(named, known)
+        sized = all(value.shape is not None for value in given)
         if node.op_type in _READS_ONLY_SHAPE:
-            constant = not varies and all(value.shape is not None for value in given)
+            constant = sized or not any(value.depends_on_data for value in given)
         else:
             constant = all(v.constant for v in given) and not node.op_type.startswith(_RANDOM)
+        varies = any(value.varies for value in given)
+        certain = inferred and all(value.certain for value in given)
+        # With every shape and every small constant at hand, only the data can be missing.
+        informed = sized and all(v.content or not (v.constant and v.is_small) for v in given)
+        data_decides = (inferred and informed) or any(value.depends_on_data for value in given)
         for name in filter(None, node.output):
             value = Value(types.get(name, onnx.TypeProto()), constant, varies, certain)
             if value.shape is None and (declared := self._declared_value(name)):
-                value = Value(declared, constant, varies, certain=False)
-            self.values[name] = value
+                value = replace(value, type=declared, certain=False)
+            value.depends_on_data = data_decides and value.shape is None and not constant
+            self._define(name, value)
         self._evaluate(node, known)
 
     def _output_types(
-        self, node: onnx.NodeProto, known: Mapping[str, Value]
+        self, named: NamedNode, known: Mapping[str, Value]
     ) -> tuple[dict[str, onnx.TypeProto], bool]:
         """The types, and whether ONNX itself vouches for them."""
+        node = named.proto
         domain = "" if node.domain == "ai.onnx" else node.domain
         version = self._opsets.get(domain, 0)
         standard = onnx.defs.has(node.op_type, version, domain)
@@ -159,10 +176,12 @@ class Inference:
                 {name: value.content for name, value in known.items() if value.content},
                 opset_imports=self._opset_import,
             )
-        except Exception:  # Whatever ONNX cannot infer is simply not known before the run.
+        except Exception as error:  # ONNX is sometimes wrong, so the run has the last word.
+            if all(value.shape is not None for value in known.values()):
+                self.failures[named.name] = " ".join(str(error).split())
             return {}, False
         # A subgraph's shapes are declared by its author, not inferred.
-        return types, standard and not any(a.HasField("g") for a in node.attribute)
+        return types, standard and not any(subgraphs(node))
 
     def _declared_value(self, name: str) -> onnx.TypeProto | None:
         declared = self._declared.get(name)
@@ -175,7 +194,10 @@ class Inference:
 
     def _evaluate(self, node: onnx.NodeProto, known: Mapping[str, Value]) -> None:
         results = [self.values[name] for name in node.output if name]
-        if node.domain or not all(result.is_small for result in results):
+        if node.domain or not all(r.is_small and r.element_type in DTYPE_NAMES for r in results):
+            return
+        if node.op_type == "Constant" and results and [a.name for a in node.attribute] == ["value"]:
+            results[0].content = node.attribute[0].t  # The commonest node of all.
             return
         if node.op_type in _READS_ONLY_SHAPE:
             shapes = {name: value.shape for name, value in known.items()}
@@ -189,22 +211,23 @@ class Inference:
             return
         from onnx.reference import ReferenceEvaluator  # Slow to import, and often not needed.
 
+        # A bare node would be read as of the newest opset.
+        graph = helper.make_graph(
+            [node], "", [], [onnx.ValueInfoProto(name=n) for n in node.output]
+        )
         try:
             with np.errstate(all="raise"):
-                arrays = ReferenceEvaluator(node, opsets=self._opsets).run(None, feeds)
+                arrays = ReferenceEvaluator(graph, opsets=self._opsets).run(None, feeds)
             for result, array in zip(results, arrays, strict=True):
-                result.content = numpy_helper.from_array(np.asarray(array))
-        except Exception:  # As above: the run will tell.
+                if np.shape(array) == result.shape:
+                    typed = np.asarray(array, DTYPE_NAMES[result.element_type])
+                    result.content = numpy_helper.from_array(typed)
+        except Exception:  # The run will tell.
             return
 
 
 def _weight(tensor: TensorProto) -> Value:
     value = Value(helper.make_tensor_type_proto(tensor.data_type, tensor.dims), constant=True)
-    if value.is_small and tensor.data_location != TensorProto.EXTERNAL:
+    if value.is_small and tensor.data_type in DTYPE_NAMES and not is_external(tensor):
         value.content = tensor
     return value
-
-
-def weight_bytes(tensor: TensorProto) -> int:
-    """Its size, wherever its data is kept."""
-    return _weight(tensor).size_bytes

@@ -1,0 +1,115 @@
+"""What an operation asks of each unit, whatever the chip's speed."""
+
+import math
+from collections.abc import Callable, Container
+from typing import NamedTuple
+
+from htpsim_device.memory.ranges import round_up
+from htpsim_device.qnn.compiler.network import Operand, Operation, element_bits
+
+# HMX multiplies whole tiles: 32 channels deep, and 8 × 8 positions or 32 rows.
+_CHANNELS = 32
+_TILE_EDGE = 8
+_ROWS = 32
+# Assumed: the vector steps for each byte of an operator's largest tensor. The rest take one.
+_STEPS = {
+    **dict.fromkeys(("Div", "HardSigmoid", "HardSwish", "Reciprocal", "Resize", "Sqrt"), 2),
+    **dict.fromkeys(("Elu", "Exp", "Gelu", "Log", "Pow", "QuickGelu", "Sigmoid", "Tanh"), 2),
+    **dict.fromkeys(("Asin", "Atan", "Cos", "Sin", "Tan"), 2),
+    **dict.fromkeys(("DepthToSpace", "SpaceToDepth", "Transpose"), 4),
+    **dict.fromkeys(("GroupNormalization", "InstanceNormalization", "LayerNormalization"), 8),
+    **dict.fromkeys(("LRN", "RMSNormalization", "SimplifiedLayerNormalization"), 8),
+    **dict.fromkeys(("LogSoftmax", "Softmax"), 12),
+}
+_READS_A_PART = frozenset({"Gather", "GatherElements", "GatherND", "Slice"})
+
+
+class Work(NamedTuple):
+    macs: int
+    dtype: str  # Of the multiplications.
+    vector_operations: int
+    dma_bytes: int
+
+
+def work_of(op: Operation, in_ddr: Container[Operand]) -> Work:
+    result_bytes = sum(out.htp_bytes for out in op.outputs)
+    read_bytes = {operand: operand.htp_bytes for operand in op.inputs}
+    if op.type in _READS_A_PART:
+        read_bytes = {operand: min(size, result_bytes) for operand, size in read_bytes.items()}
+    dma_bytes = sum(size for each, size in read_bytes.items() if each.constant or each in in_ddr)
+    dma_bytes += sum(out.htp_bytes for out in op.outputs if out in in_ddr)
+    if macs := _macs(op):
+        return Work(macs, _multiplied_as(op), 0, dma_bytes)
+    steps = _STEPS.get(op.type, 1) * max(result_bytes, *read_bytes.values(), 0)
+    window = math.prod(op.attribute("kernel_shape", [])) if op.type.endswith("Pool") else 0
+    return Work(0, "int8", max(steps, window * result_bytes), dma_bytes)
+
+
+def _multiplied_as(op: Operation) -> str:
+    factors = op.inputs[:2]
+    if any(factor.is_float for factor in factors if not factor.constant):
+        return "float16"
+    wide = sum(element_bits(factor.element_type) == 16 for factor in factors)
+    return ("int8", "int16", "int32")[wide]  # Each wide factor doubles the passes.
+
+
+def _macs(op: Operation) -> int:
+    count = _PRODUCTS.get(op.type)
+    sized = all(operand.elements for operand in (*op.inputs[:2], op.outputs[0]))
+    return count(op) if count and sized and len(op.inputs) > 1 else 0
+
+
+def _shape(operand: Operand) -> tuple[int, ...]:
+    """With at least two axes."""
+    shape = operand.shape or ()
+    return (1,) * (2 - len(shape)) + shape
+
+
+def _convolution(op: Operation) -> int:
+    swept = op.inputs[0] if op.type == "ConvTranspose" else op.outputs[0]
+    weight = op.input_at.get(3, op.inputs[1]) if op.type == "QLinearConv" else op.inputs[1]
+    batch, channels, *extent = _shape(swept)
+    _, depth, *window = _shape(weight)
+    if op.attribute("group", 1) > 1:  # A group narrower than a tile still takes a whole one.
+        reduced = round_up(depth, _CHANNELS) * math.prod(window)
+    else:
+        reduced = round_up(depth * math.prod(window), _CHANNELS)
+    positions = math.prod(round_up(size, _TILE_EDGE) for size in extent)
+    return batch * positions * round_up(channels, _CHANNELS) * reduced
+
+
+def _matrix_product(op: Operation) -> int:
+    *batch, rows, columns = _shape(op.outputs[0])
+    depth = _shape(op.inputs[0])[-2 if op.attribute("transA", 0) else -1]
+    if len(_shape(op.inputs[1])) == 2:  # One matrix serves the whole batch.
+        batch, rows = [], math.prod(batch) * rows
+    tile = round_up(rows, _ROWS) * round_up(columns, _CHANNELS) * round_up(depth, _CHANNELS)
+    return math.prod(batch) * tile
+
+
+def _contraction(op: Operation) -> int:
+    """Einsum multiplies once for each combination of its indices."""
+    terms = op.attribute("equation", b"").replace(b" ", b"").partition(b"->")[0].split(b",")
+    sizes: dict[int, int] = {}
+    for term, operand in zip(terms, op.inputs, strict=False):
+        before, _, after = term.partition(b"...")
+        shape = operand.shape or ()
+        sizes.update(zip(before, shape, strict=False))
+        sizes.update(zip(after[::-1], shape[::-1], strict=False))
+        sizes[0] = max(sizes.get(0, 1), math.prod(shape[len(before) : len(shape) - len(after)]))
+    return math.prod(sizes.values())
+
+
+def _recurrence(op: Operation) -> int:
+    """Each step waits for the one before, so its few rows take a whole tile."""
+    steps, rows, *_ = _shape(op.inputs[0])
+    return steps * round_up(rows, _ROWS) * sum(weight.elements for weight in op.inputs[1:3])
+
+
+_PRODUCTS: dict[str, Callable[[Operation], int]] = {
+    **dict.fromkeys(("Conv", "ConvInteger", "ConvTranspose", "QLinearConv"), _convolution),
+    **dict.fromkeys(("FusedMatMul", "Gemm", "MatMul", "MatMulInteger"), _matrix_product),
+    **dict.fromkeys(("MatMulNBits", "QLinearMatMul"), _matrix_product),
+    **dict.fromkeys(("GRU", "LSTM", "RNN"), _recurrence),
+    "Einsum": _contraction,
+}

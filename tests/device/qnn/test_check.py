@@ -1,0 +1,151 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+import typer
+from typer.testing import CliRunner
+
+from htpsim.cli.check import check
+from htpsim.cli.check_reading import read_outline
+from tests.benchmarks.graphs import save_large_model
+from tests.support import GIB, KIB, node, onnx_model, port
+
+LIGHT = Path(onnx.__file__).parent / "backend" / "test" / "data" / "light"
+app = typer.Typer()
+app.command()(check)
+
+
+def run(*arguments, status=0):
+    result = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+    assert result.exit_code == status, result.output
+    return result
+
+
+def report(*arguments, status=0):
+    return json.loads(run(*arguments, "--json", status=status).stdout)["chips"]
+
+
+def projection(name="y"):
+    nodes = [node("MatMul", "x w", "t"), node("Reshape", "t flat", name)]
+    constants = {"w": np.ones((256, 256), np.float32), "flat": np.array([-1])}
+    return onnx_model([port("x", ("n", 256))], [port(name, [None])], nodes, constants)
+
+
+@pytest.fixture
+def small(tmp_path):
+    onnx.save(projection(), path := tmp_path / "modèle.onnx")
+    return path
+
+
+def test_the_light_networks_fit_with_nothing_on_the_cpu():
+    (chip,) = report(*sorted(LIGHT.glob("*.onnx")))
+    plans = {model["name"]: model["plan"] for model in chip["models"]}
+    assert (len(plans), chip["findings"]) == (9, [])
+    assert all(plan["unsized_nodes"] == [] for plan in plans.values())
+    assert plans["light_resnet50.onnx"]["weights_bytes"] == pytest.approx(4 * 25.6e6, rel=0.01)
+    assert plans["light_vgg19.onnx"]["spill_fill_bytes"] > 0
+
+
+def test_minilms_report_reads_well(minilm):
+    text = run(minilm, "--dim", "batch_size=1", "--dim", "sequence_length=128").stdout
+    for part in ("float32[1, 128, 1536]", "36 × MatMulInteger", "Address space", "Fits SM8650"):
+        assert part in text
+
+
+def test_the_plan_is_the_one_that_a_load_gives(context, small):
+    (chip,) = report(small, "--bound", "n=64")
+    assert chip["models"][0]["plan"] == context.load(small, bounds={"n": 64}).plan.model_dump()
+
+
+def test_all_profiles_make_one_table():
+    lines = run(LIGHT / "light_squeezenet.onnx", "--profile", "all").stdout.splitlines()
+    rows = {line.split()[0]: line for line in lines if " yes " in line}
+    assert len(rows) == 21
+    assert ("cpu-fallback" in rows["QCM6490"], "cpu-fallback" in rows["SM8650"]) == (True, False)
+
+
+def test_models_that_fit_alone_may_not_fit_together(tmp_path):
+    large = save_large_model(tmp_path, 3 * GIB)
+    assert report(large)[0]["models"][0]["plan"]["weights_bytes"] == 3 * GIB
+    (chip,) = report(large, large, status=1)
+    assert [finding["rule"] for finding in chip["findings"]] == ["address-space-exhausted"]
+    assert "Does not fit" in run(large, large, status=1).stdout
+    assert report(large, large, "--auto-sessions")[0]["sessions"] == 2
+    assert report(large, large, "--precision", "fp16")[0]["sessions"] == 1
+
+
+def test_no_fallback_makes_a_cpu_node_an_error(tmp_path):
+    onnx.save(onnx_model([port("x")], [port("y")], [node("Erf", "x", "y")]), path := tmp_path / "m")
+    assert "unsupported-op" in run(path, "--no-cpu-fallback", status=1).stdout
+
+
+def test_weights_inside_the_file_are_not_held(small):
+    assert read_outline(small).proto.ByteSize() < KIB < small.stat().st_size
+
+
+def test_small_external_tensors_are_read_and_large_ones_may_be_missing(tmp_path):
+    options = {"size_threshold": 0, "all_tensors_to_one_file": False}
+    onnx.save(projection(), path := tmp_path / "m.onnx", save_as_external_data=True, **options)
+    (tmp_path / "w").unlink()
+    (model,) = report(path, "--dim", "n=2")[0]["models"]
+    assert (model["outputs"][0]["shape"], "'w'" in model["notes"][0]) == ([512], True)
+    (tmp_path / "flat").unlink()
+    assert "external data" in run(path, "--dim", "n=2", status=2).stderr
+
+
+def test_shapes_that_cannot_work_are_pointed_out(tmp_path):
+    model = onnx_model([port("x", ["n"]), port("z")], [port("y", ["m"])], [node("Add", "x z", "y")])
+    onnx.save(model, path := tmp_path / "m.onnx")
+    assert (
+        "rejects the inputs of node 'Add_0'"
+        in report(path, "--dim", "n=3")[0]["models"][0]["notes"][0]
+    )
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ([], "--dim n=SIZE"),
+        (["--dim", "n"], "NAME=SIZE"),
+        (["--bound", "n=0"], "from 1"),
+        (["--dim", "m=1"], "no dimension is named 'm'"),
+        (["--dim", "n=1", "--dim", "n=2"], "two sizes"),
+        (["--dim", "n=1", "--bound", "n=2"], "both"),
+        (["--dim", "n=1", "--profile", "SM865"], "nearest"),
+    ],
+)
+def test_wrong_use_is_explained(small, options, cause):
+    assert cause in run(small, *options, status=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("raw", "cause"),
+    [
+        (None, "No such file"),
+        (b"", "no graph"),
+        (b"version https://git-lfs.github.com/spec/v1\n", "git lfs pull"),
+        (projection().SerializeToString()[:9999], "(9999 bytes) is corrupt, cut off"),
+    ],
+    ids=["missing", "empty", "pointer", "cut"],
+)
+def test_an_unreadable_model_is_named_with_the_cause(tmp_path, raw, cause):
+    path = tmp_path / "m.onnx"
+    if raw is not None:
+        path.write_bytes(raw)
+    message = run(path, status=2).stderr
+    assert (str(path) in message, cause in message) == (True, True)
+
+
+def test_names_in_a_model_stay_text(tmp_path):
+    onnx.save(projection("[red]\x1b[2J"), path := tmp_path / "m.onnx")
+    text = run(path, "--dim", "n=1").stdout
+    assert (r"[red]\x1b[2J" in text, "\x1b[2J" in text) == (True, False)
+
+
+def test_long_work_shows_its_steps_beside_the_json(small, monkeypatch):
+    monkeypatch.setattr("htpsim.cli.check._QUIET_SECONDS", -1)
+    result = run(small, "--dim", "n=1", "--json")
+    assert "planning for SM8650" in result.stderr
+    assert json.loads(result.stdout)["fits"]
