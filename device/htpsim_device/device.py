@@ -2,10 +2,14 @@
 
 from collections.abc import Iterable
 from functools import partial
+from typing import Any
 
+from htpsim_device.control.activity import Activity
 from htpsim_device.control.faults import Faults
 from htpsim_device.control.inspection import Inspection
 from htpsim_device.control.lifecycle import Lifecycle
+from htpsim_device.control.views import Views
+from htpsim_device.core.calls import Call
 from htpsim_device.core.dispatcher import Dispatcher
 from htpsim_device.core.limits import Limits
 from htpsim_device.core.state import Core
@@ -41,6 +45,9 @@ _PRIVATE_PAGES = partial(Pages.create, keep_descriptor=False)
 class SimulatedDevice(Dispatcher):
     """Answers calls, one at a time, from any thread."""
 
+    # The parts that need a user's data, in whose place a replay has its own.
+    core_type, models_type, loader_type = Core, Models, Loader
+
     def __init__(
         self,
         spec: DeviceSpec,
@@ -53,7 +60,7 @@ class SimulatedDevice(Dispatcher):
         """`pages` makes a memory's real pages, when it is first touched."""
         self.spec = spec
         self.profile = spec.resolved_profile()
-        core = Core(self.profile.settings, spec.mode, spec.seed, limits or Limits())
+        core = self.core_type(self.profile.settings, spec.mode, spec.seed, limits or Limits())
 
         host = HostMemory(core, pages)
         sessions = Sessions(core)
@@ -70,6 +77,8 @@ class SimulatedDevice(Dispatcher):
         registrations = Registrations(core, contexts)
         faults = Faults(core, sessions)
         inspection = Inspection(core, self.profile.model, host, sessions, vtcm)
+        activity = Activity(core, sessions, vtcm)
+        known_kernels = library(kernels)
         subsystems = [
             Buffers(core, host),
             sessions,
@@ -77,15 +86,22 @@ class SimulatedDevice(Dispatcher):
             registry,
             vtcm,
             Copies(core, machine.dma),
-            KernelLoader(machine, library(kernels)),
+            KernelLoader(machine, known_kernels),
             Invoker(machine, marshaller),
             contexts,
             registrations,
-            Models(core),
-            Loader(core, contexts, engine or OrtEngine()),
+            self.models_type(core),
+            self.loader_type(core, contexts, engine or OrtEngine()),
             Executor(core, contexts, OwnOutputs(core, host, registrations)),
             faults,
             inspection,
             Lifecycle(core, host, sessions, vtcm, inspection),
+            Views(core, sessions, vtcm, inspection, activity, known_kernels.values()),
         ]
-        super().__init__(core, subsystems, before=faults.apply, after=inspection.note_peaks)
+
+        def after(call: Call[Any], reply: object) -> None:
+            if reply is not None:
+                inspection.note_peaks()
+            activity.note(call, reply)
+
+        super().__init__(core, subsystems, before=faults.apply, after=after)

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any, Literal
 
 from htpsim_device.control import calls as control
+from htpsim_device.control import view_calls as views
 from htpsim_device.core.calls import Call, Create, Delete, Get, ListAll
 from htpsim_device.fastrpc import calls as fastrpc
 from htpsim_device.kernels import calls as kernels
@@ -92,6 +93,9 @@ ROUTES = [
     Route("DELETE", "/processes/{name:text}", control.ExitProcess),
     Route("GET", "/findings", control.GetFindings),
     Route("GET", "/journal", control.GetJournal),
+    Route("GET", "/journal/file", views.SaveJournal),
+    Route("GET", "/trace", views.GetTrace),
+    Route("GET", "/overview", views.GetOverview),
     Route("GET", "/stats", control.GetStats),
     Route("GET", "/capabilities", control.GetCapabilities),
     Route("DELETE", "", control.Close),

@@ -19,6 +19,7 @@ from htpsim.memory import Buffer, Tensor, tensor_ref
 from htpsim.qnn import Context
 from htpsim.vtcm import Copy, CopyOptions, Reservation
 from htpsim_device.control import calls as control
+from htpsim_device.control.view_calls import GetTrace, SaveJournal
 from htpsim_device.core.errors import InvalidRequest, NotFound
 from htpsim_device.core.fields import MAX_NAME_CHARACTERS
 from htpsim_device.core.findings import Finding
@@ -255,6 +256,14 @@ class Device:
 
     def journal(self, since: int = 0) -> list[JournalEntry]:
         return self._link.call(control.GetJournal, since=since)
+
+    def save_journal(self, path: str | os.PathLike[str]) -> None:
+        """Write the file that `htpsim replay` and `htpsim report` read. It holds no data."""
+        Path(path).write_bytes(self._link.call(SaveJournal).model_dump_json().encode() + b"\n")
+
+    def trace(self) -> dict[str, Any]:
+        """What `json.dump` makes a file of, for Perfetto to open."""
+        return self._link.call(GetTrace).model_dump(mode="json")
 
     def stats(self) -> control.Stats:
         return self._link.call(control.GetStats)

@@ -88,6 +88,10 @@ class Close(Call[Reply]):
 
     call_name = "close"
 
+    @property
+    def slow(self) -> bool:
+        return True
+
 
 class ExitProcess(Call[Reply]):
     """A simulated process exits, and all that it has goes. The reply has the leaks."""
@@ -117,6 +121,10 @@ class GetFindings(Call[list[Finding]]):
     since: QueryNatural = Field(0, description="Only those whose `seq` is greater.")
     severity: Severity | None = None
 
+    @property
+    def slow(self) -> bool:
+        return True
+
 
 class GetJournal(Call[list[JournalEntry]]):
     """The calls that were made, in order."""
@@ -124,6 +132,10 @@ class GetJournal(Call[list[JournalEntry]]):
     call_name, inspects = "journal", True
 
     since: QueryNatural = Field(0, description="Only those whose `seq` is greater.")
+
+    @property
+    def slow(self) -> bool:
+        return True
 
 
 class Counts(Record):

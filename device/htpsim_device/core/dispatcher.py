@@ -4,11 +4,13 @@ import threading
 from collections.abc import Callable, Iterable
 from typing import Any, cast
 
+from pydantic_core import to_json
+
 from htpsim_device.core.calls import Call, Caller, Info, Reply, ReplyT
 from htpsim_device.core.errors import InvalidRequest, NotFound, RuleBroken
 from htpsim_device.core.findings import Violation
 from htpsim_device.core.frame import Frame
-from htpsim_device.core.journal import Outcome, Row
+from htpsim_device.core.journal import Row, digest
 from htpsim_device.core.state import Core
 
 Handler = Callable[[Any], Any]
@@ -21,16 +23,20 @@ class Dispatcher:
         subsystems: Iterable[object],
         *,
         before: Callable[[Call[Any]], None],
-        after: Callable[[], None],
+        after: Callable[[Call[Any], object], None],
     ) -> None:
-        """`before` and `after` run around each call that is more than a look."""
+        """`before` and `after` run around each call that is more than a look.
+
+        `after` is given the reply, or None if the call was refused.
+        """
         self._core = core
         self._before = before
         self._after = after
         self._handlers: dict[type, Handler] = {
             method.call_type: method.__get__(subsystem)
             for subsystem in subsystems
-            for method in vars(type(subsystem)).values()
+            for owner in reversed(type(subsystem).__mro__)
+            for method in vars(owner).values()
             if hasattr(method, "call_type")
         }
         self._answering = False
@@ -55,40 +61,48 @@ class Dispatcher:
 
     def _answer(self, call: Call[Any], caller: Caller) -> object:
         core = self._core
-        seq, start_us = core.journal.last_seq + 1, core.clock.now_us
-        frame = core.frame = Frame(call.call_name, seq, caller.site, caller.process)
+        seq, now_us = core.journal.last_seq + 1, core.clock.now_us
+        frame = core.frame = Frame(call.call_name, seq, caller.site, caller.process, now_us)
         try:
             reply = self._run(call)
-        except BaseException:
+        except BaseException as error:
             while frame.undo:
                 frame.undo.pop()()
-            self._write_journal(call, "refused", None, start_us)
+            self._finish(call, None, error)
             raise
         frame.undo.clear()
         if isinstance(reply, Reply):
             reply.findings = list(frame.findings.values())
-        self._write_journal(call, "ok", reply.id if isinstance(reply, Info) else None, start_us)
+        self._finish(call, reply, None)
         return reply
 
     def _run(self, call: Call[Any]) -> object:
         handler = next(self._handlers[of] for of in type(call).__mro__ if of in self._handlers)
         try:
-            if call.inspects:
-                return handler(call)
-            self._before(call)
-            reply = handler(call)
-            self._after()
-            return reply
+            if not call.inspects:
+                self._before(call)
+            return handler(call)
         except Violation as violation:
             finding = self._core.record(violation)
             raise RuleBroken(finding.detail, finding) from None
 
+    def _finish(self, call: Call[Any], reply: object, error: BaseException | None) -> None:
+        if not call.inspects:
+            self._after(call, reply)
+        elif not self._core.frame.findings:
+            return
+        self._write_journal(call, reply.id if isinstance(reply, Info) else None, error)
+
     def _write_journal(
-        self, call: Call[Any], outcome: Outcome, object_id: str | None, start_us: float
+        self, call: Call[Any], object_id: str | None, error: BaseException | None
     ) -> None:
         core, frame = self._core, self._core.frame
-        if call.inspects and not frame.findings:
-            return
+        if (payload := vars(call).get("payload")) is not None:
+            frame.learned["payload"] = {"size": payload.nbytes, "digest": digest(payload)}
+        findings = frame.findings
+        if isinstance(error, RuleBroken) and error.id in findings:
+            findings[error.id] = findings.pop(error.id)
+        start_us = min(frame.start_us, core.clock.now_us)  # A reset puts the clock back.
         core.journal.append(
             Row(
                 frame.seq,
@@ -96,10 +110,13 @@ class Dispatcher:
                 frame.process,
                 frame.site,
                 call.model_dump_json(exclude=call.users_data, exclude_none=True),
-                outcome,
+                to_json(frame.learned) if frame.learned else b"{}",
+                "refused" if error else "ok",
                 object_id,
-                list(frame.findings),
+                tuple(findings),
+                tuple([finding.rule for finding in findings.values()]),
+                type(error).__name__ if error else None,
                 start_us,
-                max(0.0, core.clock.now_us - start_us),
+                core.clock.now_us - start_us,
             )
         )

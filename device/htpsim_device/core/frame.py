@@ -2,9 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Any
 
 from htpsim_device.core.findings import Event, Finding
 from htpsim_device.core.kinds import Kind
+from htpsim_device.core.objects import DeviceObject
 
 MAIN_PROCESS = "main"
 
@@ -16,10 +18,14 @@ class Frame:
     site: str | None
     # None until the caller, or the first object that the call names, says who it is.
     known_process: str | None
+    start_us: float = 0.0
     # While a user's kernel acts: what it does, and on which of its own lines.
     step: Event | None = None
     findings: dict[str, Finding] = field(default_factory=dict)  # By id, so that repeats merge.
     added: list[Kind] = field(default_factory=list)  # The kinds of the objects that it made.
+    ended: list[DeviceObject] = field(default_factory=list)
+    # What it took from data that the journal does not keep, and that a replay will need.
+    learned: dict[str, Any] = field(default_factory=dict)
     # Run in reverse if the call is refused, so that it leaves nothing behind.
     undo: list[Callable[[], object]] = field(default_factory=list)
 

@@ -29,7 +29,7 @@ class ObjectTable:
         self._report = report
         self._limits = limits
         self._live: dict[Kind, dict[str, DeviceObject]] = {kind: {} for kind in Kind}
-        self._issued: Counter[str] = Counter()
+        self.issued: Counter[str] = Counter()
         self._remains: OrderedDict[str, Remains] = OrderedDict()
         self._unaware_of_loss: set[str] = set()
         self.processes = {MAIN_PROCESS}
@@ -37,8 +37,8 @@ class ObjectTable:
     def add(self, obj: ObjectT, *, process: str | None = None) -> ObjectT:
         """Give `obj` its identity. It ends again if the call is refused."""
         frame = self._frame()
-        self._issued[obj.kind] += 1
-        obj.id = f"{obj.kind}-{self._issued[obj.kind]}"
+        self.issued[obj.kind] += 1
+        obj.id = f"{obj.kind}-{self.issued[obj.kind]}"
         obj.process = obj.owner.process if obj.owner else process or frame.process
         obj.created = frame.event(obj.id)
         obj.move_under(obj.owner)
@@ -119,8 +119,8 @@ class ObjectTable:
         """End `obj` and all that it owns, whatever depends on them."""
         if obj.remains is not None:
             return
-        owner = obj.owner
-        ended = self._frame().event(obj.id)
+        owner, frame = obj.owner, self._frame()
+        ended = frame.event(obj.id)
         family = list(obj.family())
         companions = tuple(member.id for member in family[:-1] if member.leaks)
         for member in family:
@@ -138,6 +138,7 @@ class ObjectTable:
                 misuse or member.misuse,
             )
             del self._live[member.kind][member.id]
+            frame.ended.append(member)
             member.release()
             member.move_under(None)
         while len(self._remains) > self._limits.freed_histories:
@@ -194,7 +195,7 @@ class ObjectTable:
 
     def _gone(self, kind: Kind, object_id: str) -> Remains | lifetimes.Forgotten:
         match = _ID.fullmatch(object_id)
-        if match is None or int(match[2]) > self._issued[match[1]]:
+        if match is None or int(match[2]) > self.issued[match[1]]:
             raise NotFound(f"no {kind} has the id {object_id!r}")
         if match[1] != kind:
             raise NotFound(f"no {kind} has the id {object_id!r}, which names a {match[1]}")

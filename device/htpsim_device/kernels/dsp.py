@@ -10,6 +10,7 @@ from htpsim_device.core import catalogue, lifetimes
 from htpsim_device.core.errors import InvalidRequest
 from htpsim_device.core.findings import Violation
 from htpsim_device.core.objects import Remains
+from htpsim_device.core.timeline import Unit
 from htpsim_device.core.wording import listing
 from htpsim_device.fastrpc.address_space import Claim
 from htpsim_device.kernels.handle import Kernel, Machine
@@ -130,9 +131,14 @@ class Dsp:
             raise InvalidRequest("a kernel's `dsp` and tensors are good only during their call")
         return Step(self.core, self._handle.definition, action)
 
+    def work(self, unit: Unit, time_us: float) -> None:
+        core, name = self.core, self._handle.definition.name
+        core.journal.timeline.add_work(core.frame.seq, unit, name, core.clock.now_us, time_us)
+        core.clock.advance(time_us)
+
     def load_or_store(self, tensor: Tensor) -> None:
         core = self.core
-        core.clock.advance(core.clock.hvx_us(tensor.size_bytes))
+        self.work("hvx", core.clock.hvx_us(tensor.size_bytes))
         if tensor.buffer.buffer_kind != "vtcm":
             tensor.memory.enter_dsp_cache(core.now, keep_old_bytes=core.mode == "faithful")
 

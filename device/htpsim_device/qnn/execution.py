@@ -84,6 +84,8 @@ class Executor:
         # A declared graph reads all it needs first; an operator may still be reading as it writes.
         in_place = [name for name in results if graph.declared or name not in overlapped]
         others = self._run(graph, inputs, {n: results[n].tensor.array(Agent.DSP) for n in in_place})
+        if others:
+            self._core.frame.learned["shapes"] = {name: each.shape for name, each in others.items()}
         for name, array in others.items():
             if name not in results:
                 port = graph.outputs[name]

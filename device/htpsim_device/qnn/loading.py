@@ -24,7 +24,7 @@ from htpsim_device.qnn.ports import Dimensions, Port, ports_of, require_rank
 from htpsim_device.qnn.targets import Target
 
 
-class _Prepared(NamedTuple):
+class Prepared(NamedTuple):
     inputs: list[Port]
     outputs: list[Port]
     plan: Plan
@@ -48,7 +48,10 @@ class Loader:
         target = Target.named(call.target, call.vtcm_bytes, self._core.settings)
         target.require_loadable_on(self._core.settings, label)
         if call.weights_bytes is None:
-            prepared = self._compile(call, model, target, label)
+            prepared = self.compile(call, model, target, label)
+            self._core.frame.learned.update(
+                inputs=prepared.inputs, outputs=prepared.outputs, plan=prepared.plan.figures()
+            )
         else:
             prepared = self._declare(call, call.weights_bytes)
         graph = Graph(
@@ -77,7 +80,7 @@ class Loader:
         self._core.clock.advance(self._core.clock.round_trip_us(graph.plan.dsp_weights_bytes))
         return graph.info()
 
-    def _compile(self, call: Load, model: Model | None, target: Target, label: str) -> _Prepared:
+    def compile(self, call: Load, model: Model | None, target: Target, label: str) -> Prepared:
         from htpsim_device.qnn.compiler.analysis import analysed
         from htpsim_device.qnn.compiler.builder import build
         from htpsim_device.qnn.compiler.compile import Compilation, Options
@@ -103,9 +106,9 @@ class Loader:
         except EngineError as error:
             raise InvalidRequest(f"ONNX Runtime cannot load the graph: {error}") from None
         ports = analysis.inputs, analysis.outputs
-        return _Prepared(*ports, compiled.plan, program, watch, violations)
+        return Prepared(*ports, compiled.plan, program, watch, violations)
 
-    def _declare(self, call: Load, weights_bytes: int) -> _Prepared:
+    def _declare(self, call: Load, weights_bytes: int) -> Prepared:
         inputs, outputs = self._ports(call)
         dimensions, clock = Dimensions(call.dims, call.bounds), self._core.clock
         dimensions.require_named_in([*inputs, *outputs])
@@ -120,7 +123,7 @@ class Loader:
             time_us=time.call_us + time.dma_us,
             time=time,
         )
-        return _Prepared(
+        return Prepared(
             dimensions.bounded(inputs, "input"),
             [replace(port, predictable=True) for port in dimensions.bounded(outputs, "output")],
             plan,

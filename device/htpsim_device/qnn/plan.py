@@ -1,6 +1,6 @@
 """What a graph is expected to take of the chip."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import Field
 
@@ -55,3 +55,7 @@ class Plan(Record):
     @property
     def dsp_weights_bytes(self) -> int:
         return self.weights_bytes - self.cpu_weights_bytes
+
+    def figures(self) -> dict[str, Any]:
+        """Without the lists, which name the model's nodes and tensors."""
+        return {key: value for key, value in self if not isinstance(value, list)}

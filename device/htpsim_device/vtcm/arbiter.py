@@ -6,6 +6,7 @@ from htpsim_device.core.calls import handles
 from htpsim_device.core.findings import Violation
 from htpsim_device.core.objects import DeviceObject
 from htpsim_device.core.state import Core
+from htpsim_device.core.timeline import VTCM
 from htpsim_device.core.wording import MIB
 from htpsim_device.fastrpc.sessions import Session, Sessions
 from htpsim_device.memory.buffer import Layout
@@ -26,8 +27,8 @@ class Vtcm:
     def __init__(self, core: Core, host: HostMemory, sessions: Sessions) -> None:
         self._core = core
         self._sessions = sessions
-        self._ranges = RangeAllocator(Span(0, core.settings.vtcm_bytes))
-        self._held: dict[Reservation, None] = {}
+        self.ranges = RangeAllocator(Span(0, core.settings.vtcm_bytes))
+        self.held: dict[Reservation, None] = {}
         self._memory = host.new_memory(core.settings.vtcm_bytes)
         self._scratch = Scratch(self._memory, core.seed)
         self._memory.hazards.append(self._scratch)
@@ -35,7 +36,7 @@ class Vtcm:
         self.peak_bytes = 0
 
     def use(self) -> VtcmUse:
-        ranges = self._ranges
+        ranges = self.ranges
         return VtcmUse(
             capacity_bytes=ranges.capacity,
             used_bytes=ranges.used_size,
@@ -91,14 +92,14 @@ class Vtcm:
                 violation.objects = (graph.id, *violation.objects)
                 raise
             self._evict(span, graph)
-        self._note_peak(size_bytes or min(planned_bytes, self._ranges.largest_gap))
+        self._note_peak(size_bytes or min(planned_bytes, self.ranges.largest_gap))
 
     def lend(self, borrower: DeviceObject, session: Session) -> Reservation:
         """The largest gap, for the length of one call. Nothing else can run meanwhile."""
-        size_bytes = self._ranges.largest_gap
+        size_bytes = self.ranges.largest_gap
         if size_bytes == 0:
             raise self._refusal(str(borrower), CROUTON_BYTES, NORMAL_PRIORITY, 0)
-        span = Span(self._ranges.first_fit(size_bytes) or 0, size_bytes)
+        span = Span(self.ranges.first_fit(size_bytes) or 0, size_bytes)
         loan = Reservation(implicit=True, session=session, terms=_BORROWING, span=span)
         loan.stand_in_for(borrower, self._core.now())
         return loan
@@ -122,7 +123,7 @@ class Vtcm:
             layout=Layout(placement.starts, wish.block_bytes),
             origin=reservation.span.start,
             reservation=reservation,
-            taken_bytes=sum(span.size for span in placement.taken),
+            taken=placement.taken,
         )
 
         def give_back() -> None:
@@ -142,20 +143,20 @@ class Vtcm:
         self, asker: str, wish_bytes: int, least_bytes: int, priority: int, timeout_us: int
     ) -> Span:
         """The best range that is free or can be freed. The least urgent give way first."""
-        ranges, wish_bytes = self._ranges, round_up(wish_bytes, CROUTON_BYTES)
+        ranges, wish_bytes = self.ranges, round_up(wish_bytes, CROUTON_BYTES)
         enough_bytes = max(wish_bytes, least_bytes)
         if ranges.largest_gap < enough_bytes:
             ranges = RangeAllocator(Span(0, ranges.capacity))
-            for holder in self._held:
+            for holder in self.held:
                 ranges.take(holder.footprint)
-            willing = [holder for holder in self._held if holder.yields_to(priority)]
+            willing = [holder for holder in self.held if holder.yields_to(priority)]
             willing.sort(key=lambda holder: holder.terms.priority)
             while willing and ranges.largest_gap < enough_bytes:
                 ranges.give_back(willing.pop().footprint)
         if ranges.largest_gap < least_bytes:
             raise self._refusal(asker, least_bytes, priority, timeout_us)
         size_bytes = min(wish_bytes, ranges.largest_gap)
-        start = self._ranges.first_fit(size_bytes)
+        start = self.ranges.first_fit(size_bytes)
         return Span(ranges.first_fit(size_bytes) or 0 if start is None else start, size_bytes)
 
     def _refusal(
@@ -170,15 +171,15 @@ class Vtcm:
         return shortage.on_chip(
             asker,
             size_bytes,
-            self._ranges,
-            list(self._held if rivals is None else rivals),
+            self.ranges,
+            list(self.held if rivals is None else rivals),
             priority=priority,
             timeout_us=timeout_us,
             fixed_place=rivals is not None,
         )
 
     def _holders_of(self, span: Span) -> list[Reservation]:
-        return [holder for holder in self._held if holder.footprint.overlaps(span)]
+        return [holder for holder in self.held if holder.footprint.overlaps(span)]
 
     def _evict(self, span: Span, winner: DeviceObject) -> None:
         for holder in self._holders_of(span):
@@ -189,14 +190,16 @@ class Vtcm:
 
     def _occupy(self, reservation: Reservation) -> None:
         self._evict(reservation.footprint, reservation)
-        self._ranges.take(reservation.footprint)
-        self._held[reservation] = None
+        self.ranges.take(reservation.footprint)
+        self.held[reservation] = None
         self._note_peak(0)
 
     def _vacate(self, reservation: Reservation) -> None:
-        if reservation in self._held:
-            del self._held[reservation]
-            self._ranges.give_back(reservation.footprint)
+        if reservation in self.held:
+            del self.held[reservation]
+            self.ranges.give_back(reservation.footprint)
 
     def _note_peak(self, borrowed_bytes: int) -> None:
-        self.peak_bytes = max(self.peak_bytes, self._ranges.used_size + borrowed_bytes)
+        core, used_bytes = self._core, self.ranges.used_size + borrowed_bytes
+        self.peak_bytes = max(self.peak_bytes, used_bytes)
+        core.journal.timeline.set_level(core.frame.seq, core.clock.now_us, VTCM, used_bytes)

@@ -68,7 +68,11 @@ class VtcmBuffer(Buffer):
     on_dsp = True
 
     reservation: Reservation
-    taken_bytes: int  # With what rounding adds.
+    taken: list[Span]  # With what rounding adds.
+
+    @property
+    def taken_bytes(self) -> int:
+        return sum(span.size for span in self.taken)
 
     def __str__(self) -> str:
         if not self.implicit:

@@ -138,6 +138,7 @@ class DmaEngine:
         ahead = self._latest
         start_us = max(core.clock.now_us, ahead.end_us if ahead and not ahead.finished else 0)
         copy.end_us, self._latest = start_us + copy.time_us, copy
+        core.journal.timeline.add_work(core.frame.seq, "dma", "copy", start_us, copy.time_us)
         core.traffic.dma_bytes += copy.src.size_bytes
         if wait:
             copy.finish()

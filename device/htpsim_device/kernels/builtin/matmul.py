@@ -43,7 +43,7 @@ def tiled_product(
             for depth in runs(k, steps[1]):
                 operands = left.load(rows, depth, a_tile), right.load(depth, columns, b_tile)
                 part = multiply(operands[0].peek(), operands[1].peek(), columns)
-                clock.advance(clock.hmx_us(len(rows) * len(depth) * len(columns), b.dtype))
+                dsp.work("hmx", clock.hmx_us(len(rows) * len(depth) * len(columns), b.dtype))
                 total = part if total is None else total + part
             if total is None:
                 total = np.zeros((len(rows), len(columns)))

@@ -1,0 +1,87 @@
+"""What the chip did within and between calls: its units' work, and its memories' levels."""
+
+from collections import deque
+from dataclasses import dataclass
+from typing import Literal
+
+Unit = Literal["cpu", "fastrpc", "dma", "hvx", "hmx"]
+VTCM = "vtcm"  # Every other memory that has a level is a session's address space.
+
+# A tiled kernel takes thousands of turns on a unit. Its first few show the pattern.
+_MOST_SLICES_A_CALL = 96
+
+
+@dataclass(slots=True)
+class Slice:
+    """A unit's work for one call. Where many turns were merged, it is busy for only a part."""
+
+    seq: int
+    unit: Unit
+    name: str
+    start_us: float
+    end_us: float
+    busy_us: float
+
+
+@dataclass(frozen=True, slots=True)
+class Level:
+    """The bytes in use of `vtcm`, or of a session's address space, from this moment on."""
+
+    seq: int
+    at_us: float
+    memory: str
+    used_bytes: int
+
+
+@dataclass(frozen=True, slots=True)
+class Lifetime:
+    """A buffer, and the calls that made it and freed it."""
+
+    id: str
+    name: str | None
+    kind: str
+    size_bytes: int
+    process: str
+    site: str | None
+    made_seq: int
+    freed_seq: int | None
+
+
+class Timeline:
+    """Keeps the latest `capacity` of each kind of record."""
+
+    def __init__(self, capacity: int) -> None:
+        self.slices: deque[Slice] = deque(maxlen=capacity)
+        self.levels: deque[Level] = deque(maxlen=capacity)
+        self.freed: deque[Lifetime] = deque(maxlen=capacity)
+        self._used_bytes: dict[str, int] = {}
+        self._seq = 0
+        self._slices_of_call = 0
+        self._latest: dict[Unit, Slice] = {}
+
+    def add_work(self, seq: int, unit: Unit, name: str, start_us: float, time_us: float) -> None:
+        if time_us <= 0:
+            return
+        if seq != self._seq:
+            self._seq, self._slices_of_call, self._latest = seq, 0, {}
+        end_us, latest = start_us + time_us, self._latest.get(unit)
+        crowded = self._slices_of_call >= _MOST_SLICES_A_CALL
+        if latest and (crowded or (latest.end_us == start_us and latest.name == name)):
+            latest.end_us = max(latest.end_us, end_us)
+            latest.busy_us += time_us
+            return
+        self._latest[unit] = Slice(seq, unit, name, start_us, end_us, time_us)
+        self.slices.append(self._latest[unit])
+        self._slices_of_call += 1
+
+    def set_level(self, seq: int, at_us: float, memory: str, used_bytes: int) -> None:
+        if self._used_bytes.get(memory, 0) != used_bytes:
+            self._used_bytes[memory] = used_bytes
+            self.levels.append(Level(seq, at_us, memory, used_bytes))
+
+    def set_levels(self, seq: int, at_us: float, used_bytes: dict[str, int]) -> None:
+        """A memory that is left out has gone."""
+        if used_bytes != self._used_bytes:
+            for memory in self._used_bytes | used_bytes:
+                self.set_level(seq, at_us, memory, used_bytes.get(memory, 0))
+            self._used_bytes = used_bytes
