@@ -102,7 +102,7 @@ def checked(
     for seq, (candidate, analysis) in enumerate(models, 1):
         compiled = Compilation(analysis.network, chip, options)
         for violation in compiled.violations(repr(candidate.name)):
-            log.record(violation, Event(call="load", site=candidate.path, seq=seq))
+            log.record(violation, Event(call="load", site=candidate.path, seq=seq), "load")
         reports.append(
             ModelReport(
                 path=candidate.path,
