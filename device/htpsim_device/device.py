@@ -92,7 +92,7 @@ class SimulatedDevice(Dispatcher):
             registrations,
             self.models_type(core),
             self.loader_type(core, contexts, engine or OrtEngine()),
-            Executor(core, contexts, OwnOutputs(core, host, registrations)),
+            Executor(core, contexts, OwnOutputs(core, host, registrations), vtcm),
             faults,
             inspection,
             Lifecycle(core, host, sessions, vtcm, inspection),

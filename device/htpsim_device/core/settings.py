@@ -12,6 +12,9 @@ ARCH_PATTERN = r"^v[0-9]{2,3}$"
 _Rate = Annotated[float, Field(strict=True, ge=1, le=1e9)]
 _Duration = Annotated[float, Field(strict=True, ge=0, le=1e9)]
 _Operators = Annotated[tuple[Name, ...], Field(max_length=1024)]
+_Identifiers = Annotated[
+    tuple[Annotated[str, Field(pattern=r"^\w{1,64}$")], ...], Field(max_length=64)
+]
 Feature = Literal["fp16", "16a16w", "dynamic-shapes"]
 
 
@@ -31,6 +34,16 @@ class Settings(Request):
         Flag, Field(description="An unmapped buffer keeps its addresses until it is freed.")
     ]
     driver: Literal["android", "mainline"]
+    hvx_units: Annotated[Natural, Field(le=255, description="128-byte HVX contexts.")]
+    signed_sessions: Annotated[
+        Flag, Field(description="A native program may open a signed session.")
+    ]
+    missing_symbols: Annotated[
+        _Identifiers, Field(description="Functions that its libcdsprpc.so lacks.")
+    ]
+    missing_requests: Annotated[
+        _Identifiers, Field(description="Control requests that it lacks, such as FASTRPC_GET_URI.")
+    ]
     features: Annotated[
         tuple[Feature, ...],
         Field(description="`16a16w` is 16-bit activations multiplied by 16-bit weights."),
@@ -45,6 +58,9 @@ class Settings(Request):
     cache_bytes_per_us: Annotated[_Rate, Field(description="Cleaning or invalidating a cache.")]
     copy_bytes_per_us: Annotated[_Rate, Field(description="Staging a tensor on the CPU.")]
     dma_bytes_per_us: Annotated[_Rate, Field(description="Between DDR and VTCM.")]
+    layout_bytes_per_us: Annotated[
+        _Rate, Field(description="Turning a graph's inputs into HTP's tiles, and its outputs back.")
+    ]
     hvx_operations_per_us: Annotated[_Rate, Field(description="Simple steps on one-byte lanes.")]
     hmx_int8_macs_per_us: _Rate
     hmx_fp16_macs_per_us: _Rate

@@ -26,6 +26,7 @@ from htpsim_device.qnn.graph import Graph
 from htpsim_device.qnn.graph_calls import Execute, Executed, OutputInfo
 from htpsim_device.qnn.own_outputs import OwnOutputs, Slot
 from htpsim_device.qnn.ports import Port
+from htpsim_device.vtcm.arbiter import Vtcm
 
 
 @dataclass(slots=True)
@@ -51,10 +52,11 @@ class _Result:
 
 
 class Executor:
-    def __init__(self, core: Core, contexts: Contexts, own_outputs: OwnOutputs) -> None:
+    def __init__(self, core: Core, contexts: Contexts, own_outputs: OwnOutputs, vtcm: Vtcm) -> None:
         self._core = core
         self._contexts = contexts
         self._own_outputs = own_outputs
+        self._vtcm = vtcm
 
     @handles(Execute)
     def execute(self, call: Execute) -> Executed:
@@ -81,6 +83,7 @@ class Executor:
             for name, shape in shapes.items()
             if shape is not None
         }
+        self._vtcm.run_with(graph, graph.vtcm_bytes, graph.plan.vtcm_peak_bytes)
         # A declared graph reads all it needs first; an operator may still be reading as it writes.
         in_place = [name for name in results if graph.declared or name not in overlapped]
         others = self._run(graph, inputs, {n: results[n].tensor.array(Agent.DSP) for n in in_place})

@@ -8,11 +8,11 @@ from htpsim_device.core.records import Record
 
 
 class TimeSplit(Record):
-    """The parts of a run, which add up to its time. A node's time goes to its busiest unit."""
+    """The parts of a run, which add up to its time."""
 
     call_us: float = Field(0.0, description="Going to the DSP and back, once for each partition.")
-    dma_us: float = 0.0
-    hvx_us: float = 0.0
+    dma_us: float = Field(0.0, description="Waiting for DMA. The rest of it hides behind work.")
+    hvx_us: float = Field(0.0, description="With the layout of inputs and outputs.")
     hmx_us: float = 0.0
     cpu_us: float = Field(0.0, description="Nodes that fall back, and moving their tensors.")
 

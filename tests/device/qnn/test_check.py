@@ -4,21 +4,18 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
-import typer
 from typer.testing import CliRunner
 
-from htpsim.cli.check import check
 from htpsim.cli.check_reading import read_outline
+from htpsim.cli.main import app
 from tests.benchmarks.graphs import save_large_model
 from tests.support import GIB, KIB, node, onnx_model, port
 
 LIGHT = Path(onnx.__file__).parent / "backend" / "test" / "data" / "light"
-app = typer.Typer()
-app.command()(check)
 
 
 def run(*arguments, status=0):
-    result = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+    result = CliRunner().invoke(app, ["check", *map(str, arguments)], catch_exceptions=False)
     assert result.exit_code == status, result.output
     return result
 
@@ -50,7 +47,13 @@ def test_the_light_networks_fit_with_nothing_on_the_cpu():
 
 def test_minilms_report_reads_well(minilm):
     text = run(minilm, "--dim", "batch_size=1", "--dim", "sequence_length=128").stdout
-    for part in ("float32[1, 128, 1536]", "36 × MatMulInteger", "Address space", "Fits SM8650"):
+    for part in (
+        "Largest tensors",
+        "36 × MatMulInteger",
+        "Address space",
+        "median error",
+        "Fits SM8650",
+    ):
         assert part in text
 
 

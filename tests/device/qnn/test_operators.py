@@ -102,6 +102,17 @@ def test_what_only_looks_like_gelu_falls_back(context, ending):
     assert build(context, ERF_PLUS_ONE + ending).plan.cpu_nodes == ["Erf_1"]
 
 
+def test_gelu_is_fused_through_the_quantization_inside_it(context):
+    nodes = [
+        *ERF_PLUS_ONE,
+        node("QuantizeLinear", "c half", "q"),
+        node("DequantizeLinear", "q half", "real"),
+        node("Mul", "x real", "d"),
+        node("Mul", "d half", "y"),
+    ]
+    assert [each.op for each in build(context, nodes).plan.costliest_nodes] == ["Gelu"]
+
+
 def test_a_models_own_functions_are_inlined(context):
     model = onnx_model([port("x")], [port("y")], [node("Twice", "x", "y")])
     model.graph.node[0].domain = "mine"

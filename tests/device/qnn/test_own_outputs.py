@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from tests.support import holdings, node, port, refused, registered, unary
+from tests.support import node, port, refused, registered, unary
 
 
 def place(tensor):
@@ -161,11 +161,11 @@ def test_a_view_of_an_aliased_input_keeps_the_old_values(local, context):
 @pytest.mark.parametrize("build", [selector, lambda ctx: unary(ctx, shape=["n"], bounds={"n": 8})])
 def test_a_callers_output_that_is_too_small_is_refused_and_left_alone(local, context, build):
     graph, x, y = build(context), *(registered(local, context, [1] * n) for n in (3, 2))
-    before = holdings(local)
+    before = local.stats().live
     with refused("out-of-bounds") as caught:
         graph.run({"x": x}, {"y": y})
     assert (caught.value.data["needed_bytes"], caught.value.data["room_bytes"]) == (12, 8)
-    assert (y.read().tolist(), holdings(local)) == ([1, 1], before)
+    assert (y.read().tolist(), local.stats().live) == ([1, 1], before)
     assert graph.run({"x": x.shaped([1])}, {"y": y})["y"].shape == (1,)
 
 

@@ -10,7 +10,7 @@ from htpsim_device.qnn.compiler.analysis import analysed
 from htpsim_device.qnn.compiler.compile import Compilation, Options
 from htpsim_device.qnn.compiler.model import OnnxModel
 from htpsim_device.qnn.ports import Dimensions
-from tests.support import KIB, MIB, node, onnx_model, port, refused
+from tests.support import KIB, MIB, node, onnx_model, port, refused, registered, unary
 
 FLAT = {"flat": np.array([1, -1])}
 
@@ -95,6 +95,18 @@ def test_a_graph_built_for_less_vtcm_is_planned_in_it(context):
     assert (whole.vtcm_bytes, part.vtcm_bytes) == (None, MIB)
     assert part.plan.vtcm_peak_bytes <= MIB
     assert part.plan.time_us >= whole.plan.time_us
+
+
+def test_a_run_needs_the_vtcm_that_its_graph_was_built_for(local, context):
+    whole, flexible = unary(context, vtcm_bytes=8 * MIB), unary(context)
+    x, other = registered(local, context, [1, 2, 3, 4]), local.process("camera")
+    with other.reserve_vtcm(MIB):
+        with refused("vtcm-exhausted") as caught:
+            whole.run({"x": x})
+        assert whole.id in caught.value.objects
+        assert flexible.run({"x": x}).findings == []
+    other.reserve_vtcm(MIB, priority=200, yieldable=True)
+    assert whole.run({"x": x})["y"].read().tolist() == [-1, -2, -3, -4]
 
 
 def test_a_runs_time_is_the_plans_and_its_parts_add_up(local, context):

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, cast
 
+from pydantic import Field
+
 from htpsim.cli.check_reading import read_outline
 from htpsim.model_files import model_name
 from htpsim_device.control.calls import Close, GetStats
@@ -15,6 +17,7 @@ from htpsim_device.core.limits import Limits
 from htpsim_device.core.records import Record
 from htpsim_device.device import SimulatedDevice
 from htpsim_device.memory.calls import Alloc
+from htpsim_device.profiles.accuracy import FITTED, Accuracy, measured_accuracy
 from htpsim_device.profiles.profile import Profile
 from htpsim_device.profiles.spec import DeviceSpec
 from htpsim_device.qnn.calls import AUTO_SESSION, OpenContext, Register
@@ -49,6 +52,7 @@ class ChipReport(Record):
     address_space_bytes: int
     needed_bytes: int
     sessions: int
+    rates_fitted: bool = Field(description="False where no latency is published for the chip.")
     models: list[ModelReport]
     findings: list[Finding]
     fits: bool
@@ -60,6 +64,7 @@ class Report(Record):
     version: Literal[1] = 1
     fits: bool
     chips: list[ChipReport]
+    time_accuracy: Accuracy = Field(default_factory=measured_accuracy)
 
 
 @dataclass(frozen=True)
@@ -126,6 +131,7 @@ def checked(
         address_space_bytes=chip.address_space_bytes,
         needed_bytes=sum(report.address_space_bytes for report in reports),
         sessions=sessions,
+        rates_fitted=FITTED in profile.sources.values(),
         models=reports,
         findings=findings,
         fits=all(finding.severity != "error" for finding in findings),

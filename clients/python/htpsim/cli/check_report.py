@@ -8,6 +8,7 @@ from rich.table import Table
 from htpsim.cli.check_fit import ChipReport, ModelReport
 from htpsim.cli.terminal import out, printable, show_finding, table
 from htpsim_device.core.wording import approximate, listing, plural, quoted, tensor_type
+from htpsim_device.profiles.accuracy import measured_accuracy
 from htpsim_device.qnn.graph_calls import PortInfo
 from htpsim_device.qnn.plan import Plan
 
@@ -31,6 +32,7 @@ def show_chip(chip: ChipReport) -> None:
         f"  {approximate(chip.needed_bytes)} in all, in {plural(chip.sessions, 'session')} "
         f"of {approximate(chip.address_space_bytes)}"
     )
+    _show_accuracy([chip])
     for finding in chip.findings:
         out.print()
         show_finding(finding)
@@ -58,6 +60,19 @@ def show_chips(chips: Sequence[ChipReport]) -> None:
             out.print(printable(f"{model.name}: {note}"), style="yellow")
     out.print("\nNeeds is address space, On CPU counts nodes, and Time is one run of each model.")
     out.print("For a chip's findings in full, give its name to --profile.")
+    _show_accuracy(chips)
+
+
+def _show_accuracy(chips: Sequence[ChipReport]) -> None:
+    accuracy = measured_accuracy()
+    text = (
+        "\nMemory and time are htpsim's estimates. Against published latencies, time has a median "
+        f"error of {accuracy.left_out.median:.0%} (at worst {accuracy.left_out.worst:.0%}) for an "
+        "image classifier that is left out of the fit. Time on the CPU is only assumed."
+    )
+    if guessed := [chip.profile for chip in chips if not chip.rates_fitted]:
+        text += f" So are the rates of {listing(guessed, most=len(guessed))}."
+    out.print(printable(text), style="dim")
 
 
 def _show_model(model: ModelReport, chip: ChipReport) -> None:

@@ -5,10 +5,10 @@ from typing import Annotated
 
 import typer
 
-from htpsim.cli import demo, explain, profiles, serve
+from htpsim.cli import check, demo, explain, profiles, serve
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
-for command in (serve.serve, demo.demo, profiles.profiles, explain.explain):
+for command in (serve.serve, demo.demo, check.check, profiles.profiles, explain.explain):
     app.command()(command)
 
 

@@ -39,6 +39,6 @@ def _show(profile: Profile) -> None:
     rows.columns[0].no_wrap = True
     for key, value in profile.settings:
         shown = approximate(value) if key.endswith("_bytes") else value
-        shown = ", ".join(shown) if isinstance(shown, tuple) else shown
+        shown = (", ".join(shown) or "none") if isinstance(shown, tuple) else shown
         rows.add_row(key, printable(shown), printable(profile.sources[key]))
     out.print(rows)

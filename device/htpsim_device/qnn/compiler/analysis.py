@@ -53,7 +53,7 @@ def analysed(
         [_with_encoding(port, found) for port in inputs],
         [_with_encoding(port, found) for port in outputs],
         inference,
-        with_idioms_fused(in_fixed_point(network)),
+        in_fixed_point(with_idioms_fused(network)),
     )
 
 

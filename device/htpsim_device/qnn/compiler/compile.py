@@ -15,7 +15,7 @@ from htpsim_device.qnn.compiler.network import Network, Operand
 from htpsim_device.qnn.compiler.partitions import partitioned
 from htpsim_device.qnn.compiler.planner import laid_out, untiled_bytes
 from htpsim_device.qnn.compiler.support import Support
-from htpsim_device.qnn.compiler.work import work_of
+from htpsim_device.qnn.compiler.work import edge_bytes, work_of
 from htpsim_device.qnn.graph_calls import Precision
 from htpsim_device.qnn.plan import Plan, PlannedTensor
 
@@ -49,10 +49,9 @@ class Compilation:
                 if op not in layout.views
             },
             on_cpu={op: work_of(op, ()) for op in self._obstacles},
+            vtcm_bytes=options.vtcm_bytes,
             partitions=len(cut.parts),
-            edge_bytes=sum(
-                x.htp_bytes for part in cut.parts for x in (*part.inputs, *part.outputs)
-            ),
+            edge_bytes=sum(map(edge_bytes, cut.parts)),
             fallback_bytes=sum(operand.size_bytes for operand in cut.crossing),
         )
         self.plan = self._plan()

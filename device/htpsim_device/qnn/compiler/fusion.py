@@ -4,7 +4,14 @@ import math
 from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass, replace
 
-from htpsim_device.qnn.compiler.network import Network, Operand, Operation, Wiring
+from htpsim_device.qnn.compiler.network import (
+    DEQUANTIZE,
+    QUANTIZE,
+    Network,
+    Operand,
+    Operation,
+    Wiring,
+)
 
 _Chain = Sequence[Operation]
 
@@ -54,19 +61,23 @@ _CLAMPED = _SCALED | {"Add", "Sum"}
 
 
 def with_idioms_fused(network: Network) -> Network:
-    wiring = Wiring(network)
+    originals = _bypassing_quantization(network)
+    plain = network.with_operations(originals)
+    wiring = Wiring(plain)
     taken: set[Operation] = set()
     fused: dict[Operation, Operation] = {}
-    for first in network.operations:
+    for first in plain.operations:
         for idiom, steps in _STEPS.items():
             if first.type not in steps[0] or first in taken:
                 continue
             chain = _chain_from(first, steps[1:], wiring)
             if chain and taken.isdisjoint(chain) and idiom.holds(chain):
                 taken.update(chain)
-                inputs = [first.activations[0], *(w for op in chain for w in op.weights)]
+                inputs = [originals[first].activations[0], *(w for op in chain for w in op.weights)]
                 nodes = [node for op in chain for node in op.nodes]
-                fused[chain[-1]] = Operation(idiom.means, nodes, inputs, chain[-1].outputs)
+                fused[originals[chain[-1]]] = Operation(
+                    idiom.means, nodes, inputs, chain[-1].outputs
+                )
     network = network.with_operations(fused.get(op, op) for op in network.operations)
     return _absorbing(
         network, lambda op, tail: (op.type, tail.type) == ("Conv", "BatchNormalization")
@@ -81,6 +92,20 @@ def with_tails_fused(network: Network, on_cpu: Container[Operation]) -> Network:
         return op.type in hosts and op not in on_cpu and tail not in on_cpu
 
     return _absorbing(network, absorbs)
+
+
+def _bypassing_quantization(network: Network) -> dict[Operation, Operation]:
+    """Copies of the operations that read past Quantize → Dequantize, each with its original."""
+    real: dict[Operand, Operand] = {}
+    originals = {}
+    for op in network.operations:
+        inputs = [real.get(each, each) if each.is_float else each for each in op.inputs]
+        if op.type == QUANTIZE and inputs:
+            real[op.outputs[0]] = inputs[0]
+        elif op.type == DEQUANTIZE and inputs:
+            real[op.outputs[0]] = real.setdefault(inputs[0], op.outputs[0])
+        originals[op if inputs == op.inputs else replace(op, inputs=inputs)] = op
+    return originals
 
 
 def _chain_from(first: Operation, steps: list[list[str]], wiring: Wiring) -> _Chain | None:

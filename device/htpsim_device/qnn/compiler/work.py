@@ -5,7 +5,14 @@ from collections.abc import Callable, Container
 from typing import NamedTuple
 
 from htpsim_device.memory.ranges import round_up
-from htpsim_device.qnn.compiler.network import Operand, Operation, element_bits
+from htpsim_device.qnn.compiler.network import (
+    DEQUANTIZE,
+    QUANTIZE,
+    Network,
+    Operand,
+    Operation,
+    element_bits,
+)
 
 # HMX multiplies whole tiles: 32 channels deep, and 8 × 8 positions or 32 rows.
 _CHANNELS = 32
@@ -21,6 +28,8 @@ _STEPS = {
     **dict.fromkeys(("LRN", "RMSNormalization", "SimplifiedLayerNormalization"), 8),
     **dict.fromkeys(("LogSoftmax", "Softmax"), 12),
 }
+# HTP keeps channels last, so these cancel against the transposes that a runtime adds.
+_LAYOUT_CHANGES = [0, 2, 3, 1], [0, 3, 1, 2]
 _READS_A_PART = frozenset({"Gather", "GatherElements", "GatherND", "Slice"})
 
 
@@ -40,9 +49,22 @@ def work_of(op: Operation, in_ddr: Container[Operand]) -> Work:
     dma_bytes += sum(out.htp_bytes for out in op.outputs if out in in_ddr)
     if macs := _macs(op):
         return Work(macs, _multiplied_as(op), 0, dma_bytes)
+    if op.type == "Transpose" and op.attribute("perm", []) in _LAYOUT_CHANGES:
+        return Work(0, "int8", 0, dma_bytes)
     steps = _STEPS.get(op.type, 1) * max(result_bytes, *read_bytes.values(), 0)
     window = math.prod(op.attribute("kernel_shape", [])) if op.type.endswith("Pool") else 0
     return Work(0, "int8", max(steps, window * result_bytes), dma_bytes)
+
+
+def edge_bytes(part: Network) -> int:
+    """Its inputs and outputs as HTP lays them out: after Quantize, and before Dequantize."""
+    edges = {operand: operand.htp_bytes for operand in (*part.inputs, *part.outputs)}
+    for op in part.operations:
+        if op.type in (QUANTIZE, DEQUANTIZE):
+            sides = *op.activations, *op.outputs
+            narrowest = min(side.htp_bytes for side in sides)
+            edges.update((side, narrowest) for side in sides if side in edges)
+    return sum(edges.values())
 
 
 def _multiplied_as(op: Operation) -> str:

@@ -1,0 +1,113 @@
+"""Writes a network as ONNX with true shapes and no weights, in float or in QDQ form."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import count
+from typing import Any
+
+import numpy as np
+import onnx
+from onnx import TensorProto, helper, numpy_helper
+
+_IMAGE = (1, 3, 224, 224)
+CLASSES = 1000
+
+
+@dataclass(frozen=True)
+class Tensor:
+    name: str
+    channels: int
+
+
+class Sketch:
+    def __init__(self, *, quantized: bool) -> None:
+        self._quantized = quantized
+        self._names = (f"t{number}" for number in count())
+        self._nodes: list[onnx.NodeProto] = []
+        self._constants: list[TensorProto] = []
+        self._encoding = self.constant(np.float32(1)), self.constant(np.uint8(0))
+
+    def classifier(self, features: Callable[["Sketch", Tensor], Tensor]) -> onnx.ModelProto:
+        """`features` turns an image into its classes' scores, or the vector they follow from."""
+        image = (
+            self.node("DequantizeLinear", "image", *self._encoding) if self._quantized else "image"
+        )
+        vector = features(self, Tensor(image, _IMAGE[1]))
+        scores = (vector if vector.channels == CLASSES else self.linear(vector, CLASSES)).name
+        if self._quantized:
+            scores = self._nodes.pop().input[0]
+        of = TensorProto.UINT8 if self._quantized else TensorProto.FLOAT
+        inputs = [helper.make_tensor_value_info("image", of, _IMAGE)]
+        outputs = [helper.make_tensor_value_info(scores, of, (1, CLASSES))]
+        graph = helper.make_graph(self._nodes, "sketch", inputs, outputs, self._constants)
+        return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 21)])
+
+    def node(self, op_type: str, *inputs: str, **attributes: Any) -> str:
+        output = next(self._names)
+        self._nodes.append(helper.make_node(op_type, inputs, [output], **attributes))
+        return output
+
+    def op(self, op_type: str, x: Tensor, *others: Tensor | str, **attributes: Any) -> Tensor:
+        """An operator that keeps the channels."""
+        names = (other if isinstance(other, str) else other.name for other in others)
+        result = self.node(op_type, x.name, *names, **attributes)
+        if self._quantized:
+            fixed = self.node("QuantizeLinear", result, *self._encoding)
+            result = self.node("DequantizeLinear", fixed, *self._encoding)
+        return Tensor(result, x.channels)
+
+    def constant(self, value: Any) -> str:
+        self._constants.append(numpy_helper.from_array(np.asarray(value), next(self._names)))
+        return self._constants[-1].name
+
+    def weight(self, *shape: int) -> str:
+        of = TensorProto.UINT8 if self._quantized else TensorProto.FLOAT
+        name = next(self._names)
+        self._constants.append(
+            TensorProto(name=name, data_type=of, dims=shape, data_location=TensorProto.EXTERNAL)
+        )
+        return self.node("DequantizeLinear", name, *self._encoding) if self._quantized else name
+
+    def conv(
+        self,
+        x: Tensor,
+        channels: int,
+        size: int = 1,
+        stride: int = 1,
+        *,
+        groups: int = 1,
+        padded: bool = True,
+        then: str | None = "Relu",
+    ) -> Tensor:
+        """With its batch normalization folded in, and `then` as its activation."""
+        weights = self.weight(channels, x.channels // groups, size, size), self.weight(channels)
+        pads = [size // 2 * padded] * 4
+        y = self.op("Conv", x, *weights, strides=[stride] * 2, pads=pads, group=groups)
+        return self.activation(Tensor(y.name, channels), then)
+
+    def activation(self, x: Tensor, kind: str | None) -> Tensor:
+        if kind == "SiLU":
+            return self.op("Mul", x, self.op("Sigmoid", x))
+        return self.op(kind, x) if kind else x
+
+    def pool(self, x: Tensor, size: int, kind: str = "MaxPool", **attributes: Any) -> Tensor:
+        return self.op(kind, x, kernel_shape=[size] * 2, strides=[2, 2], **attributes)
+
+    def averaged(self, x: Tensor) -> Tensor:
+        return self.op("Flatten", self.op("GlobalAveragePool", x))
+
+    def concat(self, *parts: Tensor) -> Tensor:
+        return Tensor(self.op("Concat", *parts, axis=1).name, sum(p.channels for p in parts))
+
+    def linear(self, x: Tensor, channels: int) -> Tensor:
+        product = self.op("MatMul", x, self.weight(x.channels, channels))
+        return Tensor(self.op("Add", product, self.weight(channels)).name, channels)
+
+    def norm(self, x: Tensor) -> Tensor:
+        return self.op("LayerNormalization", x, self.weight(x.channels), self.weight(x.channels))
+
+    def reshape(self, x: Tensor, shape: Sequence[int]) -> Tensor:
+        return self.op("Reshape", x, self.constant(shape))
+
+    def transpose(self, x: Tensor, *order: int) -> Tensor:
+        return self.op("Transpose", x, perm=order)
