@@ -2,13 +2,24 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: demo test lint format
+.PHONY: demo test fuzz compose load lint format
 
 demo: .venv/.run
 	$(BIN)/htpsim demo
 
 test: .venv/.dev
 	$(BIN)/pytest
+
+# Schemathesis against the REST API. For a long run: make fuzz REQUESTS=100000
+fuzz: .venv/.dev
+	$(BIN)/python -m tests.server.fuzz_rest $(REQUESTS)
+
+# The image and both Compose environments, under Podman. It needs root.
+compose: .venv/.run
+	.ci/compose
+
+load: .venv/.dev
+	$(BIN)/python -m tests.benchmarks.load
 
 lint: .venv/.dev
 	$(BIN)/ruff check

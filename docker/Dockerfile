@@ -1,0 +1,27 @@
+# Build from the repository's root: docker build -f docker/Dockerfile -t htpsim .
+ARG BASE=python:3.11-slim
+
+FROM ${BASE} AS build
+COPY . /src
+WORKDIR /src
+# With a folder docker/wheels, everything comes from there and the build needs no network.
+RUN if [ -d docker/wheels ]; then export PIP_NO_INDEX=1 PIP_FIND_LINKS=/src/docker/wheels; fi \
+    && python3 -m venv /opt/htpsim \
+    && /opt/htpsim/bin/pip install --quiet --no-cache-dir --constraint constraints.txt . \
+    && /opt/htpsim/bin/pip uninstall --quiet --yes pip setuptools
+
+FROM ${BASE}
+# A new volume on /run/htpsim takes its owner from this folder.
+RUN useradd --uid 10001 --user-group --create-home htpsim \
+    && install -d -o htpsim -g htpsim /run/htpsim
+COPY --from=build /opt/htpsim /opt/htpsim
+COPY --chown=10001:10001 docker/examples /opt/examples
+USER 10001:10001
+ENV PATH=/opt/htpsim/bin:$PATH PYTHONUNBUFFERED=1 HTPSIM_HOST=0.0.0.0 HTPSIM_PORT=8750
+EXPOSE 8750
+HEALTHCHECK --interval=2s --timeout=5s --start-period=30s CMD ["python", "-c", "\
+import http.client, os; \
+server = http.client.HTTPConnection('127.0.0.1', int(os.environ['HTPSIM_PORT'])); \
+server.request('GET', '/healthz'); \
+raise SystemExit(server.getresponse().status != 200)"]
+CMD ["htpsim", "serve"]
