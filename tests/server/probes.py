@@ -3,9 +3,9 @@
 import json
 import socket
 import time
+import urllib.request
 from pathlib import Path
 
-import httpx2
 from prometheus_client.parser import text_string_to_metric_families
 
 from htpsim_server.frames import PROTOCOL_VERSION, receive_frame, send_frame
@@ -38,7 +38,8 @@ class RawSocket:
 
 
 def samples(server):
-    text = httpx2.get(f"{server.url}/metrics").text
+    with urllib.request.urlopen(f"{server.url}/metrics") as response:
+        text = response.read().decode()
     return [sample for family in text_string_to_metric_families(text) for sample in family.samples]
 
 
@@ -56,6 +57,10 @@ def workers(server):
     """Their process ids."""
     threads = Path(f"/proc/{server.process.pid}/task").glob("*/children")
     return [int(pid) for children in threads for pid in children.read_text().split()]
+
+
+def cpu_ticks(pid):
+    return int(Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11])
 
 
 def eventually(condition, within_s=30):
