@@ -11,6 +11,8 @@ from htpsim_device.core.catalogue import RULES
 from htpsim_device.core.errors import NotFound
 from htpsim_device.core.rules import Rule
 from htpsim_device.core.wording import nearest, quoted
+from htpsim_device.kernels.calls import KernelDescription
+from htpsim_device.kernels.library import library
 from htpsim_device.profiles.files import builtin_profiles
 from htpsim_device.profiles.profile import Profile
 from htpsim_device.profiles.spec import DeviceSpec
@@ -39,7 +41,7 @@ def create_app(config: ServerConfig, devices: Devices) -> FastAPI:
     # Routes are tried in order, so the busiest come first.
     add_device_routes(app, devices)
     _add_registry(app, config, devices)
-    _add_reference(app)
+    _add_reference(app, devices)
     _add_operation(app, devices)
     vars(app)["openapi"] = cache(lambda: openapi.document(app))
     return app
@@ -51,7 +53,7 @@ def _add_registry(app: FastAPI, config: ServerConfig, devices: Devices) -> None:
 
     @app.post(DEVICES_PATH, status_code=201, include_in_schema=False)  # See openapi.py.
     async def create_device(request: Request) -> DeviceInfo:
-        spec = checked(DeviceSpec, await transfer.json_object(request, config.limits) or {})
+        spec = checked(DeviceSpec, await transfer.json_object(request, config.limits))
         return devices.create(spec).info(base_url(request))
 
     @app.get(DEVICES_PATH, tags=["devices"])
@@ -65,7 +67,12 @@ def _add_registry(app: FastAPI, config: ServerConfig, devices: Devices) -> None:
         return devices.get(device_id).info(base_url(request))
 
 
-def _add_reference(app: FastAPI) -> None:
+def _add_reference(app: FastAPI, devices: Devices) -> None:
+    @app.get("/v1/kernels", tags=["reference"])
+    async def list_kernel_definitions() -> list[KernelDescription]:
+        """The kernels that a device can open: the built-in ones, and those of `--kernels`."""
+        return [definition.describe() for definition in library(devices.kernels).values()]
+
     @app.get("/v1/profiles", tags=["reference"])
     async def list_profiles() -> list[Profile]:
         """The chips that can be simulated, with the source of each value."""

@@ -34,7 +34,9 @@ def limit_option(field: str) -> str:
 
 
 def _split_commas(value: object) -> object:
-    return [part.strip() for part in value.split(",")] if isinstance(value, str) else value
+    """A variable holds one text, and an option that is repeated gives a list of them."""
+    text = ",".join(value) if isinstance(value, list) else value
+    return [part.strip() for part in text.split(",")] if isinstance(text, str) else text
 
 
 def _from_octal(value: object) -> object:
@@ -82,13 +84,14 @@ class ServerConfig(Request):
     )
     allow_unauthenticated: bool = Field(False, description="Listen beyond loopback with no token.")
     allowed_hosts: _Words = Field(
-        (), description="Names, separated by commas, that clients may call the server by."
+        (), description="A name that clients may call the server by. May be repeated."
     )
     public_url: str | None = Field(
         None,
         pattern=r"^https?://[^/\s]",
         description="What devices' URLs start with, in place of the request's own host.",
     )
+    kernels: _Words = Field((), description="A module or .py file of kernels. May be repeated.")
     log_level: Literal["debug", "info", "warning", "error"] = Field(
         "info", description="debug (every call), info, warning or error."
     )

@@ -15,6 +15,7 @@ from htpsim_device.core.calls import Call, Caller, Reply, ReplyT
 from htpsim_device.core.errors import DeviceError, NotFound
 from htpsim_device.core.findings import Finding
 from htpsim_device.device import SimulatedDevice
+from htpsim_device.kernels.definition import KernelDefinition
 from htpsim_device.profiles.spec import DeviceSpec
 from htpsim_server.config import ServiceLimits
 from htpsim_server.logs import log
@@ -127,8 +128,10 @@ class HostedDevice:
 class Devices:
     """Use it in a `with` block, within which idle devices expire and at whose end workers stop."""
 
-    def __init__(self, limits: ServiceLimits) -> None:
+    def __init__(self, limits: ServiceLimits, kernels: Sequence[KernelDefinition] = ()) -> None:
+        """Every device offers `kernels`, beside the built-in ones."""
         self.limits = limits
+        self.kernels = kernels
         self.metrics = Metrics()
         self._count = Quota(limits, "devices", "the server's devices")
         self._pages = PageBudget(limits)
@@ -192,6 +195,7 @@ class Devices:
             engine=WorkerEngine(self._workers),
             limits=self.limits,
             pages=DevicePages(self._pages),
+            kernels=self.kernels,
         )
         hosted = HostedDevice(device_id, device, self)
         with self._lock:

@@ -51,9 +51,7 @@ def checked(model: type[_ModelT], fields: dict[str, Any]) -> _ModelT:
 
 
 def _endpoint(route: Route, devices: Devices) -> Callable[[Request], Awaitable[Response]]:
-    given = given_fields(route)
-    query_names = () if route.takes_json else given
-    needs_body = any(field.is_required() for field in given.values())
+    query_names = () if route.takes_json else given_fields(route)
 
     async def endpoint(request: Request) -> Response:
         in_path = dict(request.path_params)
@@ -64,10 +62,7 @@ def _endpoint(route: Route, devices: Devices) -> Callable[[Request], Awaitable[R
         if route.takes_bytes:
             fields["payload"] = await transfer.spool(request, devices.limits)
         elif route.takes_json:
-            body = await transfer.json_object(request, devices.limits)
-            if body is None and needs_body:
-                raise InvalidRequest("the request needs a JSON body")
-            fields = body or {}
+            fields = await transfer.json_object(request, devices.limits)
         if repeated := fields.keys() & in_path:
             raise InvalidRequest(f"unknown field {quoted(repeated)}: the path gives that")
         reply = await device.call_soon(checked(route.call, fields | in_path), _caller(request))

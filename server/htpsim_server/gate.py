@@ -20,8 +20,10 @@ class Gate:
         self._app = app
         self._config = config
         self._hosts = {host.lower() for host in (*config.allowed_hosts, config.host)}
+        self._public_origin = None
         if config.public_url:
             self._hosts.add(_hostname(config.public_url))
+            self._public_origin = "/".join(config.public_url.split("/")[:3])
         # A token is proof enough, so long as nobody asked for a list of hosts.
         self._any_host = "*" in self._hosts or bool(config.token and not config.allowed_hosts)
         self._accepts_host = lru_cache(maxsize=16)(self._is_own)
@@ -38,7 +40,7 @@ class Gate:
         host, origin = headers.get("host", ""), headers.get("origin")
         if not self._accepts_host(host):
             return refusal(403, f"the Host {host!r:.80} is not among --allowed-hosts")
-        own_origins = (f"http://{host}", f"https://{host}", self._config.public_url)
+        own_origins = (f"http://{host}", f"https://{host}", self._public_origin)
         if origin is not None and origin not in own_origins:
             return refusal(403, f"a page from {origin!r:.80} may not use this server")
         return None

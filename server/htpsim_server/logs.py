@@ -16,6 +16,7 @@ def to_standard_error(level: str) -> None:
     """Libraries' warnings take the same form."""
     handler = logging.StreamHandler()
     handler.setFormatter(_JsonLines())
+    handler.setLevel(level.upper())
     logging.basicConfig(handlers=[handler], level=logging.WARNING)
     logging.captureWarnings(True)
     _logger.setLevel(level.upper())

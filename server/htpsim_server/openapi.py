@@ -1,6 +1,7 @@
 """The OpenAPI document. It is made at the first request for it, which keeps start-up short."""
 
 import inspect
+import warnings
 from collections.abc import Iterator
 from typing import Annotated, Any
 
@@ -8,6 +9,7 @@ from fastapi import Body, FastAPI, Path, Query, Response
 from fastapi.openapi.utils import get_openapi
 from fastapi.routing import APIRoute
 from pydantic import create_model
+from pydantic.warnings import UnsupportedFieldAttributeWarning
 
 from htpsim_device.core import records
 from htpsim_device.core.calls import Call, Create, Delete, Get, ListAll
@@ -37,8 +39,12 @@ _NEW_ID = "$response.body#/id"
 
 def document(app: FastAPI) -> dict[str, Any]:
     """FastAPI's own, with the routes that it does not type and the refusals that it cannot see."""
-    routes = [_device_creation(), *app.routes, *map(_described, ROUTES)]
-    whole = get_openapi(title=app.title, version=app.version, summary=app.summary, routes=routes)
+    # FastAPI silences this about its own aliases, but not for models that are built late, as ours.
+    with warnings.catch_warnings(action="ignore", category=UnsupportedFieldAttributeWarning):
+        routes = [_device_creation(), *app.routes, *map(_described, ROUTES)]
+        whole = get_openapi(
+            title=app.title, version=app.version, summary=app.summary, routes=routes
+        )
     problem = Problem.model_json_schema(
         ref_template="#/components/schemas/{model}", mode="serialization"
     )

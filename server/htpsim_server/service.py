@@ -7,10 +7,12 @@ import signal
 import socket
 import threading
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 import uvicorn
 
 from htpsim_device.core.errors import InvalidRequest
+from htpsim_device.kernels.library import load_kernels
 from htpsim_server import logs
 from htpsim_server.app import create_app
 from htpsim_server.config import ServerConfig
@@ -26,7 +28,8 @@ def serve(config: ServerConfig, announce: Callable[[str], None]) -> None:
     """Run until SIGINT or SIGTERM. `announce` is given each URL once it takes connections."""
     _allow_many_open_files()
     logs.to_standard_error(config.log_level)
-    devices = Devices(config.limits)
+    kernels = [replace(each, hide_folders=True) for each in load_kernels(config.kernels)]
+    devices = Devices(config.limits, kernels)
     server = _HttpServer(config, devices)
     # Once it has stopped, uvicorn raises the signal again, which would skip our own cleanup.
     for stop in (signal.SIGINT, signal.SIGTERM):

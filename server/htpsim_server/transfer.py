@@ -20,11 +20,11 @@ _KEPT_IN_MEMORY = 8 * MIB
 _CHUNK_BYTES = MIB
 
 
-async def json_object(request: Request, limits: ServiceLimits) -> dict[str, Any] | None:
-    """None if there is no body."""
+async def json_object(request: Request, limits: ServiceLimits) -> dict[str, Any]:
+    """No body is the same as `{}`."""
     text = b"".join([chunk async for chunk in _chunks(request, limits, "json_bytes")])
     if not text:
-        return None
+        return {}
     if request.headers.get("content-type", "").partition(";")[0].strip().lower() != JSON:
         raise InvalidRequest(
             f"the body must be sent as JSON: add the header 'Content-Type: {JSON}' "

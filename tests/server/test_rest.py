@@ -61,7 +61,9 @@ def test_data_goes_in_and_out_as_lists(rest):
         (b'{"size": 4', 422, "not valid JSON"),
         (b"\xff\xfe\xfd", 422, "JSON"),
         (b"[" * 100_000, 413, "nested"),
-        (b"", 422, "JSON body"),
+        (b"", 422, "missing field 'size'"),
+        (b"[4]", 422, "JSON object"),
+        (b'{"size": %b}' % (b"9" * 5000), 422, "too many digits"),
         (b'{"size": 1099511627776, "kind": "heap"}', 413, "limit"),
     ],
     ids=lambda value: str(value)[:30],
@@ -72,6 +74,26 @@ def test_bad_bodies_name_their_cause_and_change_nothing(rest, body, status, caus
     assert response.status_code == status
     assert cause in response.json()["detail"]
     assert rest.get("/stats").json() == before
+
+
+def test_a_body_may_have_a_byte_order_mark_and_must_have_its_content_type(rest):
+    body = '\ufeff{"size": 4,\r\n "name": "caméra"}'.encode()
+    assert "use --json" in rest.post("/buffers", content=body).json()["detail"]
+    headers = {"Content-Type": "Application/JSON; charset=utf-8"}
+    assert rest.post("/buffers", content=body, headers=headers).json()["name"] == "caméra"
+
+
+def test_a_field_in_the_wrong_place_is_refused(rest):
+    buffer = create(rest, "/buffers", size=4)
+    in_body = rest.post(f"/buffers/{buffer}/share", json={"process": "p", "id": buffer})
+    in_query = rest.post("/buffers", params={"size": 4})
+    assert "unknown field 'id'" in in_body.json()["detail"]
+    assert "unknown query parameter 'size'" in in_query.json()["detail"]
+
+
+def test_a_wrong_method_is_told_the_right_ones(rest):
+    response = rest.patch("/buffers")
+    assert (response.status_code, response.headers["Allow"]) == (405, "GET, HEAD, POST")
 
 
 def test_a_profile_is_never_a_path_on_the_server(server, tmp_path):

@@ -2,6 +2,7 @@
 
 import gc
 import inspect
+import os
 from collections.abc import Iterator
 from typing import Annotated, Any
 
@@ -25,7 +26,8 @@ def serve(**options: Any) -> None:
     gc.freeze()
     gc.enable()
     with reporting_wrong_use():
-        config = _config({name: value for name, value in options.items() if value is not None})
+        given = {n: value or os.environ.get(f"HTPSIM_{n.upper()}") for n, value in options.items()}
+        config = _config({name: value for name, value in given.items() if value})
         service.serve(config, announce=lambda url: typer.echo(f"htpsim is listening on {url}"))
 
 
@@ -57,16 +59,14 @@ def _parameter(name: str, field: FieldInfo) -> inspect.Parameter:
     is_flag, is_limit = field.annotation is bool, name.startswith(_LIMIT)
     option = typer.Option(
         "--" + name.replace("_", "-"),
-        envvar=f"HTPSIM_{name.upper()}",
-        show_envvar=False,
         metavar="" if is_flag else "N" if is_limit else name.rpartition("_")[2].upper(),
         help=field.description,
         show_default=_shown(name, field.default),
         rich_help_panel="Limits" if is_limit else None,
     )
-    of: Any = bool | None if is_flag else str | None
+    of: Any = bool if is_flag else list[str] if field.annotation == tuple[str, ...] else str
     kind = inspect.Parameter.KEYWORD_ONLY
-    return inspect.Parameter(name, kind, default=None, annotation=Annotated[of, option])
+    return inspect.Parameter(name, kind, default=None, annotation=Annotated[of | None, option])
 
 
 def _shown(name: str, default: Any) -> str | bool:

@@ -1,0 +1,120 @@
+"""A graph that hangs, crashes or swells harms only its own call."""
+
+import os
+import signal
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import htpsim
+from htpsim_server.config import ServiceLimits
+from htpsim_server.metrics import Metrics
+from htpsim_server.workers import pool
+from htpsim_server.workers.engine import WorkerEngine
+from tests.server.graphs import INT_MIN, constant_division, division, endless
+from tests.server.probes import cpu_ticks, eventually, metric, workers
+from tests.support import GIB, MIB, node, onnx_model, port, refused, registered, serving, unary
+
+
+@pytest.fixture(scope="module")
+def crowded(tmp_path_factory):
+    """Every graph shares the one worker, and so its fate."""
+    options = ["--max-workers", "1", "--max-graph-seconds", "2", "--max-graph-bytes", "256MiB"]
+    with serving(tmp_path_factory.mktemp("workers"), *options) as server:
+        yield server
+
+
+@pytest.fixture
+def guilty(crowded):
+    """A device to misbehave on. Afterwards its other graph, and another device's, still run."""
+    with htpsim.connect(crowded.url) as dev, htpsim.connect(crowded.url) as neighbour:
+        contexts = [(each, each.context()) for each in (dev, neighbour)]
+        runs = [(unary(ctx), registered(each, ctx, [1, 2, 3, 4])) for each, ctx in contexts]
+        yield dev
+        for graph, x in runs:
+            assert graph.run({"x": x})["y"].read().tolist() == [-1, -2, -3, -4]
+        assert neighbour.findings(severity="error") == []
+
+
+def test_a_crash_is_a_finding_and_the_same_graph_runs_again(guilty, crowded):
+    graph = division(guilty.context())
+    lost = metric(crowded, "htpsim_lost_workers_total", cause="crash")
+    with refused("graph-failed") as caught:
+        graph.run({"a": np.int32([INT_MIN]), "b": np.int32([-1])})
+    assert "crashed (signal 8" in caught.value.detail
+    assert caught.value.objects == [graph.id]
+    assert metric(crowded, "htpsim_lost_workers_total", cause="crash") == lost + 1
+    assert graph.run({"a": np.int32([6]), "b": np.int32([-1])})["y"].read() == -6
+
+
+def test_a_crash_at_load_is_a_finding_too(guilty):
+    with refused("graph-failed") as caught:
+        guilty.context().load(constant_division())
+    assert "while it loaded" in caught.value.detail
+    assert guilty.stats().live.graphs == 1
+
+
+def test_a_loop_without_end_is_stopped(guilty):
+    with refused("graph-failed") as caught:
+        endless(guilty)()
+    assert "2 seconds (--max-graph-seconds)" in caught.value.detail
+
+
+def test_constants_that_fold_to_terabytes_are_refused(guilty):
+    nodes = [node("ConstantOfShape", "shape", "huge"), node("Add", "x huge", "sum")]
+    nodes.append(node("ReduceSum", "sum", "y", keepdims=0))
+    model = onnx_model([port("x", [1])], [port("y", [])], nodes, {"shape": np.int64([2**40])})
+    with pytest.raises((htpsim.LimitExceeded, htpsim.RuleBroken)):
+        guilty.context().load(model.SerializeToString())
+
+
+def test_a_run_that_swells_is_refused_its_memory(guilty):
+    nodes = [node("Expand", "x shape", "huge"), node("ReduceSum", "huge", "y", keepdims=0)]
+    model = onnx_model([port("x", [1]), port("shape", [1], "int64")], [port("y", [])], nodes)
+    graph = guilty.context().load(model.SerializeToString())
+    with refused("graph-failed") as caught:
+        graph.run({"x": np.float32([1]), "shape": np.int64([GIB // 4])})
+    assert "--max-graph-bytes" in caught.value.detail
+    assert graph.run({"x": np.float32([1]), "shape": np.int64([MIB])})["y"].read() == MIB
+
+
+def test_no_graph_is_blamed_for_a_worker_killed_from_outside(guilty, crowded):
+    (pid,) = workers(crowded)
+    os.kill(pid, signal.SIGKILL)
+    eventually(lambda: metric(crowded, "htpsim_workers") == 0)
+    assert guilty.findings(severity="error") == []
+
+
+def test_other_devices_go_on_during_a_hang_and_sigterm_ends_it(tmp_path):
+    with serving(tmp_path) as server, ThreadPoolExecutor() as threads:
+        hanging, other = htpsim.connect(server.url), htpsim.connect(server.url)
+        run = threads.submit(endless(hanging))
+        (spinning,) = workers(server)
+        started_ticks = cpu_ticks(spinning)
+        eventually(lambda: cpu_ticks(spinning) > started_ticks + 10)
+        ctx = other.context()
+        y = unary(ctx).run({"x": registered(other, ctx, [1, 2, 3, 4])})["y"]
+        assert (y.read().tolist(), run.done()) == ([-1, -2, -3, -4], False)
+        pids = workers(server)
+        server.process.terminate()
+        assert server.process.wait(30) == 0
+        assert "the server is stopping" in str(run.exception())
+        assert not [pid for pid in pids if Path(f"/proc/{pid}").exists()]
+        for dev in (hanging, other):
+            with pytest.raises(ConnectionError, match="Devices live in its memory"):
+                dev.close()
+
+
+def test_a_worker_ends_some_time_after_its_last_graph(monkeypatch):
+    monkeypatch.setattr(pool, "RETIRE_SECONDS", 0)
+    metrics = Metrics()
+    workers = pool.WorkerPool(ServiceLimits(), metrics)
+    model = onnx_model([port("x")], [port("y")], [node("Neg", "x", "y")])
+    program = WorkerEngine(workers).load(model.SerializeToString())
+    workers.tidy()
+    assert metrics.registry.get_sample_value("htpsim_workers") == 1
+    del program
+    workers.tidy()
+    assert metrics.registry.get_sample_value("htpsim_workers") == 0
