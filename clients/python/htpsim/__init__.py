@@ -6,6 +6,8 @@ from htpsim.fastrpc import Mapping, Session
 from htpsim.kernels import InvokeResult, Kernel
 from htpsim.memory import Buffer, Tensor
 from htpsim.qnn import Context, Graph, Registration, RunResult
+from htpsim.testing.checked import CheckedDevice
+from htpsim.testing.sweeps import SweepPoint, SweepReport, sweep
 from htpsim.vtcm import Copy, Reservation
 from htpsim_device.core.errors import (
     DeviceError,
@@ -16,18 +18,20 @@ from htpsim_device.core.errors import (
 )
 from htpsim_device.core.findings import Finding
 from htpsim_device.kernels.definition import KernelDefinition, kernel
-from htpsim_device.kernels.dsp import Dsp
+from htpsim_device.kernels.dsp import Dsp, DspCopy
 from htpsim_device.kernels.tensor import DspTensor, Tile
 from htpsim_server.messages import AccessDenied
 
 __all__ = [
     "AccessDenied",
     "Buffer",
+    "CheckedDevice",
     "Context",
     "Copy",
     "Device",
     "DeviceError",
     "Dsp",
+    "DspCopy",
     "DspTensor",
     "Fault",
     "Finding",
@@ -44,8 +48,11 @@ __all__ = [
     "RuleBroken",
     "RunResult",
     "Session",
+    "SweepPoint",
+    "SweepReport",
     "Tensor",
     "Tile",
     "connect",
     "kernel",
+    "sweep",
 ]

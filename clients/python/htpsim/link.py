@@ -10,13 +10,13 @@ from pydantic import ValidationError
 
 from htpsim.transports import Transport
 from htpsim_device.core.calls import Call, Caller, ReplyT
-from htpsim_device.core.errors import InvalidRequest, NotFound
+from htpsim_device.core.errors import DeviceError, InvalidRequest, NotFound
 from htpsim_device.core.sites import site_outside
 
 FieldsT = ParamSpec("FieldsT")
 
 # The commands are users of the SDK like any other, so their lines are sites.
-_SDK_FILES = tuple(str(path) for path in Path(__file__).parent.iterdir() if path.name != "cli")
+SDK_FILES = tuple(str(path) for path in Path(__file__).parent.iterdir() if path.name != "cli")
 
 
 @dataclass(frozen=True)
@@ -39,4 +39,7 @@ class Link:
             call = call_type(*args, **fields)
         except ValidationError as error:
             raise InvalidRequest.from_validation(error.errors()) from None
-        return self.transport.call(call, Caller(self.process, site_outside(_SDK_FILES)))
+        try:
+            return self.transport.call(call, Caller(self.process, site_outside(SDK_FILES)))
+        except DeviceError as error:  # The mistake is the caller's, and our frames would bury it.
+            raise error.with_traceback(None) from None

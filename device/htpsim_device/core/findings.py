@@ -89,11 +89,12 @@ class Finding(Record):
 
 
 class FindingLog:
-    """The device's findings. Repeats merge, and past `capacity` the oldest are dropped."""
+    """The device's findings. Repeats merge, and past `capacity` the oldest go, warnings first."""
 
     def __init__(self, capacity: int) -> None:
         self._capacity = capacity
         self._by_cause: OrderedDict[object, Finding] = OrderedDict()
+        self._warnings: OrderedDict[object, None] = OrderedDict()
         self._issued = 0
         self.dropped = 0
 
@@ -120,8 +121,13 @@ class FindingLog:
             injected=violation.injected,
             history=[*sorted(events.values(), key=lambda event: event.seq), now],
         )
+        if rule.severity == "warning":
+            self._warnings[cause] = None
+            self._warnings.move_to_end(cause)
         if len(self._by_cause) > self._capacity:
-            self._by_cause.popitem(last=False)
+            oldest = next(iter(self._warnings or self._by_cause))
+            del self._by_cause[oldest]
+            self._warnings.pop(oldest, None)
             self.dropped += 1
         return finding
 
@@ -134,4 +140,5 @@ class FindingLog:
 
     def clear(self) -> None:
         self._by_cause.clear()
+        self._warnings.clear()
         self.dropped = 0

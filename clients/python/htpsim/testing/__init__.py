@@ -1,0 +1,1 @@
+"""Judging code that uses a device: what the pytest plugin and fault sweeps share."""

@@ -1,0 +1,131 @@
+"""A user's tests. Each name says how the test must end."""
+
+import contextlib
+
+import pytest
+
+import htpsim
+
+
+def misuse(htp):
+    buffer = htp.alloc(64, name="frame")
+    buffer.close()
+    buffer.write(b"late")
+
+
+def test_passed_plain(htp):
+    assert htp.alloc(8).read() == bytes(8)
+
+
+def test_failed_use_after_free(htp):
+    misuse(htp)
+
+
+def test_failed_swallowed(htp):
+    with contextlib.suppress(htpsim.DeviceError):
+        misuse(htp)
+
+
+@pytest.mark.parametrize("ending", ["reset", "close"])
+def test_failed_swallowed_and_wiped(htp, ending):
+    with contextlib.suppress(htpsim.DeviceError):
+        misuse(htp)
+    getattr(htp, ending)()
+
+
+def test_passed_expected(htp):
+    with htp.expect("use-after-free") as caught:
+        misuse(htp)
+    assert "'frame'" in caught.finding.detail
+
+
+def test_failed_expected_in_vain(htp):
+    with htp.expect("use-after-free"):
+        htp.alloc(8)
+
+
+def test_failed_expected_another_rule(htp):
+    with htp.expect("double-free"):
+        misuse(htp)
+
+
+def test_failed_the_same_mistake_outside_the_block(htp):
+    buffer = htp.alloc(8)
+    for excuse in (htp.expect("out-of-bounds"), contextlib.suppress(htpsim.DeviceError)):
+        with excuse:
+            buffer.read(9, 1)
+
+
+def test_passed_allowed(htp):
+    htp.allow("use-after-free")
+    with pytest.raises(htpsim.DeviceError):
+        misuse(htp)
+
+
+def test_failed_allowed_only_in_a_block(htp):
+    with htp.allow("use-after-free"):
+        pass
+    with pytest.raises(htpsim.DeviceError):
+        misuse(htp)
+
+
+def test_passed_injected(htp):
+    htp.inject("alloc")
+    with pytest.raises(htpsim.DeviceError):
+        htp.alloc(8)
+
+
+def test_failed_fault_never_fired(htp):
+    htp.inject("alloc", nth=2)
+    htp.alloc(8)
+
+
+@pytest.mark.htp(mode="faithful")
+def test_failed_let_through(htp):
+    buffer = htp.alloc(8)
+    buffer.close()
+    buffer.close()
+
+
+@pytest.mark.htp(fail_on=["hidden-copy"])
+def test_failed_named_warning(htp):
+    heap = htp.alloc(8, "heap")
+    htp.kernel("copy").invoke([heap], [heap])
+
+
+@pytest.mark.htp(fail_on=["leak"])
+class TestLeaks:
+    @pytest.fixture
+    def frame(self, htp):
+        with htp.alloc(8) as buffer:
+            yield buffer
+
+    def test_failed_leak(self, htp):
+        htp.alloc(8)
+
+    def test_passed_a_fixture_cleans_up(self, frame):
+        assert frame.size == 8
+
+    @pytest.mark.htp(profile="QCM6490", overrides={"max_sessions": 1})
+    def test_passed_markers_add_up(self, htp):
+        chip = htp.capabilities()
+        assert (chip.profile, chip.max_sessions) == ("QCM6490", 1)
+
+    def test_error_leak_beside_a_fixture(self, htp, frame):
+        htp.alloc(8)
+
+
+@pytest.mark.htp(fail_on=["leek"])
+def test_error_misspelt_rule(htp):
+    htp.alloc(8)
+
+
+@pytest.mark.htp(profil="SM8550")
+def test_error_misspelt_option(htp):
+    htp.alloc(8)
+
+
+def test_skipped_after_a_mistake(htp):
+    with contextlib.suppress(htpsim.DeviceError):
+        misuse(htp)
+    pytest.skip()
