@@ -1,0 +1,349 @@
+"""Random calls, legal and not, on two devices with one seed, against a plain model."""
+
+import random
+import weakref
+from collections import Counter
+from functools import cache
+from pathlib import Path
+
+from hypothesis import HealthCheck, Phase, settings
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
+from hypothesis.stateful import run_state_machine_as_test as run_machine
+
+from htpsim_device.core.calls import Caller, Delete, Get, ListAll, reply_codec
+from htpsim_device.core.errors import RuleBroken
+from htpsim_device.core.kinds import Kind
+from htpsim_device.device import SimulatedDevice
+from htpsim_device.memory.pages import Pages
+from htpsim_device.profiles.spec import DeviceSpec
+from htpsim_server.routes import ROUTES
+from tests.device.machine.plain_model import PlainModel
+from tests.support import node, onnx_model, port
+
+CALLS = {route.call.call_name: route.call for route in ROUTES}
+SMALL_CHIP = {"vtcm_bytes": 8192, "address_space_bytes": 8 * 4096, "host_heap_bytes": 16 * 4096}
+# Whether there is room depends on placement, which has models of its own.
+SHORTAGES = {"address-space-exhausted", "sessions-exhausted", "vtcm-exhausted", "vtcm-fragmented"}
+BYTES = [port("x", [4], "uint8")], [port("y", [4], "uint8")]
+NOT = onnx_model(*BYTES, [node("BitwiseNot", "x", "y")]).SerializeToString()
+made = Counter()  # How often each call succeeded, and each rule refused one.
+
+chances = st.randoms(use_true_random=True)
+
+
+@cache
+def of_kind(base, kind):
+    return next(n for n, call in CALLS.items() if issubclass(call, base) and call.of == kind)
+
+
+class Machine(RuleBasedStateMachine):
+    def __init__(self):
+        super().__init__()
+        self.model = PlainModel()
+        self.pages = weakref.WeakSet()
+        spec = DeviceSpec(seed=7, overrides=SMALL_CHIP)
+        self.devices = [SimulatedDevice(spec, pages=self.new_pages) for _ in range(2)]
+
+    def new_pages(self, size_bytes):
+        pages = Pages.create(size_bytes, keep_descriptor=True)
+        self.pages.add(pages)
+        return pages
+
+    def ask(self, name, /, **fields):
+        return self.devices[0].call(CALLS[name](**fields), Caller())
+
+    def holdings(self):
+        """Faults aside, since it is a refused call that fires one."""
+        lists = [self.ask(of_kind(ListAll, kind)) for kind in Kind if kind is not Kind.FAULT]
+        return self.ask("stats").model_dump(exclude={"time_us"}), lists
+
+    def call(self, name, broken=frozenset(), caller=None, /, **fields):
+        """The reply, or None if it was rightly refused. `broken` is what the model holds wrong."""
+        call, before, answers = CALLS[name](**fields), self.holdings(), []
+        for device in self.devices:
+            try:
+                answers.append(device.call(call, Caller(caller)))
+            except RuleBroken as error:
+                answers.append(error.finding)
+        answer, twin = answers
+        if refusal := getattr(answer, "rule", None):
+            assert answer == twin
+            assert refusal in broken | SHORTAGES | {"injected-fault"}, answer
+            assert self.holdings() == before
+            made[refusal] += 1
+            return None
+        codec = reply_codec(type(call))
+        assert codec.dump_json(answer) == codec.dump_json(twin)
+        assert not broken
+        made[name] += 1
+        return answer
+
+    def pick(self, chance, *kinds):
+        """One of each kind, or None. Mostly they are fit to use, or little would ever succeed."""
+        pool = self.model.things
+        if chance.random() < 0.85:
+            pool = [thing for thing in self.model.holding() if thing.process == "main"]
+        choices = [[thing for thing in pool if thing.kind == kind] for kind in kinds]
+        return [chance.choice(each) for each in choices] if all(choices) else None
+
+    def access(self, buffer, offset, size, *, writes):
+        return self.model.bad_access(buffer, offset, size, writes=writes)
+
+    @initialize(chance=chances)
+    def furnish(self, chance):
+        for make in (self.alloc, self.open, self.alloc, self.reserve, self.load, self.register):
+            make(chance), make(chance)
+        # Hypothesis leaves some rules out of each run, and these are the ones that move bytes.
+        for use in (self.write_and_read, self.register, self.execute, self.invoke, self.copy):
+            use(chance), use(chance)
+
+    @rule(chance=chances)
+    def alloc(self, chance):
+        kind, size = chance.choice(["rpcmem", "ion", "heap"]), chance.choice([8, 16, 5000])
+        if reply := self.call("alloc", kind=kind, size=size):
+            self.model.add(reply, memory=[0] * size, has_fd=kind != "heap")
+
+    @rule(chance=chances)
+    def open(self, chance):
+        if (not self.model.holding("session") or chance.random() < 0.2) and (
+            reply := self.call("open_session")
+        ):
+            self.model.add(reply)
+        for session in self.pick(chance, "session") or ():
+            for name, fields in (("open_context", {}), ("open_kernel", {"kernel": "copy"})):
+                if reply := self.call(
+                    name, self.model.misuse(session), session=session.id, **fields
+                ):
+                    self.model.add(reply, session)
+
+    @rule(chance=chances)
+    def write_and_read(self, chance):
+        for buffer in self.pick(chance, "buffer") or ():
+            offset, data = chance.choice([0, 0, 4, 9]), chance.randbytes(8)
+            wrong = self.model.misuse(buffer)
+            broken = wrong | self.access(buffer, offset, 8, writes=True)
+            if self.call("write", broken, id=buffer.id, offset=offset, payload=memoryview(data)):
+                buffer.memory[offset : offset + 8] = data
+            self.call("sync", wrong, id=buffer.id, direction="to_device")
+            self.call("read", wrong | self.access(buffer, 0, 8, writes=False), id=buffer.id, size=8)
+
+    @rule(chance=chances)
+    def share_or_tell_fastrpc(self, chance):
+        for buffer in self.pick(chance, "buffer") or ():
+            broken = self.model.misuse(buffer) | no_fd(buffer)
+            if chance.random() < 0.5:
+                if self.call("register_fastrpc", broken, id=buffer.id):
+                    self.call("deregister_fastrpc", id=buffer.id)
+            elif reply := self.call(
+                "share", broken, id=buffer.id, process=chance.choice(["main", "b"])
+            ):
+                self.model.add(reply, memory=buffer.memory, has_fd=True)
+
+    @rule(chance=chances)
+    def map(self, chance):
+        if picked := self.pick(chance, "session", "buffer"):
+            session, buffer = picked
+            broken = self.model.misuse(*picked) | no_fd(buffer)
+            if any(
+                m.owner is session and m.pins == [buffer] for m in self.model.holding("mapping")
+            ):
+                broken.add("already-mapped")
+            if reply := self.call("map", broken, session=session.id, buffer=buffer.id):
+                self.model.add(reply, session, [buffer])
+
+    @rule(chance=chances)
+    def register(self, chance):
+        if picked := self.pick(chance, "context", "buffer"):
+            (ctx, buffer), at = picked, chance.choice([0, 4, 8])
+            broken = self.model.misuse(*picked) | no_fd(buffer)
+            broken |= {"out-of-bounds"} if at + 4 > len(buffer.memory) else set()
+            for other in self.model.holding("registration"):
+                if (other.owner, other.facts["at"]) == (ctx, at) and other.pins[
+                    0
+                ].memory is buffer.memory:
+                    broken.add("duplicate-registration")
+            if reply := self.call("register", broken, context=ctx.id, **tensor(buffer, at)):
+                self.model.add(reply, ctx, [buffer], at=at)
+
+    @rule(chance=chances)
+    def load(self, chance):
+        model = self.model.add(self.call("upload_model", payload=memoryview(NOT)))
+        for ctx in self.pick(chance, "context") or ():
+            if reply := self.call("load", self.model.misuse(ctx), context=ctx.id, model=model.id):
+                self.model.add(reply, ctx, weights=reply.plan.weights_bytes)
+
+    @rule(chance=chances)
+    def execute(self, chance):
+        if picked := self.pick(chance, "graph", "registration", "registration"):
+            graph, x, y = picked
+            (src, at), (dst, to) = ((each.pins[0], each.facts["at"]) for each in (x, y))
+            broken = self.model.misuse(*picked)
+            broken |= self.access(src, at, 4, writes=False) | self.access(dst, to, 4, writes=True)
+            broken |= {"wrong-context"} if not graph.owner is x.owner is y.owner else set()
+            broken |= {"overlapping-bindings"} if src.memory is dst.memory and at == to else set()
+            bound = {
+                "inputs": {"x": {"registration": x.id}},
+                "outputs": {"y": {"registration": y.id}},
+            }
+            if self.call("execute", broken, id=graph.id, **bound):
+                dst.memory[to : to + 4] = [255 - byte for byte in src.memory[at : at + 4]]
+
+    @rule(chance=chances)
+    def invoke(self, chance):
+        picked = self.pick(chance, "kernel", "buffer", "buffer")
+        if picked and not any(buffer.owner for buffer in picked[1:]):
+            kernel, x, y = picked
+            broken = self.model.misuse(*picked)
+            broken |= self.access(x, 0, 4, writes=False) | self.access(y, 4, 4, writes=True)
+            arguments = {"inputs": [tensor(x, 0)], "outputs": [tensor(y, 4)]}
+            if self.call("invoke", broken, id=kernel.id, **arguments):
+                y.memory[4:8] = x.memory[:4]
+
+    @rule(chance=chances)
+    def reserve(self, chance):
+        for session in self.pick(chance, "session") or ():
+            terms = {
+                "size": 4096,
+                "priority": chance.randint(1, 3),
+                "yieldable": chance.random() < 0.7,
+            }
+            if reply := self.call(
+                "reserve_vtcm", self.model.misuse(session), session=session.id, **terms
+            ):
+                self.model.add(reply, session, size=4096, yielded=False, at=reply.offset)
+                self.take_place(self.model.things[-1])
+        for vtcm in self.pick(chance, "reservation") or ():
+            broken = self.model.misuse(vtcm) | (
+                {"vtcm-yielded"} if vtcm.facts["yielded"] else set()
+            )
+            form = {"blocks": 4, "block_size": 4, "scattered": chance.random() < 0.5}
+            if reply := self.call("alloc", broken, kind="vtcm", reservation=vtcm.id, **form):
+                self.model.add(reply, vtcm, memory=[None] * 16)
+
+    @rule(chance=chances)
+    def acquire(self, chance):
+        for vtcm in self.pick(chance, "reservation") or ():
+            if (
+                self.call("acquire_vtcm", self.model.misuse(vtcm), id=vtcm.id)
+                and vtcm.facts["yielded"]
+            ):
+                self.take_place(vtcm)
+                for buffer in self.model.family(vtcm)[1:]:
+                    buffer.memory[:] = [None] * 16
+
+    def take_place(self, winner):
+        for other in self.model.holding("reservation"):
+            if other.facts["at"] == winner.facts["at"]:
+                other.facts["yielded"] = other is not winner
+                self.model.land_copies_in(self.model.family(other))
+
+    @rule(chance=chances)
+    def copy(self, chance):
+        if picked := self.pick(chance, "buffer", "buffer"):
+            (src, dst), size, wait = picked, chance.choice([4, 8, 12]), chance.random() < 0.6
+            broken = self.model.misuse(*picked)
+            broken |= self.access(src, 0, size, writes=False) | self.access(
+                dst, 0, size, writes=True
+            )
+            if reply := self.call("copy", broken, src=src.id, dst=dst.id, size=size, wait=wait):
+                copy = self.model.add(reply, pins=picked, size=size)
+                if wait:
+                    self.model.land(copy)
+
+    @rule(chance=chances)
+    def wait(self, chance):
+        self.call("advance_clock", advance_us=chance.random())
+        for copy in self.pick(chance, "copy") or ():
+            if self.call("wait", self.model.misuse(copy), id=copy.id):
+                self.model.land(copy)
+
+    @rule(chance=chances)
+    def delete(self, chance):
+        for kind in chance.sample(list(Kind), 2):
+            self.delete_one(chance, kind)
+
+    def delete_one(self, chance, kind):
+        for thing in self.pick(chance, kind) or ():
+            broken, caller = self.model.bad_delete(thing), chance.choice([None] * 5 + ["b"])
+            if (
+                thing.alive
+                and caller not in (None, thing.process)
+                and thing.kind not in ("model", "fault")
+            ):
+                broken = {"wrong-process"}
+            if self.call(of_kind(Delete, thing.kind), broken, caller, id=thing.id):
+                self.model.end(thing)
+
+    @rule(chance=chances)
+    def upset(self, chance):
+        """Rarely, since little is left to test afterwards."""
+        roll = chance.random()
+        if roll < 0.5:
+            call = chance.choice(["alloc", "map", "register", "invoke", "execute", "copy", "load"])
+            self.model.add(self.call("inject", call=call))
+        elif roll < 0.65:
+            self.call("restart")
+            self.model.restart()
+        elif roll > 0.85:
+            self.end_all(chance.choice(["b", "b", None]))
+
+    def end_all(self, process):
+        doomed = [thing for thing in self.model.live() if process in (None, thing.process)]
+        if not doomed:
+            return
+        in_flight = self.model.in_flight()
+        reply = self.call("exit", name=process) if process else self.call("reset")
+        leaks = {t.id for t in doomed if t.kind not in ("model", "fault", "copy") or t in in_flight}
+        assert {leak.objects[0] for leak in reply.findings} == leaks
+        for thing in doomed:
+            self.model.end(thing, taken_along=True)
+
+    @invariant()
+    def the_accounts_add_up(self):
+        stats, model = self.ask("stats"), self.model
+        assert dict(stats.live) == {kind.plural: len(model.live(kind)) for kind in Kind}
+        assert stats.host_heap.used_bytes == model.heap_bytes()
+        assert stats.vtcm.used_bytes == model.vtcm_bytes()
+        used = {session: space.used_bytes for session, space in stats.address_space.items()}
+        assert used == {s.id: model.address_space_bytes(s) for s in model.holding("session")}
+        for vtcm in model.holding("reservation"):
+            free = self.ask(of_kind(Get, "reservation"), id=vtcm.id).free
+            assert sum(gap.size for gap in free) == 4096 - 512 * len(model.family(vtcm)[1:])
+
+    @invariant()
+    def no_byte_is_lost(self):
+        for buffer in self.model.holding("buffer"):
+            size = 8 if buffer.owner else min(16, len(buffer.memory))
+            if not self.access(buffer, 0, size, writes=False):
+                replies = [
+                    d.call(CALLS["read"](id=buffer.id, size=size), Caller()) for d in self.devices
+                ]
+                assert [list(reply.payload) for reply in replies] == [buffer.memory[:size]] * 2
+
+    def teardown(self):
+        for kind in reversed(Kind):
+            self.delete_one(random.Random(len(self.model.things)), kind)
+        self.end_all(["main", None, "b"][len(self.model.things) % 3])
+        descriptors = [pages.descriptor for pages in self.pages]
+        for device in self.devices:
+            device.call(CALLS["close"](), Caller())
+        assert not list(self.pages)
+        assert not [each for each in descriptors if Path(f"/proc/self/fd/{each}").exists()]
+
+
+def no_fd(buffer):
+    return set() if buffer.facts.get("has_fd") else {"no-fd"}
+
+
+def tensor(buffer, offset):
+    return {"buffer": buffer.id, "offset": offset, "dtype": "uint8", "shape": [4]}
+
+
+def test_a_device_behaves_as_its_plain_model():
+    limits = {"max_examples": 18, "stateful_step_count": 60, "phases": [Phase.generate]}
+    run_machine(Machine, settings=settings(suppress_health_check=list(HealthCheck), **limits))
+    changing = {name for name, call in CALLS.items() if not call.inspects} - {"close"}
+    assert changing - set(made) == set()
+    lifetimes = {"use-after-free", "double-free", "free-while-in-use", "stale-after-restart"}
+    assert lifetimes | {"wrong-process", "dma-in-flight", "uninitialized-read"} <= set(made)
