@@ -2,13 +2,28 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: demo test fuzz compose load lint format
+.PHONY: demo test coverage installs docs bench fuzz compose load lint format
 
 demo: .venv/.run
 	$(BIN)/htpsim demo
 
 test: .venv/.dev
 	$(BIN)/pytest
+
+coverage: .venv/.dev
+	$(BIN)/coverage run --branch --source=device -m pytest
+	$(BIN)/coverage report --skip-covered --show-missing --fail-under=95
+
+# A wheel and a git URL, each installed in a new environment.
+installs: .venv/.dev
+	$(BIN)/pytest tests/installs/check_installs.py
+
+# The output that the manual shows, and the pinned public interface.
+docs: .venv/.dev
+	$(BIN)/python -m tests.docs
+
+bench: .venv/.dev
+	$(BIN)/python -m tests.benchmarks
 
 # Schemathesis against the REST API. For a long run: make fuzz REQUESTS=100000
 fuzz: .venv/.dev

@@ -1,0 +1,43 @@
+"""docs/rules.md. Its examples are written by hand, and all round them comes from running them."""
+
+import contextlib
+import re
+
+import htpsim
+from htpsim_device.core.catalogue import RULES
+from tests.docs.pages import printed_by
+from tests.support import ROOT
+
+PAGE = ROOT / "docs" / "rules.md"
+_INTRODUCTION, *_SECTIONS = re.split(r"^## ", PAGE.read_text(), flags=re.MULTILINE)
+_PRELUDE = re.search(r"```python\n(.*?)```", _INTRODUCTION, re.DOTALL)[1]
+EXAMPLES = {
+    section.split("\n")[0]: re.search(r"```diff\n(.*?)```", section, re.DOTALL)[1]
+    for section in _SECTIONS
+}
+
+
+def findings_of(rule, *, fixed):
+    """Lines keep their numbers, so that a message's sites can be counted off in the example."""
+    lines = EXAMPLES[rule].splitlines()
+    code = "\n".join("" if line[0] == "+-"[fixed] else line[1:] for line in lines)
+    names = {}
+    exec(compile(_PRELUDE, "prelude.py", "exec"), names)
+    with contextlib.nullcontext() if fixed else contextlib.suppress(htpsim.RuleBroken):
+        printed_by(code, names)
+    with names["dev"] as dev:
+        return dev.findings()
+
+
+def section(rule):
+    message = next(each for each in findings_of(rule.id, fixed=False) if each.rule == rule.id)
+    # How a traceback underlines its line differs between versions of Python.
+    shown = re.sub(r"\n *[~^]+$", "", str(message), flags=re.MULTILINE)
+    return (
+        f"## {rule.id}\n\n*{rule.severity.capitalize()}.* {rule.summary}\n\n"
+        f"```diff\n{EXAMPLES[rule.id]}```\n\n```text\n{shown}\n```\n"
+    )
+
+
+def page():
+    return _INTRODUCTION + "\n".join(map(section, RULES.values()))
