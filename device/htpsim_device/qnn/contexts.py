@@ -1,7 +1,7 @@
 """Contexts, the sessions that they lie in, and the spill-fill buffers that they share."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from htpsim_device.core.calls import handles
 from htpsim_device.core.errors import InvalidRequest
@@ -11,6 +11,7 @@ from htpsim_device.core.state import Core
 from htpsim_device.fastrpc.address_space import Claim
 from htpsim_device.fastrpc.sessions import Session, Sessions
 from htpsim_device.qnn.calls import AUTO_SESSION, ContextInfo, OpenContext
+from htpsim_device.qnn.settled import SettledRun
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -19,6 +20,7 @@ class Context(DeviceObject):
     on_dsp = True
 
     group: "SpillFillGroup | None" = None
+    settled: dict[DeviceObject, SettledRun] = field(default_factory=dict)  # By graph: its last run.
 
     @property
     def session(self) -> Session | None:

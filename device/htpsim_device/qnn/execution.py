@@ -26,6 +26,7 @@ from htpsim_device.qnn.graph import Graph
 from htpsim_device.qnn.graph_calls import Execute, Executed, OutputInfo
 from htpsim_device.qnn.own_outputs import OwnOutputs, Slot
 from htpsim_device.qnn.ports import Port
+from htpsim_device.qnn.settled import Key, SettledRun, key_of
 from htpsim_device.vtcm.arbiter import Vtcm
 
 
@@ -61,6 +62,18 @@ class Executor:
     @handles(Execute)
     def execute(self, call: Execute) -> Executed:
         graph = self._core.objects.use(Graph, call.id)
+        key, last = key_of(call), graph.context.settled.get(graph)
+        if last is not None and last.serves(key):
+            return self._repeat(graph, last)
+        graph.context.settled.pop(graph, None)
+        return self._bind_and_run(graph, call, key)
+
+    def _repeat(self, graph: Graph, run: SettledRun) -> Executed:
+        self._run(graph, run.inputs, run.outputs)
+        self._core.traffic.zero_copy_bytes += sum([each.size_bytes for each in run.tensors])
+        return self._finish(graph, run.reply, 0)
+
+    def _bind_and_run(self, graph: Graph, call: Execute, key: Key | None) -> Executed:
         bindings.require_known_names(graph, call.inputs, call.outputs)
         binder = Binder(self._core, graph)
         inputs = [binder.bind_input(port, call.inputs[name]) for name, port in graph.inputs.items()]
@@ -83,10 +96,14 @@ class Executor:
             for name, shape in shapes.items()
             if shape is not None
         }
-        self._vtcm.run_with(graph, graph.vtcm_bytes, graph.plan.vtcm_peak_bytes)
+        read = {binding.port.name: _array(binding) for binding in inputs}
         # A declared graph reads all it needs first; an operator may still be reading as it writes.
-        in_place = [name for name in results if graph.declared or name not in overlapped]
-        others = self._run(graph, inputs, {n: results[n].tensor.array(Agent.DSP) for n in in_place})
+        written = {
+            name: result.tensor.array(Agent.DSP)
+            for name, result in results.items()
+            if graph.declared or name not in overlapped
+        }
+        others = self._run(graph, read, written)
         if others:
             self._core.frame.learned["shapes"] = {name: each.shape for name, each in others.items()}
         for name, array in others.items():
@@ -98,13 +115,16 @@ class Executor:
         self._deliver(results, others, busy)
 
         copied_bytes = self._account(graph, inputs, results.values())
+        reply = {name: results[name].info(with_data=call.return_data) for name in graph.outputs}
+        tensors = [b.tensor for b in inputs if b.tensor] + [r.tensor for r in results.values()]
+        if key is not None and not others and not any(each.memory.hazards for each in tensors):
+            graph.context.settled[graph] = SettledRun(key, tensors, read, written, reply)
+        return self._finish(graph, reply, copied_bytes)
+
+    def _finish(self, graph: Graph, outputs: dict[str, OutputInfo], copied_bytes: int) -> Executed:
         time_us = graph.plan.time_us + self._core.clock.copy_us(copied_bytes)
         self._core.clock.advance(time_us)
-        return Executed(
-            outputs={n: results[n].info(with_data=call.return_data) for n in graph.outputs},
-            copied_bytes=copied_bytes,
-            time_us=time_us,
-        )
+        return Executed(outputs=outputs, copied_bytes=copied_bytes, time_us=time_us)
 
     def _check_access(self, every_binding: Iterable[Binding]) -> None:
         for binding in every_binding:
@@ -143,10 +163,11 @@ class Executor:
         tensor.check(self._core, Agent.DMA, Use.WRITE)
         return _Result(tensor, None, slot)
 
-    def _run(self, graph: Graph, inputs: Iterable[Binding], in_place: Arrays) -> Arrays:
+    def _run(self, graph: Graph, inputs: Arrays, in_place: Arrays) -> Arrays:
+        self._vtcm.run_with(graph, graph.vtcm_bytes, graph.plan.vtcm_peak_bytes)
         graph.session.runs += 1
         try:
-            others = graph.program.run({b.port.name: _array(b) for b in inputs}, in_place)
+            others = graph.program.run(inputs, in_place)
         except EngineError as error:
             detail = f"{graph} failed while it ran, and its outputs are undefined: {error}"
             raise Violation(catalogue.GRAPH_FAILED, detail, graph) from None

@@ -45,6 +45,7 @@ class Graph(DeviceObject):
     def __post_init__(self) -> None:
         # Other objects may remember this one for long, and a program holds real weights.
         self.on_release(lambda: delattr(self, "program"))
+        self.on_release(lambda: self.context.settled.pop(self, None))
 
     def info(self) -> GraphInfo:
         return GraphInfo(

@@ -212,10 +212,12 @@ class RegistrationRef(Request):
 
 
 def _binding_form(given: object) -> str | None:
-    if isinstance(given, dict):
-        keys = ("registration", "buffer", "data", "base64")
-        return next((key.replace("base64", "data") for key in keys if key in given), None)
-    return _FORMS.get(type(given))
+    if not isinstance(given, dict):
+        return _FORMS.get(type(given))
+    for key in ("registration", "buffer", "data"):
+        if key in given:
+            return key
+    return "data" if "base64" in given else None
 
 
 _FORMS: dict[type, str] = {RegistrationRef: "registration", TensorRef: "buffer", Values: "data"}

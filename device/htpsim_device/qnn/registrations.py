@@ -147,6 +147,7 @@ class Registrations:
         siblings.setdefault(_key(registration.tensor), registration)
 
     def _unlist(self, registration: Registration) -> None:
+        registration.context.settled.clear()
         place, key = (registration.context, registration.tensor.memory), _key(registration.tensor)
         if self._index.get(place, {}).get(key) is registration:
             del self._index[place][key]

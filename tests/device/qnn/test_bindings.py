@@ -105,3 +105,57 @@ def test_an_operator_that_fails_is_a_finding_and_the_graph_lives_on(dev, ctx):
     with refused("graph-failed"):
         graph.run({"x": [1, 2, 3, 4], "i": [9]})
     assert graph.run({"x": [1, 2, 3, 4], "i": [2]})["y"].read() == [3]
+
+
+@pytest.fixture
+def loop(local, context):
+    """A graph and its input, after a first run."""
+    graph, x = unary(context), registered(local, context, [1, 2, 3, 4])
+    graph.run({"x": x})
+    return graph, x
+
+
+def test_a_repeated_run_computes_and_accounts_like_the_first(local, loop):
+    graph, x = loop
+    before = local.stats()
+    x.write([5, 6, 7, 8])
+    result = graph.run({"x": x})
+    assert result["y"].read().tolist() == [-5, -6, -7, -8]
+    assert local.stats().zero_copy_bytes == 2 * before.zero_copy_bytes
+    assert local.stats().time_us == pytest.approx(before.time_us + result.time_us)
+    assert graph.run({"x": x}, return_data=True)["y"].data == [-5, -6, -7, -8]
+
+
+def test_a_repeated_run_notices_a_closed_registration(loop):
+    graph, x = loop
+    x.close()
+    with refused("use-after-free"):
+        graph.run({"x": x})
+
+
+def test_a_repeated_run_notices_a_freed_buffer():
+    with htpsim.Device(mode="faithful") as dev:
+        ctx = dev.context()
+        graph, x = unary(ctx), registered(dev, ctx, [1, 2, 3, 4])
+        graph.run({"x": x})
+        x.buffer.close()
+        assert rules(graph.run({"x": x}).findings) == ["use-after-free"]
+
+
+def test_a_repeated_run_notices_that_its_input_has_been_superseded(context, loop):
+    graph, x = loop
+    y, reader = graph.run({"x": x})["y"], unary(context)
+    reader.run({"x": y})
+    graph.run({"x": y})
+    with refused("stale-output"):
+        reader.run({"x": y})
+
+
+def test_a_repeated_run_notices_that_its_input_has_another_shape(local, context, loop):
+    _, x = loop
+    source, reader = unary(context, shape=["n"], bounds={"n": 4}), unary(context)
+    y = {"registration": source.run({"x": x})["y"].registration}
+    reader.run({"x": y})
+    source.run({"x": x.shaped([2])})
+    with refused("tensor-mismatch"):
+        reader.run({"x": y})
