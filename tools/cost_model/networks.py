@@ -141,6 +141,48 @@ def densenet121(s: Sketch, x: Tensor) -> Tensor:
     return s.averaged(normalized(x))
 
 
+def googlenet(s: Sketch, x: Tensor) -> Tensor:
+    """Szegedy et al., 2014, with 3 × 3 for its 5 × 5 kernels, as it is commonly built."""
+    stages = (
+        ((64, 96, 128, 16, 32, 32), (128, 128, 192, 32, 96, 64)),
+        (
+            (192, 96, 208, 16, 48, 64),
+            (160, 112, 224, 24, 64, 64),
+            (128, 128, 256, 24, 64, 64),
+            (112, 144, 288, 32, 64, 64),
+            (256, 160, 320, 32, 128, 128),
+        ),
+        ((256, 160, 320, 32, 128, 128), (384, 192, 384, 48, 128, 128)),
+    )
+    x = s.conv(s.conv(_stem(s, x), 64), 192, 3)
+    for modules in stages:
+        x = s.pool(x, 3, pads=[1] * 4)
+        for direct, narrow, wide, narrower, less_wide, pooled in modules:
+            x = s.concat(
+                s.conv(x, direct),
+                s.conv(s.conv(x, narrow), wide, 3),
+                s.conv(s.conv(x, narrower), less_wide, 3),
+                s.conv(s.op("MaxPool", x, kernel_shape=[3, 3], pads=[1] * 4), pooled),
+            )
+    return s.averaged(x)
+
+
+def shufflenet_v2(s: Sketch, x: Tensor) -> Tensor:
+    """Ma et al., 2018, at half width (assumed: the latencies do not say)."""
+
+    def filtered(x: Tensor, channels: int, stride: int) -> Tensor:
+        return s.conv(s.conv(x, x.channels, 3, stride, groups=x.channels, then=None), channels)
+
+    x = s.pool(s.conv(x, 24, 3, 2), 3, pads=[1] * 4)
+    for half, depth, edge in ((24, 4, 28), (48, 8, 14), (96, 4, 7)):
+        for block in range(depth):
+            kept, x = s.halves(x) if block else (filtered(x, half, 2), x)
+            x = s.concat(kept, filtered(s.conv(x, half), half, 1 if block else 2))
+            x = s.transpose(s.reshape(x, (1, 2, half, edge, edge)), 0, 2, 1, 3, 4)
+            x = s.reshape(x, (1, -1, edge, edge))
+    return s.averaged(s.conv(x, 1024))
+
+
 def convnext_tiny(s: Sketch, x: Tensor) -> Tensor:
     """Liu et al., 2022."""
     last, first = (0, 2, 3, 1), (0, 3, 1, 2)
@@ -173,6 +215,8 @@ NETWORKS: dict[str, Callable[[Sketch, Tensor], Tensor]] = {
             efficientnet_b0,
             mobilenet_v3_large,
             densenet121,
+            googlenet,
+            shufflenet_v2,
             convnext_tiny,
         )
     },

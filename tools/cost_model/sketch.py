@@ -99,6 +99,14 @@ class Sketch:
     def concat(self, *parts: Tensor) -> Tensor:
         return Tensor(self.op("Concat", *parts, axis=1).name, sum(p.channels for p in parts))
 
+    def halves(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        half, axes = x.channels // 2, self.constant([1])
+        first, second = (
+            self.op("Slice", x, self.constant([start]), self.constant([start + half]), axes).name
+            for start in (0, half)
+        )
+        return Tensor(first, half), Tensor(second, half)
+
     def linear(self, x: Tensor, channels: int) -> Tensor:
         product = self.op("MatMul", x, self.weight(x.channels, channels))
         return Tensor(self.op("Add", product, self.weight(channels)).name, channels)

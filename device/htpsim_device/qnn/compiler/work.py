@@ -51,9 +51,8 @@ def work_of(op: Operation, in_ddr: Container[Operand]) -> Work:
         return Work(macs, _multiplied_as(op), 0, dma_bytes)
     if op.type == "Transpose" and op.attribute("perm", []) in _LAYOUT_CHANGES:
         return Work(0, "int8", 0, dma_bytes)
-    steps = _STEPS.get(op.type, 1) * max(result_bytes, *read_bytes.values(), 0)
-    window = math.prod(op.attribute("kernel_shape", [])) if op.type.endswith("Pool") else 0
-    return Work(0, "int8", max(steps, window * result_bytes), dma_bytes)
+    largest_bytes = max(result_bytes, *read_bytes.values(), 0)
+    return Work(0, "int8", _STEPS.get(op.type, 1) * largest_bytes, dma_bytes)
 
 
 def edge_bytes(part: Network) -> int:
