@@ -15,15 +15,19 @@ class Code(Record):
 
 # FastRPC: inc/AEEStdErr.h in qualcomm/fastrpc.
 EFAILED = Code(name="AEE_EFAILED", value=0x01)
+EALREADYLOADED = Code(name="AEE_EALREADYLOADED", value=0x05)
 EBADPARM = Code(name="AEE_EBADPARM", value=0x0E)
+EUNSUPPORTED = Code(name="AEE_EUNSUPPORTED", value=0x14)
 EALREADY = Code(name="AEE_EALREADY", value=0x1A)
 ENOSUCH = Code(name="AEE_ENOSUCH", value=39)
 EINVHANDLE = Code(name="AEE_EINVHANDLE", value=0x2C)
 ENOSUCHMAP = Code(name="AEE_ENOSUCHMAP", value=0x48)
+EBADSIZE = Code(name="AEE_EBADSIZE", value=0x4D)
 ECONNRESET = Code(name="AEE_ECONNRESET", value=104)
 ENOTINITIALIZED = Code(name="AEE_ENOTINITIALIZED", value=0x6B)
 ECONNREFUSED = Code(name="AEE_ECONNREFUSED", value=0x72)
 ENOSESSION = Code(name="AEE_ENOSESSION", value=0x8A)
+ERPC = Code(name="AEE_ERPC", value=0x200)
 
 # A code raised on the DSP reaches the host with this added.
 _DSP_OFFSET = 0x80000400
