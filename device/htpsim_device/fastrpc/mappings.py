@@ -62,7 +62,7 @@ class Mappings:
         flag = _accepted_flag(call, buffer)
         session = self._sessions.named_or_default(call.session)
         if earlier := self.find(session, fd):
-            raise _already_mapped(buffer, earlier)
+            raise already_mapped(buffer, earlier)
         mapping = self.add(session, buffer, flag, call.name)
         mapping.pin(buffer)
         self._core.clock.advance(self._core.clock.map_us(buffer.size_bytes))
@@ -123,7 +123,7 @@ def _accepted_flag(call: Map, buffer: Buffer) -> MapFlagName:
     )
 
 
-def _already_mapped(buffer: Buffer, earlier: Mapping) -> Violation:
+def already_mapped(buffer: Buffer, earlier: Mapping) -> Violation:
     detail = f"fd {earlier.fd} of {buffer} is already mapped in {earlier.session}, as "
     detail += f"{earlier.with_origin}."
     hint = f"Use {earlier.id}, or unmap it first: mappings are not counted."

@@ -39,7 +39,7 @@ class Sessions:
 
     @handles(OpenSession)
     def open_session(self, call: OpenSession) -> SessionInfo:
-        return self._open_new(call.name, implicit=False).info()
+        return self.open_new(call.name, implicit=False).info()
 
     def open_in(self, process: str | None) -> list[Session]:
         """The open sessions of a process, or of the whole chip."""
@@ -52,7 +52,7 @@ class Sessions:
         if session_id is not None:
             return self._core.objects.use(Session, session_id)
         defaults = self.defaults_of(self._core.frame.process)
-        return defaults[0] if defaults else self._open_new(None, implicit=True)
+        return defaults[0] if defaults else self.open_new(None, implicit=True)
 
     def with_room_for(self, claims: Sequence[Claim]) -> Session:
         """The first default session with room, or else a new one."""
@@ -63,7 +63,7 @@ class Sessions:
                 return session
         if defaults and not AddressSpace(self._core.settings).has_room(claims):
             return defaults[0]  # No session can take it, and `charge` will say why.
-        return self._open_new(None, implicit=True)
+        return self.open_new(None, implicit=True)
 
     def charge(
         self, session: Session, claims: Sequence[Claim], case: str | None = None
@@ -95,15 +95,7 @@ class Sessions:
     def kill(self, session: Session, cause: str, *, noticed: bool = False) -> None:
         self._core.objects.lose(list(session.family()), cause, whole_dsp=False, noticed=noticed)
 
-    def _spare(self, process: str) -> tuple[int, int]:
-        """How many more sessions the process's limit allows, and the chip's."""
-        settings = self._core.settings
-        return (
-            settings.max_sessions_per_process - len(self.open_in(process)),
-            settings.max_sessions - len(self._open),
-        )
-
-    def _open_new(self, name: str | None, *, implicit: bool) -> Session:
+    def open_new(self, name: str | None, *, implicit: bool) -> Session:
         process = self._core.frame.process
         in_process, on_chip = self._spare(process)
         if in_process <= 0 or on_chip <= 0:
@@ -115,6 +107,14 @@ class Sessions:
         session.on_release(lambda: self._open.pop(session))
         self.on_open(session)
         return session
+
+    def _spare(self, process: str) -> tuple[int, int]:
+        """How many more sessions the process's limit allows, and the chip's."""
+        settings = self._core.settings
+        return (
+            settings.max_sessions_per_process - len(self.open_in(process)),
+            settings.max_sessions - len(self._open),
+        )
 
 
 def _none_left(process: str, held: Sequence[Session], spare_in_process: int) -> Violation:

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
 from itertools import count
+from typing import NamedTuple
 
 from htpsim_device.core import catalogue, lifetimes
 from htpsim_device.core.errors import LimitExceeded
@@ -14,11 +15,19 @@ from htpsim_device.core.wording import exact
 from htpsim_device.memory import holders
 from htpsim_device.memory.buffer import Buffer, Layout
 from htpsim_device.memory.calls import BufferKind
+from htpsim_device.memory.pages import Pages
 from htpsim_device.memory.ranges import PAGE_BYTES, RangeAllocator, Span, round_up
 from htpsim_device.memory.storage import Memory, PageSource
 
 _FDS = Span(3, 2**31)  # After the three standard streams.
 _ADDRESSES = Span(0x70_0000_0000, 2**52)  # Looks like Android's, and is exact in JSON.
+
+
+class Numbers(NamedTuple):
+    """A native program's real ones, in place of those that the device would choose."""
+
+    address: int
+    fd: int
 
 
 class _Process:
@@ -27,20 +36,30 @@ class _Process:
         self.addresses = RangeAllocator(_ADDRESSES)
         self.by_number: dict[str, Buffer] = {}  # As "fd 3" or "address 0x7000000000".
 
+    def forget(self, number: str, buffer: Buffer) -> None:
+        """A native program may have closed the fd, and got its number again."""
+        if self.by_number.get(number) is buffer:
+            del self.by_number[number]
+
 
 class HostMemory:
     def __init__(self, core: Core, source: PageSource) -> None:
         self._core = core
-        self._source = source
-        self._numbers = count(1)
+        self.source = source
+        self.next_number = count(1).__next__
         self._processes: defaultdict[str, _Process] = defaultdict(_Process)
         self._heap: dict[Memory, Buffer] = {}  # With the buffer that it was allocated as.
         self.heap_used_bytes = 0
         # How FastRPC learns of the buffers that rpcmem makes.
         self.on_rpcmem: Callable[[Buffer], object] = lambda _: None
 
-    def new_memory(self, size_bytes: int, on_free: Callable[[], object] = lambda: None) -> Memory:
-        return Memory(next(self._numbers), size_bytes, self._source, on_free)
+    def new_memory(
+        self,
+        size_bytes: int,
+        on_free: Callable[[], object] = lambda: None,
+        pages: Pages | None = None,
+    ) -> Memory:
+        return Memory(self.next_number(), size_bytes, self.source, on_free, pages)
 
     def allocate(
         self,
@@ -48,6 +67,7 @@ class HostMemory:
         kind: BufferKind,
         name: str | None,
         owner: DeviceObject | None = None,
+        numbers: Numbers | None = None,
     ) -> Buffer:
         """A new buffer: the client's, or else one that `owner` makes for itself."""
         heap_bytes = 0 if kind == "heap" else round_up(size_bytes, PAGE_BYTES)
@@ -62,7 +82,7 @@ class HostMemory:
 
         memory = self.new_memory(size_bytes, give_back)
         process = owner.process if owner else self._core.frame.process
-        buffer = self.open(memory, kind, process, name, owner)
+        buffer = self.open(memory, kind, process, name, owner, numbers)
         self.heap_used_bytes += heap_bytes
         if heap_bytes:
             self._heap[memory] = buffer
@@ -77,8 +97,9 @@ class HostMemory:
         process: str,
         name: str | None,
         owner: DeviceObject | None = None,
+        numbers: Numbers | None = None,
     ) -> Buffer:
-        """A process's handle on `memory`, with the lowest free fd and address."""
+        """A process's handle on `memory`, by default with the lowest free fd and address."""
         buffer = Buffer(
             name=name,
             owner=owner,
@@ -89,14 +110,17 @@ class HostMemory:
         )
         tables = self._processes[process]
         buffer.on_release(lambda: self._forget_if_empty(process))
-        buffer.address = _lease(buffer, tables.addresses, round_up(memory.size_bytes, PAGE_BYTES))
-        if kind != "heap":
-            buffer.fd = _lease(buffer, tables.fds, 1)
-        numbers = [f"fd {buffer.fd}"] * (buffer.fd is not None) + [f"address {buffer.address:#x}"]
-        for number in numbers:
-            tables.by_number[number] = buffer
-            buffer.on_release(partial(tables.by_number.pop, number))
-        buffer.misuse = partial(self._used_after_free, numbers)
+        if numbers:
+            buffer.address, buffer.fd = numbers
+        else:
+            paged_bytes = round_up(memory.size_bytes, PAGE_BYTES)
+            buffer.address = _lease(buffer, tables.addresses, paged_bytes)
+            buffer.fd = None if kind == "heap" else _lease(buffer, tables.fds, 1)
+        labels = [f"fd {buffer.fd}"] * (buffer.fd is not None) + [f"address {buffer.address:#x}"]
+        for label in labels:
+            tables.by_number[label] = buffer
+            buffer.on_release(partial(tables.forget, label, buffer))
+        buffer.misuse = partial(self._used_after_free, labels)
         return self._core.objects.add(buffer, process=process)
 
     def _used_after_free(self, numbers: list[str], gone: Remains) -> Violation:
@@ -106,7 +130,7 @@ class HostMemory:
         return lifetimes.used_after_free(gone, {n: now[n] for n in numbers if n in now})
 
     def _forget_if_empty(self, process: str) -> None:
-        if self._processes[process].addresses.used_size == 0:
+        if not self._processes[process].by_number:
             del self._processes[process]
 
     def _heap_exhausted(self, asked_bytes: int) -> Violation:

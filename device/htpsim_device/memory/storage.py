@@ -19,8 +19,14 @@ class Memory:
     """Like a dma-buf, it lives while any buffer or mapping holds it."""
 
     def __init__(
-        self, number: int, size_bytes: int, source: PageSource, on_free: Callable[[], object]
+        self,
+        number: int,
+        size_bytes: int,
+        source: PageSource,
+        on_free: Callable[[], object],
+        pages: Pages | None = None,
     ) -> None:
+        """`pages` are given if they exist already, as a native program's own do."""
         self.number = number
         self.size_bytes = size_bytes
         self.hazards: list[Hazard] = []
@@ -28,8 +34,12 @@ class Memory:
         self.dsp_cache: DspCache | None = None
         self._source = source
         self._on_free = on_free
-        self._pages: Pages | None = None
+        self._pages = pages
         self._holders = 0
+
+    @property
+    def is_held(self) -> bool:
+        return self._holders > 0
 
     def hold(self) -> Callable[[], None]:
         """Keep it alive until the function that this returns is called."""

@@ -1,0 +1,1 @@
+"""All that `libcdsprpc.so` decides, for real programs: they bring pointers, fds and handles."""
