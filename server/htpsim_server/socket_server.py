@@ -19,15 +19,19 @@ from htpsim_device.core.fields import Name, Positive
 from htpsim_device.core.records import Request
 from htpsim_device.core.wording import nearest, quoted
 from htpsim_device.memory.calls import Data, SharedPages
+from htpsim_device.native.calls import NATIVE_CALLS, Listen, NativeCall
 from htpsim_device.profiles.spec import DeviceSpec
 from htpsim_server.config import ServerConfig
 from htpsim_server.devices import MAX_SITE_CHARACTERS, Devices, HostedDevice
 from htpsim_server.frames import PROTOCOL_VERSION, Frame, receive_frame, send_frame
 from htpsim_server.logs import log
 from htpsim_server.messages import OWN_FAULT, Problem
+from htpsim_server.native import NativeClient, NativeClients
 from htpsim_server.nesting import require_shallow
 from htpsim_server.quotas import Quota
 from htpsim_server.routes import SOCKET_CALLS
+
+_CALLS = SOCKET_CALLS | NATIVE_CALLS
 
 
 class _Header(Request):
@@ -50,6 +54,7 @@ class SocketServer(socketserver.ThreadingUnixStreamServer):
         self.config = config
         self.devices = devices
         self.connections = Quota(config.limits, "connections", "the socket's connections")
+        self.native_clients = NativeClients()
         self._bound = False
         devices.metrics.connections.set_function(lambda: self.connections.used)
         super().__init__(str(path), _Connection)
@@ -76,6 +81,7 @@ class _Connection(socketserver.BaseRequestHandler):
     server: SocketServer
     request: socket.socket
     _until_closed: contextlib.ExitStack
+    _native: NativeClient
 
     def handle(self) -> None:
         self._device: HostedDevice | None = None
@@ -93,8 +99,6 @@ class _Connection(socketserver.BaseRequestHandler):
                 self._refuse(0, error)
 
     def _answer(self, frame: Frame) -> None:
-        if frame.descriptor is not None:
-            os.close(frame.descriptor)
         seq = 0
         try:
             require_shallow(frame.header, self.server.config.limits.nesting)
@@ -103,7 +107,7 @@ class _Connection(socketserver.BaseRequestHandler):
             if self._device is None:
                 self._reply(seq, self._hello(header).info(None).model_dump_json().encode())
             else:
-                self._call(self._device, header, frame.payload)
+                self._call(self._device, header, frame)
         except ValidationError as error:
             self._refuse(seq, InvalidRequest.from_validation(error.errors()))
         except DeviceError as error:
@@ -113,6 +117,9 @@ class _Connection(socketserver.BaseRequestHandler):
         except Exception as error:
             log(logging.ERROR, "call failed", error)
             self._refuse(seq, DeviceError(OWN_FAULT))
+        finally:
+            if frame.descriptor is not None:
+                os.close(frame.descriptor)
 
     def _hello(self, header: _Header) -> HostedDevice:
         if header.call != "hello" or header.device is None:
@@ -128,19 +135,30 @@ class _Connection(socketserver.BaseRequestHandler):
         else:
             self._device = devices.create(DeviceSpec.model_validate(header.device))
         self._until_closed.enter_context(self._device.kept_for(self))
+        self._native = NativeClient(self.request, self._device, self.server.native_clients)
+        self._until_closed.callback(self._native.close)
         self._process = header.process
         return self._device
 
-    def _call(self, device: HostedDevice, header: _Header, payload: memoryview) -> None:
-        call_type = SOCKET_CALLS.get(header.call)
+    def _call(self, device: HostedDevice, header: _Header, frame: Frame) -> None:
+        call_type = _CALLS.get(header.call)
         if call_type is None:
-            guesses = quoted(nearest(header.call, SOCKET_CALLS))
+            guesses = quoted(nearest(header.call, _CALLS))
             raise InvalidRequest(f"there is no call {header.call!r}; the nearest are {guesses}")
-        bulk = {"payload": payload} if "payload" in call_type.model_fields else {}
-        if payload and not bulk:
+        # What comes beside the JSON. No client may write these fields itself.
+        beside = {
+            "payload": frame.payload,
+            "descriptor": frame.descriptor,
+            "deliver": self._native.events.put,
+        }
+        bulk = {name: beside[name] for name in beside.keys() & call_type.model_fields.keys()}
+        if frame.payload and "payload" not in bulk:
             raise InvalidRequest(f"the call {header.call!r} takes no payload")
         call = call_type.model_validate(header.args | bulk)
         site = header.site and header.site[-MAX_SITE_CHARACTERS:]
+        if isinstance(call, NativeCall):
+            self._call_as_program(call, header.seq, site)
+            return
         reply = device.call(call, Caller(header.process or self._process, site))
         pages = reply.pages if isinstance(reply, SharedPages) else None
         self._reply(
@@ -149,6 +167,15 @@ class _Connection(socketserver.BaseRequestHandler):
             reply.payload if isinstance(reply, Data) else b"",
             pages.require_descriptor() if pages else None,
         )
+
+    def _call_as_program(self, call: NativeCall, seq: int, site: str | None) -> None:
+        """The reply holds only numbers, so that the C library needs no JSON parser."""
+        result = self._native.call(call, site)
+        numbers = result.model_dump_json(exclude={"findings"}).encode()
+        descriptor = result.pages.require_descriptor() if result.pages else None
+        self._reply(seq, numbers, result.payload, descriptor)
+        if isinstance(call, Listen):
+            self._native.send_events()
 
     def _reply(
         self,
