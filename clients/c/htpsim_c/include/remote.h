@@ -1,0 +1,289 @@
+/* FastRPC, as htpsim's libcdsprpc.so provides it. Names and layouts are the real library's. */
+#ifndef HTPSIM_REMOTE_H
+#define HTPSIM_REMOTE_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* Domains. A session's effective domain is its DSP's id plus 8 times the session's number. */
+
+#define ADSP_DOMAIN_ID 0
+#define MDSP_DOMAIN_ID 1
+#define SDSP_DOMAIN_ID 2
+#define CDSP_DOMAIN_ID 3
+#define CDSP1_DOMAIN_ID 4
+#define GDSP0_DOMAIN_ID 5
+#define GDSP1_DOMAIN_ID 6
+
+#define ADSP_DOMAIN_NAME "adsp"
+#define MDSP_DOMAIN_NAME "mdsp"
+#define SDSP_DOMAIN_NAME "sdsp"
+#define CDSP_DOMAIN_NAME "cdsp"
+#define CDSP1_DOMAIN_NAME "cdsp1"
+#define GDSP0_DOMAIN_NAME "gdsp0"
+#define GDSP1_DOMAIN_NAME "gdsp1"
+
+#define ADSP_DOMAIN "&_dom=" ADSP_DOMAIN_NAME
+#define MDSP_DOMAIN "&_dom=" MDSP_DOMAIN_NAME
+#define SDSP_DOMAIN "&_dom=" SDSP_DOMAIN_NAME
+#define CDSP_DOMAIN "&_dom=" CDSP_DOMAIN_NAME
+#define CDSP1_DOMAIN "&_dom=" CDSP1_DOMAIN_NAME
+#define GDSP0_DOMAIN "&_dom=" GDSP0_DOMAIN_NAME
+#define GDSP1_DOMAIN "&_dom=" GDSP1_DOMAIN_NAME
+
+/* Handles and calls */
+
+typedef uint32_t remote_handle;
+typedef uint64_t remote_handle64;
+
+typedef struct {
+    void *pv;
+    size_t nLen;
+} remote_buf;
+
+typedef struct {
+    int32_t fd;
+    uint32_t offset;
+} remote_dma_handle;
+
+typedef union {
+    remote_buf buf;
+    remote_handle h;
+    remote_handle64 h64;
+    remote_dma_handle dma;
+} remote_arg;
+
+/* The scalars word counts a call's arguments, which come in the order of its fields. */
+#define REMOTE_SCALARS_MAKEX(attributes, method, in, out, in_handles, out_handles)                 \
+    ((uint32_t)(attributes) % 8 << 29 | (uint32_t)(method) % 32 << 24 |                            \
+     (uint32_t)(in) % 256 << 16 | (uint32_t)(out) % 256 << 8 | (uint32_t)(in_handles) % 16 << 4 |  \
+     (uint32_t)(out_handles) % 16)
+#define REMOTE_SCALARS_MAKE(method, in, out) REMOTE_SCALARS_MAKEX(0, method, in, out, 0, 0)
+
+#define REMOTE_SCALARS_METHOD_ATTR(scalars) ((scalars) >> 29 & 7)
+#define REMOTE_SCALARS_METHOD(scalars) ((scalars) >> 24 & 31)
+#define REMOTE_SCALARS_INBUFS(scalars) ((scalars) >> 16 & 255)
+#define REMOTE_SCALARS_OUTBUFS(scalars) ((scalars) >> 8 & 255)
+#define REMOTE_SCALARS_INHANDLES(scalars) ((scalars) >> 4 & 15)
+#define REMOTE_SCALARS_OUTHANDLES(scalars) ((scalars) & 15)
+#define REMOTE_SCALARS_LENGTH(scalars)                                                             \
+    (REMOTE_SCALARS_INBUFS(scalars) + REMOTE_SCALARS_OUTBUFS(scalars) +                            \
+     REMOTE_SCALARS_INHANDLES(scalars) + REMOTE_SCALARS_OUTHANDLES(scalars))
+
+/* The first open in a domain starts its session. The last close ends it, with its mappings. */
+int remote_handle64_open(const char *uri, remote_handle64 *handle);
+int remote_handle64_invoke(remote_handle64 handle, uint32_t scalars, remote_arg *arguments);
+int remote_handle64_close(remote_handle64 handle);
+
+/* The same, in the domain that the thread used last. */
+int remote_handle_open(const char *uri, remote_handle *handle);
+int remote_handle_invoke(remote_handle handle, uint32_t scalars, remote_arg *arguments);
+int remote_handle_close(remote_handle handle);
+
+#define REMOTE_MODE_PARALLEL 0
+#define REMOTE_MODE_SERIAL 1
+int remote_set_mode(uint32_t mode);
+
+/* Registration, which lets calls pass a range with no copy. An fd of -1 undoes it. */
+
+#define FASTRPC_ATTR_NONE 0
+#define FASTRPC_ATTR_NON_COHERENT 2
+#define FASTRPC_ATTR_COHERENT 4
+#define FASTRPC_ATTR_KEEP_MAP 8
+#define FASTRPC_ATTR_NOMAP 16
+#define FASTRPC_ATTR_FORCE_NOFLUSH 32
+#define FASTRPC_ATTR_FORCE_NOINVALIDATE 64
+#define FASTRPC_ATTR_TRY_MAP_STATIC 128
+
+void remote_register_buf(void *memory, int size, int fd);
+void remote_register_buf_attr(void *memory, int size, int fd, int attributes);
+void remote_register_buf_attr2(void *memory, size_t size, int fd, int attributes);
+
+/* An inaccessible range that stands for the fd in calls, or NULL. */
+void *remote_register_fd(int fd, int size);
+void *remote_register_fd2(int fd, size_t size);
+
+/* Each registration lets one call pass the fd as a `remote_dma_handle`. */
+int remote_register_dma_handle(int fd, uint32_t size);
+int remote_register_dma_handle_attr(int fd, uint32_t size, uint32_t attributes);
+
+/* Mappings, which last between calls. Domain -1 is the one that the thread used last. */
+
+enum fastrpc_map_flags {
+    FASTRPC_MAP_STATIC = 0,
+    FASTRPC_MAP_RESERVED = 1,
+    FASTRPC_MAP_FD = 2,
+    FASTRPC_MAP_FD_DELAYED = 3,
+    FASTRPC_MAP_FD_NOMAP = 16
+};
+
+int fastrpc_mmap(int domain, int fd, void *memory, int offset, size_t size,
+                 enum fastrpc_map_flags flags);
+int fastrpc_munmap(int domain, int fd, void *memory, size_t size);
+
+/* Requests on a handle, or on the domain that the thread used last */
+
+enum handle_control_req_id {
+    DSPRPC_CONTROL_LATENCY = 1,
+    DSPRPC_GET_DSP_INFO = 2,
+    DSPRPC_CONTROL_WAKELOCK = 3,
+    DSPRPC_GET_DOMAIN = 4
+};
+
+int remote_handle_control(uint32_t request, void *data, uint32_t size);
+int remote_handle64_control(remote_handle64 handle, uint32_t request, void *data, uint32_t size);
+
+enum remote_rpc_latency_flags { RPC_DISABLE_QOS, RPC_PM_QOS, RPC_ADAPTIVE_QOS, RPC_POLL_QOS };
+
+struct remote_rpc_control_latency {
+    uint32_t enable;
+    uint32_t latency;
+};
+
+enum remote_dsp_attributes {
+    DOMAIN_SUPPORT,
+    UNSIGNED_PD_SUPPORT,
+    HVX_SUPPORT_64B,
+    HVX_SUPPORT_128B,
+    VTCM_PAGE,
+    VTCM_COUNT,
+    ARCH_VER,
+    HMX_SUPPORT_DEPTH,
+    HMX_SUPPORT_SPATIAL,
+    ASYNC_FASTRPC_SUPPORT,
+    STATUS_NOTIFICATION_SUPPORT,
+    MCID_MULTICAST
+};
+
+typedef struct remote_dsp_capability {
+    uint32_t domain;
+    uint32_t attribute_ID;
+    uint32_t capability; /* Out. */
+} fastrpc_capability;
+
+struct remote_rpc_control_wakelock {
+    uint32_t enable;
+};
+
+typedef struct remote_rpc_get_domain {
+    int domain; /* Out. */
+} remote_rpc_get_domain_t;
+
+/* Requests on a session */
+
+enum session_control_req_id {
+    FASTRPC_THREAD_PARAMS = 1,
+    DSPRPC_CONTROL_UNSIGNED_MODULE = 2,
+    FASTRPC_RELATIVE_THREAD_PRIORITY = 4,
+    FASTRPC_REMOTE_PROCESS_KILL = 6,
+    FASTRPC_SESSION_CLOSE = 7,
+    FASTRPC_CONTROL_PD_DUMP = 8,
+    FASTRPC_REMOTE_PROCESS_EXCEPTION = 9,
+    FASTRPC_REMOTE_PROCESS_TYPE = 10,
+    FASTRPC_REGISTER_STATUS_NOTIFICATIONS = 11,
+    FASTRPC_PD_INITMEM_SIZE = 12,
+    FASTRPC_RESERVE_NEW_SESSION = 13,
+    FASTRPC_GET_EFFECTIVE_DOMAIN_ID = 14,
+    FASTRPC_GET_URI = 15,
+    FASTRPC_MAX_THREAD_PARAM = 16,
+    FASTRPC_CONTEXT_CREATE = 17,
+    FASTRPC_CONTEXT_DESTROY = 18
+};
+
+int remote_session_control(uint32_t request, void *data, uint32_t size);
+
+struct remote_rpc_thread_params {
+    int domain;
+    int prio;
+    int stack_size;
+};
+
+struct remote_rpc_control_unsigned_module {
+    int domain;
+    int enable;
+};
+
+struct remote_rpc_relative_thread_priority {
+    int domain;
+    int relative_thread_priority;
+};
+
+/* For a kill, and for an exception. */
+typedef struct remote_rpc_process_clean_params {
+    int domain;
+} remote_rpc_process_exception;
+
+struct remote_rpc_session_close {
+    int domain;
+};
+
+struct remote_rpc_control_pd_dump {
+    int domain;
+    int enable;
+};
+
+enum fastrpc_process_type { PROCESS_TYPE_SIGNED, PROCESS_TYPE_UNSIGNED };
+
+struct remote_process_type {
+    int domain;
+    int process_type; /* Out. */
+};
+
+typedef enum remote_rpc_status_flags {
+    FASTRPC_USER_PD_UP,
+    FASTRPC_USER_PD_EXIT,
+    FASTRPC_USER_PD_FORCE_KILL,
+    FASTRPC_USER_PD_EXCEPTION,
+    FASTRPC_DSP_SSR
+} remote_rpc_status_flags_t;
+
+/* It runs on a thread of the library's. */
+typedef int (*fastrpc_notif_fn_t)(void *context, int domain, int session,
+                                  remote_rpc_status_flags_t status);
+
+typedef struct remote_rpc_notif_register {
+    void *context;
+    int domain;
+    fastrpc_notif_fn_t notifier_fn;
+} remote_rpc_notif_register_t;
+
+struct remote_rpc_pd_initmem_size {
+    int domain;
+    uint32_t pd_initmem_size;
+};
+
+typedef struct remote_rpc_reserve_new_session {
+    char *domain_name;
+    uint32_t domain_name_len;
+    char *session_name;
+    uint32_t session_name_len;
+    uint32_t effective_domain_id; /* Out. */
+    uint32_t session_id;          /* Out. */
+} remote_rpc_reserve_new_session_t;
+
+typedef struct remote_rpc_effective_domain_id {
+    char *domain_name;
+    uint32_t domain_name_len;
+    uint32_t session_id;
+    uint32_t effective_domain_id; /* Out. */
+} remote_rpc_effective_domain_id_t;
+
+typedef struct remote_rpc_get_uri {
+    char *domain_name;
+    uint32_t domain_name_len;
+    uint32_t session_id;
+    char *module_uri;
+    uint32_t module_uri_len;
+    char *uri; /* Out, with room for `uri_len` bytes. */
+    uint32_t uri_len;
+} remote_rpc_get_uri_t;
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,46 @@
+/* Memory that the CPU and the DSP share, as htpsim's libcdsprpc.so provides it. */
+#ifndef HTPSIM_RPCMEM_H
+#define HTPSIM_RPCMEM_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* Heaps and flags are accepted and ignored, as by the open-source library. */
+#define RPCMEM_DEFAULT_HEAP (-1)
+#define RPCMEM_HEAP_ID_SECURE 9
+#define RPCMEM_HEAP_ID_CONTIG 22
+#define RPCMEM_HEAP_ID_SYSTEM 25
+
+#define RPCMEM_FLAG_UNCACHED 0
+#define RPCMEM_FLAG_CACHED 1
+#define RPCMEM_DEFAULT_FLAGS RPCMEM_FLAG_CACHED
+#define RPCMEM_FORCE_NOFLUSH 0x01000000
+#define RPCMEM_FORCE_NOINVALIDATE 0x02000000
+#define RPCMEM_TRY_MAP_STATIC 0x04000000
+#define RPCMEM_HEAP_NONCOHERENT 0x08000000
+#define RPCMEM_HEAP_NOVA 0x10000000
+#define RPCMEM_HEAP_UNCACHED 0x20000000
+#define RPCMEM_HEAP_NOREG 0x40000000
+#define RPCMEM_HEAP_DEFAULT 0x80000000
+
+/* Neither needs to be called. */
+void rpcmem_init(void);
+void rpcmem_deinit(void);
+
+/* Zeroed, page-aligned memory that calls pass with no copy, or NULL. */
+void *rpcmem_alloc(int heap, uint32_t flags, int size);
+void *rpcmem_alloc2(int heap, uint32_t flags, size_t size);
+
+/* Both take exactly the pointer that was allocated. Any other is ignored, or gives -1. */
+void rpcmem_free(void *memory);
+int rpcmem_to_fd(void *memory);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

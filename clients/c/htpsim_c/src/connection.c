@@ -1,0 +1,85 @@
+#include "connection.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include "text.h"
+
+enum { PROTOCOL_VERSION = 1 };
+
+static int connect_to(const char *path)
+{
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    snprintf(address.sun_path, sizeof address.sun_path, "%s", path);
+    int connection = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    if (connection < 0 || connect(connection, (struct sockaddr *)&address, sizeof address) < 0) {
+        fprintf(stderr, "htpsim: cannot reach the device at %s: %s\n", path, strerror(errno));
+        connection_close(&connection);
+    }
+    return connection;
+}
+
+/* It takes `header` over, and closes the connection unless the answer is a reply. */
+static long open_with(int *connection, char *header)
+{
+    struct frame request = {.header = header, .fd = NO_FD}, reply;
+    long value = 0;
+    if (connection_exchange(connection, &request, &reply)) {
+        value = json_number(reply.header, "value");
+        frame_release(&reply);
+    } else {
+        connection_close(connection);
+    }
+    free(header);
+    return value;
+}
+
+int connection_open(const char *call, const char *arguments, long *value)
+{
+    const char *path = getenv("HTPSIM_SOCKET"), *device_id = getenv("HTPSIM_DEVICE");
+    if (!path) {
+        fputs("htpsim: this libcdsprpc.so is a stand-in, and HTPSIM_SOCKET names no device. "
+              "Start the program with `htpsim run -- PROGRAM`.\n",
+              stderr);
+        return NO_FD;
+    }
+    int connection = connect_to(path);
+    char *device = json_string(device_id ? device_id : "default");
+    open_with(&connection, format("{\"call\":\"hello\",\"seq\":1,\"version\":%d,\"device\":%s}",
+                                  PROTOCOL_VERSION, device));
+    free(device);
+    *value = open_with(&connection,
+                       format("{\"call\":\"%s\",\"seq\":2,\"args\":{%s}}", call, arguments));
+    return connection;
+}
+
+bool connection_exchange(int *connection, const struct frame *request, struct frame *reply)
+{
+    *reply = (struct frame){.fd = NO_FD};
+    if (*connection == NO_FD)
+        return false;
+    if (!frame_send(*connection, request) || !frame_receive(*connection, reply)) {
+        fprintf(stderr, "htpsim: the device has gone (%s), so calls fail\n", strerror(errno));
+        connection_close(connection);
+        return false;
+    }
+    char *refusal = json_raw_string(reply->header, "detail");
+    if (!refusal)
+        return true;
+    fprintf(stderr, "htpsim: %s\n", refusal);
+    free(refusal);
+    frame_release(reply);
+    return false;
+}
+
+void connection_close(int *connection)
+{
+    if (*connection != NO_FD)
+        close(*connection);
+    *connection = NO_FD;
+}

@@ -1,0 +1,18 @@
+/* The little JSON that the library writes and reads. Each string returned is the caller's to free. */
+#pragma once
+
+#include <stdint.h>
+
+/* Ends the program if an allocation has failed, since no device would have said why. */
+void *or_die(void *allocated);
+
+char *format(const char *pattern, ...) __attribute__((format(printf, 1, 2)));
+
+/* A JSON string with a character for each byte, or `null`. */
+char *json_string(const char *text);
+
+/* The number after `"key":`, or 0. It is for messages whose values are all numbers. */
+int64_t json_number(const char *json, const char *key);
+
+/* The string after `"key":`, with its escapes left in, or NULL. */
+char *json_raw_string(const char *json, const char *key);

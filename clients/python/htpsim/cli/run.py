@@ -1,0 +1,128 @@
+"""`htpsim run` and `htpsim flags`."""
+
+import contextlib
+import json
+import shlex
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from pydantic import ValidationError
+
+from htpsim.cli.terminal import FOUND_ERRORS, err, reporting_wrong_use, show_finding
+from htpsim.device import device_spec
+from htpsim.native.report import RunReport
+from htpsim_device.control.calls import Inject
+from htpsim_device.core.catalogue import RULES
+from htpsim_device.core.errors import InvalidRequest
+from htpsim_device.core.rules import Mode
+from htpsim_device.core.wording import approximate, nearest, plural, quoted
+from htpsim_device.kernels.library import load_kernels
+from htpsim_device.profiles.files import DEFAULT_PROFILE
+
+# Whatever follows the program's name is the program's, even with no `--` before it.
+CONTEXT_SETTINGS = {"allow_interspersed_args": False}
+
+
+def _repeatable(metavar: str, description: str) -> Any:
+    return typer.Option(metavar=metavar, help=f"{description} Repeatable.")
+
+
+def run(
+    program: Annotated[list[str], typer.Argument(metavar="-- PROGRAM [ARGUMENT]...")],
+    profile: Annotated[str, typer.Option(help="A chip's name, or a .toml file.")] = DEFAULT_PROFILE,
+    mode: Annotated[
+        Mode, typer.Option(help="strict also refuses the errors that a device lets through.")
+    ] = "faithful",
+    override: Annotated[
+        list[str] | None, _repeatable("SETTING=JSON", "Change one of the profile's settings.")
+    ] = None,
+    kernels: Annotated[
+        list[str] | None, _repeatable("MODULE_OR_FILE", "Python kernels, for handles to open.")
+    ] = None,
+    inject: Annotated[
+        list[str] | None,
+        _repeatable("CALL[:NTH[:EFFECT]]", "A fault, such as alloc:2 or invoke:3:restart."),
+    ] = None,
+    fail_on: Annotated[
+        list[str] | None, _repeatable("RULE", "Fail on this warning too, such as leak.")
+    ] = None,
+    report: Annotated[Path | None, typer.Option(help="Write findings and stats as JSON.")] = None,
+    journal: Annotated[Path | None, typer.Option(help="Save calls for `htpsim report`.")] = None,
+) -> None:
+    """Run a native program with a stand-in libcdsprpc.so, and then explain what it did wrong."""
+    from htpsim.native.running import run_program
+
+    with reporting_wrong_use():
+        spec = device_spec(profile, mode, overrides=dict(map(_setting, override or [])))
+        faults, rules = list(map(_fault, inject or [])), list(map(_rule, fail_on or []))
+        own_kernels = load_kernels(kernels or [])
+        for path in filter(None, (report, journal)):
+            _write(path, "")  # Better to learn now that it cannot be written.
+        outcome = run_program(program, spec, kernels=own_kernels, faults=faults, journal=journal)
+        _show(outcome, rules)
+        if report:
+            _write(report, outcome.model_dump_json(indent=2) + "\n")
+    raise typer.Exit(outcome.exit_status or (FOUND_ERRORS if outcome.failures(rules) else 0))
+
+
+def flags() -> None:
+    """Print the compiler's flags for the stand-in, as in: cc app.c $(htpsim flags)"""
+    from htpsim.native.library import HEADERS, built_library
+
+    with reporting_wrong_use():
+        typer.echo(shlex.join([f"-I{HEADERS}", f"-L{built_library()}", "-lcdsprpc"]))
+
+
+def _setting(text: str) -> tuple[str, Any]:
+    name, equals, value = text.partition("=")
+    if not equals:
+        raise InvalidRequest(f"--override takes SETTING=JSON, such as io_coherent=false: {text!r}")
+    try:
+        return name, json.loads(value)
+    except (ValueError, RecursionError):
+        return name, value  # A word needs no quotes, as in driver=mainline.
+
+
+def _fault(text: str) -> Inject:
+    fields: dict[str, Any] = dict(zip(("call", "nth", "effect"), text.split(":", 2), strict=False))
+    with contextlib.suppress(KeyError, ValueError):
+        fields["nth"] = int(fields["nth"])
+    try:
+        return Inject(**fields)
+    except ValidationError as error:
+        raise InvalidRequest.from_validation(error.errors(), f"--inject {text!r}") from None
+
+
+def _rule(name: str) -> str:
+    if name not in RULES:
+        guesses = quoted(nearest(name, RULES))
+        raise InvalidRequest(f"--fail-on: there is no rule {name!r}; the nearest are {guesses}")
+    return name
+
+
+def _write(path: Path, text: str) -> None:
+    try:
+        path.write_text(text, encoding="utf-8")
+    except OSError as error:
+        raise InvalidRequest(f"cannot write {path}: {error.strerror}") from None
+
+
+def _show(outcome: RunReport, fail_on: Sequence[str]) -> None:
+    """On standard error, since standard output is the program's."""
+    with contextlib.redirect_stdout(sys.stderr):
+        for finding in outcome.findings:
+            err.print()
+            show_finding(finding, Path.cwd())
+    if outcome.findings:
+        err.print()
+    for fault in outcome.faults:
+        if not fault.fired:
+            err.print(f"htpsim: no fault was injected: {fault.call} number {fault.nth} never came")
+    stats, failing = outcome.stats, len(outcome.failures(fail_on))
+    err.print(
+        f"htpsim: {plural(len(outcome.findings), 'finding')}, {failing} failing; "
+        f"{approximate(stats.zero_copy_bytes)} shared, {approximate(stats.copied_bytes)} copied"
+    )

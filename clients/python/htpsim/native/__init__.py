@@ -1,0 +1,1 @@
+"""Running a native program against the stand-in `libcdsprpc.so`."""

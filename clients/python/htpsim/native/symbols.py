@@ -1,0 +1,41 @@
+"""From the library's `/path/of/binary+0x1234` to a function, a file and a line."""
+
+import json
+import re
+import subprocess
+from collections import defaultdict
+from urllib.parse import unquote
+
+_SITE = re.compile(r"(/[A-Za-z0-9/._%-]++)\+(0x[0-9a-f]+)")
+_LINE = re.compile(r"(?!\?\?:).+:[1-9]\d*(?= \(discriminator \d+\)$|$)")
+
+
+def symbolized(json_text: str) -> str:
+    """A site stays as it is where its binary has no debug information."""
+    offsets: defaultdict[str, list[str]] = defaultdict(list)
+    for binary, offset in dict.fromkeys(_SITE.findall(json_text)):
+        offsets[binary].append(offset)
+    sites = {
+        f"{binary}+{offset}": json.dumps(site)[1:-1]
+        for binary, wanted in offsets.items()
+        for offset, site in _look_up(binary, wanted).items()
+    }
+    return _SITE.sub(lambda match: sites.get(match[0], match[0]), json_text)
+
+
+def _look_up(binary: str, offsets: list[str]) -> dict[str, str]:
+    path = unquote(binary, errors="surrogateescape")
+    command = ["addr2line", "--functions", "--demangle", "--exe", path]
+    try:
+        answer = subprocess.check_output(
+            command, input="\n".join(offsets), stderr=subprocess.DEVNULL, errors="replace"
+        )
+    except (OSError, subprocess.CalledProcessError):  # No binutils, or the binary has gone.
+        return {}
+    lines, sites = answer.splitlines(), {}
+    for offset, function, place in zip(offsets, lines[::2], lines[1::2], strict=False):
+        line = _LINE.match(place)
+        where = line[0] if line else f"{binary}+{offset}"
+        called = function if "(" in function else f"{function}()"  # C++ names have their own.
+        sites[offset] = where if function == "??" else f"{called} {where}"
+    return sites
