@@ -7,6 +7,7 @@ x-container: &container
   image: htpsim
   pull_policy: never
   cap_drop: [ALL]
+  stop_grace_period: 10s
   volumes: ["sockets:/run/htpsim"]
 
 x-client: &client

@@ -21,6 +21,8 @@ class WorkerPool:
         self._limits = limits
         self._metrics = metrics
         self._changed = threading.Condition()
+        # A crowd waits here, to be woken one at a time, and not all at every change.
+        self._turns = threading.Semaphore(limits.workers)
         self._workers: list[Worker] = []
         self._busy: set[Worker] = set()
         self._stopped = False
@@ -29,19 +31,20 @@ class WorkerPool:
     @contextlib.contextmanager
     def worker_for(self, job: Job) -> Iterator[Worker]:
         """The sole use of a worker that has loaded `job`."""
-        worker = self._take(job)
-        try:
-            if job.number not in worker.jobs:
-                worker.load(job)
-            yield worker
-        except WorkerLost as lost:
-            if self._stopped:
-                raise NotFound(_STOPPING) from None
-            self._metrics.lost_workers.labels(lost.cause).inc()
-            log(logging.WARNING, "worker lost", detail=str(lost), output=worker.last_words())
-            raise
-        finally:
-            self._give_back(worker)
+        with self._turns:
+            worker = self._take(job)
+            try:
+                if job.number not in worker.jobs:
+                    worker.load(job)
+                yield worker
+            except WorkerLost as lost:
+                if self._stopped:
+                    raise NotFound(_STOPPING) from None
+                self._metrics.lost_workers.labels(lost.cause).inc()
+                log(logging.WARNING, "worker lost", detail=str(lost), output=worker.last_words())
+                raise
+            finally:
+                self._give_back(worker)
 
     def tidy(self) -> None:
         """Give back the memory of graphs that have gone, and of workers that have none."""
