@@ -1,0 +1,87 @@
+"""A device in this process, beside its baselines."""
+
+import numpy as np
+
+import htpsim
+from tests.benchmarks.timing import beside, minilm_on, plain_session
+from tests.support import GIB, KIB, MIB, declared, filled, node, onnx_model, port, registered, room
+
+
+def minilm_in_process():
+    with htpsim.Device() as dev:
+        return minilm_on(dev)
+
+
+def register_and_bind():
+    """The graph is declared, so that the time is htpsim's and no operator's."""
+    with htpsim.Device() as dev:
+
+        def job(size):
+            ctx, buffer = dev.context(), dev.alloc(size, "ion")
+            graph = ctx.declare([port("x", [size], "uint8")], [port("y")], 0)
+
+            def register_and_run():
+                with ctx.register(buffer, "uint8", size) as x:
+                    graph.run({"x": x})
+
+            return register_and_run
+
+        return beside(job(GIB), job(4 * KIB), 50, 20)
+
+
+def _calls_among(dev, object_count):
+    """One job for each call, on a device whose pool and address space are full of small holes."""
+    session = dev.session()
+    ctx, vtcm = dev.context(session), dev.reserve_vtcm(4 * MIB, session=session)
+    crowd = []
+    for _ in range(object_count // 2):
+        buffer = dev.alloc(4 * KIB)
+        crowd.append([ctx.register(buffer, "uint8", 8), session.map(buffer), vtcm.alloc(128), buffer])
+    for handle in (handle for handles in crowd[::2] for handle in handles):
+        handle.close()
+    x, spare, tile = registered(dev, ctx, [1, 2, 3, 4]), dev.alloc(8 * KIB), vtcm.alloc(16)
+    graph, kernel = declared(ctx), dev.kernel("copy", reservation=vtcm)
+    return {
+        "alloc and free": lambda: dev.alloc(8 * KIB).close(),
+        "VTCM alloc and free": lambda: vtcm.alloc(256).close(),
+        "reserve and release": lambda: dev.reserve_vtcm(KIB, session=session).close(),
+        "map and unmap": lambda: session.map(spare).close(),
+        "register and deregister": lambda: ctx.register(spare, "uint8", 8).close(),
+        "open and close a session": lambda: dev.session().close(),
+        "open and close a context": lambda: dev.context(session).close(),
+        "declare and unload": lambda: declared(ctx, MIB, weights="shared").close(),
+        "share and free": lambda: spare.share("other").close(),
+        "write": lambda: spare.write(b"x"),
+        "copy": lambda: dev.copy(x.buffer, tile).close(),
+        "invoke": lambda: kernel.invoke([x], [x]),
+        "execute": lambda: graph.run({"x": x}),
+        "stats": dev.stats,
+    }
+
+
+def calls_among_many_objects():
+    """The worst of the calls."""
+    with htpsim.Device() as crowded, htpsim.Device() as empty:
+        many, few = _calls_among(crowded, 10_000), _calls_among(empty, 10)
+        figures = [beside(many[name], few[name], 30, 20)._replace(note=name) for name in many]
+    return max(figures, key=lambda each: each.measured / each.baseline)
+
+
+def dynamic_linear():
+    """The baseline's weights are a constant, which ONNX Runtime packs once."""
+    m, k, n = 128, 768, 768
+    chance = np.random.default_rng(0)
+    weight, zero_point = chance.integers(0, 256, (n, k), np.uint8), np.full(n, 128, np.uint8)
+    model = onnx_model(
+        [port("x", (m, k), "uint8")],
+        [port("y", (m, n), "int32")],
+        [node("MatMulInteger", "x w x0 w0", "y")],
+        {"w": weight.T, "x0": np.array(128, np.uint8), "w0": zero_point},
+    )
+    session = plain_session(model.SerializeToString())
+    feeds = {"x": chance.integers(0, 256, (m, k), np.uint8)}
+    constants = {"weight": weight, "scale": np.ones(n, np.float32), "zero_point": zero_point}
+    with htpsim.Device() as dev:
+        kernel = dev.kernel("dynamic_linear", constants=constants)
+        x, y = filled(dev, chance.normal(size=(m, k))), room(dev, (m, n))
+        return beside(lambda: kernel.invoke([x], [y]), lambda: session.run(None, feeds), 50, 10)

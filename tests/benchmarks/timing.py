@@ -1,0 +1,56 @@
+"""Timing a job beside its baseline, so that other load on the machine falls on both alike."""
+
+import statistics
+import time
+from typing import NamedTuple
+
+import numpy as np
+import onnxruntime
+from huggingface_hub import hf_hub_download
+
+from tests.support import registered
+
+
+class Figures(NamedTuple):
+    measured: float
+    baseline: float
+    unit: str = "s"
+    note: str = ""
+
+
+def seconds(function, *arguments):
+    started = time.perf_counter()
+    function(*arguments)
+    return time.perf_counter() - started
+
+
+def interleaved(measured, baseline, rounds, batch=1):
+    """Medians. Both sides return their own seconds, and the first round only warms up."""
+    times = [
+        [statistics.median(side() for _ in range(batch)) for side in (measured, baseline)]
+        for _ in range(rounds + 1)
+    ]
+    return Figures(*map(statistics.median, zip(*times[1:], strict=True)))
+
+
+def beside(measured, baseline, rounds, batch=1):
+    return interleaved(lambda: seconds(measured), lambda: seconds(baseline), rounds, batch)
+
+
+def plain_session(model):
+    options = onnxruntime.SessionOptions()
+    # As in htpsim. Its threads would otherwise spin on into the other side's turn.
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+
+
+def minilm_path():
+    return hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model_quantized.onnx")
+
+
+def minilm_on(dev):
+    session, ctx = plain_session(minilm_path()), dev.context()
+    feeds = {each.name: np.ones((1, 128), np.int64) for each in session.get_inputs()}
+    graph = ctx.load(minilm_path(), dims={"batch_size": 1, "sequence_length": 128})
+    inputs = {name: registered(dev, ctx, array, "int64") for name, array in feeds.items()}
+    return beside(lambda: graph.run(inputs), lambda: session.run(None, feeds), 300)
