@@ -36,7 +36,9 @@ def _calls_among(dev, object_count):
     crowd = []
     for _ in range(object_count // 2):
         buffer = dev.alloc(4 * KIB)
-        crowd.append([ctx.register(buffer, "uint8", 8), session.map(buffer), vtcm.alloc(128), buffer])
+        crowd.append(
+            [ctx.register(buffer, "uint8", 8), session.map(buffer), vtcm.alloc(128), buffer]
+        )
     for handle in (handle for handles in crowd[::2] for handle in handles):
         handle.close()
     x, spare, tile = registered(dev, ctx, [1, 2, 3, 4]), dev.alloc(8 * KIB), vtcm.alloc(16)

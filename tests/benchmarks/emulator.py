@@ -78,7 +78,11 @@ def resnet18_beside_the_emulator():
         path = Path(folder, "resnet18.onnx")
         unsigned = quantization.QuantType.QUInt8
         quantization.quantize_static(
-            float_resnet18(chance), path, OneImage(feeds), activation_type=unsigned, weight_type=unsigned
+            float_resnet18(chance),
+            path,
+            OneImage(feeds),
+            activation_type=unsigned,
+            weight_type=unsigned,
         )
         session, ctx = emulated(path), dev.context()
         graph, inputs = ctx.load(path), {"x": registered(dev, ctx, feeds["x"])}

@@ -55,9 +55,7 @@ def test_only_the_second_meeting_with_a_restart_is_the_codes_fault():
     assert (point.effect, rules(point.errors)) == ("restart", ["stale-after-restart"])
 
 
-@pytest.mark.parametrize(
-    ("chained", "raises", "points"), [(1, (), 0), (0, (), 1), (0, (OSError,), 0)]
-)
+@pytest.mark.parametrize(("chained", "raises", "points"), [(1, (), 0), (0, (), 1), (0, OSError, 0)])
 def test_code_may_raise_an_error_of_its_own(chained, raises, points):
     def translates(dev):
         try:
@@ -77,3 +75,8 @@ def test_code_that_is_wrong_with_no_fault_is_reported_once(ending):
 def test_an_unknown_effect_is_refused():
     with pytest.raises(htpsim.InvalidRequest, match="no effect 'explode'"):
         htpsim.sweep(careful, effects=["explode"])
+
+
+def test_a_function_that_would_not_run_is_refused():
+    with pytest.raises(htpsim.InvalidRequest, match="runs nothing"):
+        htpsim.sweep(lambda dev: (yield))

@@ -58,10 +58,11 @@ def htp(request: pytest.FixtureRequest, _htp_profile: object) -> Iterator[Checke
     from pytest_htpsim.trial import Trial
 
     options = _marked(request.node)
-    # A test that asks for the fixture as it runs could not be repeated for each chip.
-    chosen = [_htp_profile, options.get("profile"), *request.config.getoption("htp_profile")]
-    if profile := next(filter(None, chosen), None):
-        options["profile"] = profile
+    named = options.pop("profile", None) or request.config.getoption("htp_profile")
+    if not isinstance(named, list | tuple):
+        options["profile"] = named
+    elif named:  # A test that asks for the fixture only as it runs was not repeated for each.
+        options["profile"] = _htp_profile or named[0]
     trial = request.node.stash[_TRIAL] = Trial(request.node, options)
     yield trial.device
     trial.finish()

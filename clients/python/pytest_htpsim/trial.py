@@ -1,6 +1,7 @@
 """One test's device, from its making to the verdict."""
 
 import hashlib
+import inspect
 import re
 import shutil
 import tempfile
@@ -18,6 +19,7 @@ from htpsim_device.core.calls import Call, Caller
 from htpsim_device.core.wording import quoted
 
 _OPTIONS = ("profile", "mode", "overrides", "fail_on", "seed", "kernels")
+_NOT_THE_USERS = ("_pytest.", "pytest_")
 _LONGEST_FILE_STEM = 100
 
 
@@ -110,10 +112,14 @@ class Trial:
 
 
 def _others_may_clean_up(item: pytest.Item) -> bool:
-    """Whether a fixture or a finalizer of the test can still use the device after it."""
+    """Whether a fixture's teardown, or a finalizer, can still use the device after the test."""
     fixtures = vars(item)["_fixtureinfo"]
-    definitions = (each for group in fixtures.name2fixturedefs.values() for each in group)
-    return "request" in fixtures.argnames or any("htp" in each.argnames for each in definitions)
+    return "request" in fixtures.argnames or any(
+        "request" in each.argnames or inspect.isgeneratorfunction(each.func)
+        for group in fixtures.name2fixturedefs.values()
+        for each in group
+        if each.scope == "function" and not each.func.__module__.startswith(_NOT_THE_USERS)
+    )
 
 
 def _never_fired(fault: FaultInfo) -> str:

@@ -13,6 +13,7 @@ from htpsim_device.core.objects import DeviceObject
 from htpsim_device.core.records import Request
 from htpsim_device.core.state import Core
 from htpsim_device.fastrpc.sessions import Session, Sessions
+from htpsim_device.qnn.registrations import Registration
 
 _ID_FIELDS = frozenset({"id", "src", "dst", *Kind})
 
@@ -57,8 +58,7 @@ class Faults:
         watching = [fault for fault in self._armed if fault.spec.call == call.call_name]
         if not watching:
             return
-        named = [obj for obj in map(self._core.objects.find, _ids_in(call)) if obj]
-        involved = [owner for obj in named for owner in obj.lineage()]
+        involved = self._involved_in(call)
         failure = None
         for fault in watching:
             if fault.spec.target not in (None, *(obj.id for obj in involved)):
@@ -69,6 +69,16 @@ class Faults:
                 failure = self._fire(fault, involved) or failure
         if failure is not None:
             raise failure
+
+    def _involved_in(self, call: Call[Any]) -> list[DeviceObject]:
+        """What the call names, the buffers behind that, their owners, and a default session."""
+        named = [obj for obj in map(self._core.objects.find, _ids_in(call)) if obj]
+        named += [obj.tensor.buffer for obj in named if isinstance(obj, Registration)]
+        involved = [owner for obj in named for owner in obj.lineage()]
+        if vars(call).get("session", "") is None and not vars(call).get("reservation"):
+            process = involved[0].process if involved else self._core.frame.process
+            involved += self._sessions.defaults_of(process)[:1]
+        return involved
 
     def _fire(self, fault: Fault, involved: list[DeviceObject]) -> Violation | None:
         """After a restart or a kill the call goes on, and meets whatever of its own is stale."""

@@ -2,7 +2,8 @@
 
 from typing import Annotated
 
-from pydantic import Field, JsonValue
+from pydantic import AfterValidator, Field, JsonValue
+from pydantic_core import to_json
 
 from htpsim_device.core.calls import Call, Create, Delete, Get, Info, ListAll, Reply
 from htpsim_device.core.fields import Id, Name, NumpyInteger
@@ -14,6 +15,12 @@ from htpsim_device.memory.calls import TensorInfo, TensorRef
 # What the fields of FastRPC's scalars word can count.
 _Arguments = Annotated[tuple[TensorRef, ...], Field(max_length=255)]
 Method = Annotated[int, Field(strict=True, ge=0, le=31), NumpyInteger]
+
+
+def _require_text(params: dict[str, JsonValue]) -> dict[str, JsonValue]:
+    """JSON can spell half a surrogate pair, which no reply or journal could hold."""
+    to_json(params)
+    return params
 
 
 class Parameter(Record):
@@ -50,7 +57,9 @@ class OpenKernel(Create[KernelInfo]):
     kernel: Name
     session: Id | None = Field(None, description="By default, the reservation's, or the default.")
     reservation: Id | None = Field(None, description="With none, each call borrows what is free.")
-    params: dict[Name, JsonValue] = Field(default_factory=dict)
+    params: Annotated[dict[Name, JsonValue], AfterValidator(_require_text)] = Field(
+        default_factory=dict
+    )
     constants: dict[Name, TensorRef] = Field(default_factory=dict)
 
     @property

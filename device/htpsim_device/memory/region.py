@@ -133,8 +133,8 @@ class Region:
 
     def do_cache_work(self) -> None:
         """Let both sides see the newest bytes."""
-        self.invalidate_cache()
         self.clean_cache()
+        self.invalidate_cache()
 
 
 class Tensor(Region):

@@ -1,8 +1,9 @@
 """What the DSP sees of a buffer on a chip that is not IO-coherent."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
+from numpy.typing import NDArray
 
 from htpsim_device.core import catalogue
 from htpsim_device.core.findings import Event, Violation
@@ -11,12 +12,14 @@ from htpsim_device.memory.pages import Bytes, Pages
 from htpsim_device.memory.ranges import RangeSet, Span
 
 _COMPARED_AT_ONCE = 2**22  # Bounds the temporary that a comparison takes.
+_LINE_BYTES = 64
 
 
 class Shadow:
     """The CPU's pages stand for its cache, and this copy for the DRAM behind it.
 
-    A byte on which the two differ is stale: for the CPU if the DSP wrote it, else for the DSP.
+    Either side can write through a raw view, with no call. So a third copy keeps what both last
+    agreed on, and a side has written wherever it differs from that.
     """
 
     def __init__(self, cpu: Callable[[], Bytes], dsp: Pages, now: Callable[[], Event]) -> None:
@@ -25,28 +28,31 @@ class Shadow:
         self.holders = 0
         self._cpu = cpu
         self._now = now
-        self._dsp_wrote = RangeSet()
+        self._agreed = np.zeros(dsp.bytes.size, np.uint8)  # Unbacked until it is written.
+        self._open_to_dsp = RangeSet()  # Elsewhere, its side is known to equal the agreed bytes.
         self._last_write: dict[bool, Event] = {}  # By whether it was the CPU's.
 
     def clean(self, span: Span) -> None:
-        """Let the DSP see what the CPU wrote."""
-        for part in self._dsp_wrote.outside(span):
-            self.bytes[part.start : part.end] = self._cpu()[part.start : part.end]
+        """Let the DSP see what the CPU wrote. Over the DSP's own stores, whole lines win."""
+        for part in self._open_to_dsp.outside(span):
+            self._carry(self._cpu(), self.bytes, part, 1)
+        for part in self._open_to_dsp.within(span):
+            self._carry(self._cpu(), self.bytes, part, _LINE_BYTES)
 
     def invalidate(self, span: Span) -> None:
         """Let the CPU see what the DSP wrote."""
-        for part in self._dsp_wrote.within(span):
-            self._cpu()[part.start : part.end] = self.bytes[part.start : part.end]
-        self._dsp_wrote.discard(span)
+        for part in self._open_to_dsp.within(span):
+            self._carry(self.bytes, self._cpu(), part, 1)
+        self._open_to_dsp.discard(span)
 
     def inspect(self, access: Access) -> Violation | None:
         on_cpu = access.agent is Agent.CPU
         # A view on the CPU is how the SDK reads results, so it counts as a read.
         if access.use is Use.WRITE or (access.use is Use.VIEW and not on_cpu):
             return None
-        others = self._dsp_wrote.within if on_cpu else self._dsp_wrote.outside
         for piece in access.pieces:
-            if stale := self._difference(others(piece.span)):
+            parts = self._open_to_dsp.within(piece.span) if on_cpu else [piece.span]
+            if stale := self._changes_in(self.bytes if on_cpu else self._cpu(), parts):
                 return self._violation(access, piece.offset_of(stale), stale.size, on_cpu=on_cpu)
         return None
 
@@ -55,20 +61,36 @@ class Shadow:
         if access.use is Use.READ:
             return
         self._last_write[on_cpu] = self._now()
-        if access.use is Use.WRITE:
-            for piece in access.pieces:
-                (self._dsp_wrote.discard if on_cpu else self._dsp_wrote.add)(piece.span)
+        for _, span in access.pieces:
+            if not on_cpu:
+                self._open_to_dsp.add(span)
+            if access.use is Use.WRITE:  # It supersedes whatever the other side had written.
+                for part in self._open_to_dsp.within(span):
+                    other = self.bytes if on_cpu else self._cpu()
+                    self._agreed[part.start : part.end] = other[part.start : part.end]
+                if on_cpu:
+                    self._open_to_dsp.discard(span)
 
-    def _difference(self, spans: Iterable[Span]) -> Span | None:
-        """From the first byte on which the two sides differ to the last."""
+    def _differences(self, side: Bytes, span: Span) -> Iterator[tuple[slice, NDArray[np.bool_]]]:
+        for start in range(span.start, span.end, _COMPARED_AT_ONCE):
+            chunk = slice(start, min(start + _COMPARED_AT_ONCE, span.end))
+            if (differs := side[chunk] != self._agreed[chunk]).any():
+                yield chunk, differs
+
+    def _carry(self, writer: Bytes, reader: Bytes, span: Span, line_bytes: int) -> None:
+        for chunk, differs in self._differences(writer, span):
+            if line_bytes > 1:
+                lines = np.logical_or.reduceat(differs, range(0, differs.size, line_bytes))
+                differs = lines.repeat(line_bytes)[: differs.size]
+            for copy in (reader, self._agreed):
+                np.copyto(copy[chunk], writer[chunk], where=differs)
+
+    def _changes_in(self, side: Bytes, spans: Iterable[Span]) -> Span | None:
+        """From the first byte that a side has changed to the last."""
         first = last = -1
-        for span in spans:
-            for start in range(span.start, span.end, _COMPARED_AT_ONCE):
-                end = min(start + _COMPARED_AT_ONCE, span.end)
-                differs = self.bytes[start:end] != self._cpu()[start:end]
-                if differs.any():
-                    first = first if first >= 0 else start + int(np.argmax(differs))
-                    last = end - int(np.argmax(differs[::-1]))
+        for chunk, differs in (each for span in spans for each in self._differences(side, span)):
+            first = first if first >= 0 else chunk.start + int(np.argmax(differs))
+            last = chunk.stop - int(np.argmax(differs[::-1]))
         return Span(first, last - first) if first >= 0 else None
 
     def _violation(self, access: Access, offset: int, size: int, *, on_cpu: bool) -> Violation:

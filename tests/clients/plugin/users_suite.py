@@ -100,7 +100,15 @@ class TestLeaks:
         with htp.alloc(8) as buffer:
             yield buffer
 
-    def test_failed_leak(self, htp):
+    @pytest.fixture
+    def stack(self):
+        with contextlib.ExitStack() as stack:
+            yield stack
+
+    def test_passed_an_unrelated_fixture_cleans_up(self, htp, stack):
+        stack.enter_context(htp.alloc(8))
+
+    def test_failed_leak(self, htp, tmp_path):
         htp.alloc(8)
 
     def test_passed_a_fixture_cleans_up(self, frame):
@@ -129,3 +137,29 @@ def test_skipped_after_a_mistake(htp):
     with contextlib.suppress(htpsim.DeviceError):
         misuse(htp)
     pytest.skip()
+
+
+def test_failed_nested_excuses_count_once(htp):
+    buffer = htp.alloc(8)
+    for outer, inner in [
+        (htp.allow("out-of-bounds"), htp.expect("out-of-bounds")),
+        (contextlib.nullcontext(), contextlib.suppress(htpsim.DeviceError)),
+    ]:
+        with outer, inner:
+            buffer.read(9, 1)
+
+
+def test_failed_fault_deleted_unfired(htp):
+    with htp.process("camera") as camera:
+        camera.inject("invoke")
+
+
+def test_passed_expected_in_another_process(htp):
+    camera = htp.process("camera")
+    with camera.expect("use-after-free"):
+        misuse(camera)
+
+
+@pytest.mark.parametrize("chip", [pytest.param("SM8350", marks=pytest.mark.htp(profile="SM8350"))])
+def test_passed_a_parameters_marker_wins(htp, chip):
+    assert htp.capabilities().profile == chip

@@ -109,3 +109,14 @@ def test_a_process_that_exits_gives_back_its_part_of_the_dsp(dev):
     assert rules(leaks) == ["leak"] * 4
     stats = dev.stats()
     assert (stats.live.sessions, stats.vtcm.used_bytes, stats.host_heap.used_bytes) == (0, 0, 0)
+
+
+def test_a_target_is_met_behind_a_registration_and_as_the_default_session(dev, ctx):
+    x = ctx.register(room(dev, 4))
+    dev.inject("execute", target=x.buffer)
+    with refused("injected-fault"):
+        declared(ctx).run({"x": x})
+    dev.inject("open_kernel", target=ctx.session)
+    dev.kernel("copy", session=dev.session())
+    with refused("injected-fault"):
+        dev.kernel("copy")

@@ -144,3 +144,9 @@ def test_a_bad_call_names_its_cause(dev):
         kernel.invoke([x, x], [room(dev, 3)])
     with refused("misaligned"):
         kernel.invoke([x, x], [dev.alloc(32).tensor("float32", 4, offset=2)])
+
+
+def test_half_a_surrogate_pair_in_params_is_malformed(rest):
+    body = rb'{"kernel": "quantize", "params": {"scale": 1, "w": "\ud800"}}'
+    reply = rest.post("/kernels", content=body, headers={"Content-Type": "application/json"})
+    assert (reply.status_code, "surrogate" in reply.json()["detail"]) == (422, True)

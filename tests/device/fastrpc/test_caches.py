@@ -2,6 +2,7 @@
 
 import pytest
 
+import htpsim
 from tests.support import filled, refused, room, rules, running, unary
 
 
@@ -113,3 +114,33 @@ def test_only_a_chip_that_needs_a_sync_pays_for_it(make_device, coherent):
     dev = make_device(io_coherent=coherent)
     dev.alloc(2**20).sync("to_device")
     assert (dev.stats().time_us == 0) == coherent
+
+
+@pytest.mark.parametrize("reader", ["copy", "graph"])
+def test_a_held_view_can_write_over_what_the_dsp_wrote(reader):
+    with htpsim.Device(overrides={"io_coherent": False}) as dev:
+        x, y, ctx = room(dev, 4), room(dev, 4), dev.context()
+        dev.session().map(x.buffer)
+        view = x.array
+        dev.copy(filled(dev, [1.1] * 4).buffer, x.buffer)
+        view[:] = 9
+        if reader == "copy":
+            x.buffer.sync("to_device")
+            dev.copy(x.buffer, y.buffer)
+        else:
+            unary(ctx, "Abs").run({"x": ctx.register(x)}, {"y": ctx.register(y)})
+        assert (y.read().tolist(), dev.findings()) == ([9] * 4, [])
+
+
+def test_a_kernel_that_only_looks_through_a_raw_view_wrote_nothing():
+    def fetch(dsp, inputs, outputs):
+        outputs[0].write(dsp.mapped(3).array)
+
+    with running(fetch, io_coherent=False) as (dev, _):
+        session, frame, y = dev.session(), dev.alloc(4), room(dev, 4, "uint8")
+        kernel = dev.kernel("own", session=session)
+        session.map(frame)
+        for number in (1, 2, 3):
+            frame.array[:] = number
+            frame.sync("to_device")
+            assert kernel.invoke([], [y])[0].read().tolist() == [number] * 4

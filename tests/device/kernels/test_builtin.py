@@ -98,3 +98,10 @@ def test_wrong_arguments_are_refused(local, name, inputs, output):
     with refused("tensor-mismatch"):
         local.kernel(name).invoke(tensors, [y])
     assert local.stats().dma_bytes == 0
+
+
+def test_an_empty_product_takes_no_time_however_many_rows_it_has(local):
+    buffer = local.alloc(4)
+    operands = [buffer.tensor("int8", shape) for shape in ((2**48, 0), (0, 0))]
+    (y,) = local.kernel("matmul").invoke(operands, [buffer.tensor("int32", 1)])
+    assert y.shape == (2**48, 0)

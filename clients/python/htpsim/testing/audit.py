@@ -4,9 +4,19 @@ from collections.abc import Callable
 from typing import Any, cast
 
 from htpsim.transports import Transport
-from htpsim_device.control.calls import Close, FaultInfo, GetFindings, ListFaults, Reset
+from htpsim_device.control.calls import (
+    Close,
+    DeleteFault,
+    ExitProcess,
+    FaultInfo,
+    GetFindings,
+    ListFaults,
+    Reset,
+)
 from htpsim_device.core.calls import Call, Caller, Reply, ReplyT
 from htpsim_device.core.findings import Finding
+
+_ENDINGS = {call.call_name for call in (Close, Reset, ExitProcess, DeleteFault)}
 
 
 class Audit:
@@ -16,16 +26,16 @@ class Audit:
         self._inner = inner
         self.device_id, self.url = inner.device_id, inner.url
         self._findings: dict[str, Finding] = {}
-        self._unfired: list[FaultInfo] = []
+        self._faults: dict[str, FaultInfo] = {}
         self._ended = False
         self.on_call: Callable[[Call[Any], Caller], None] = lambda call, caller: None
 
     def call(self, call: Call[ReplyT], caller: Caller) -> ReplyT:
         self.on_call(call, caller)
-        if call.call_name not in (Close.call_name, Reset.call_name):
+        if call.call_name not in _ENDINGS:
             return self._inner.call(call, caller)
         self.findings()
-        self._unfired = self.unfired_faults()
+        self.unfired_faults()
         reply = self._inner.call(call, caller)
         self._findings |= {leak.id: leak for leak in cast("Reply", reply).findings}
         self._ended = isinstance(call, Close)
@@ -41,5 +51,7 @@ class Audit:
         return list(self._findings.values())
 
     def unfired_faults(self) -> list[FaultInfo]:
-        armed = [] if self._ended else self._inner.call(ListFaults(), Caller())
-        return [*self._unfired, *(fault for fault in armed if not fault.fired)]
+        """Those that were deleted too."""
+        if not self._ended:
+            self._faults |= {each.id: each for each in self._inner.call(ListFaults(), Caller())}
+        return [fault for fault in self._faults.values() if not fault.fired]

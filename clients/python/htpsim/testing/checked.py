@@ -1,6 +1,7 @@
 """A device that knows which findings its test meant to cause."""
 
-from collections import Counter
+import copy
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from typing import Self
 
@@ -26,7 +27,7 @@ class CheckedDevice(Device):
     audit: Audit
     _fail_on: frozenset[str]
     _allowed: Counter[str]  # By rule.
-    _excused: Counter[str]  # By finding: repeats merge, so it is occurrences that are excused.
+    _excused: defaultdict[str, set[int]]  # Repeats merge, so this has each finding's occurrences.
 
     @classmethod
     def around(cls, device: Device, fail_on: Iterable[str] = ()) -> Self:
@@ -34,8 +35,13 @@ class CheckedDevice(Device):
         audit = Audit(device._link.transport)
         checked = cls._over(Link(audit), owned=True)
         checked.audit, checked._fail_on = audit, frozenset(fail_on)
-        checked._allowed, checked._excused = Counter(), Counter()
+        checked._allowed, checked._excused = Counter(), defaultdict(set)
         return checked
+
+    def process(self, name: str) -> "CheckedDevice":
+        view = copy.copy(self)
+        vars(view).update(vars(super().process(name)))
+        return view
 
     def expect(self, rule: str) -> "Expectation":
         """In a `with`: the block must break `rule`. Its refusal is caught, and it is excused."""
@@ -53,10 +59,10 @@ class CheckedDevice(Device):
             for finding in self.audit.findings()
             if (finding.severity == "error" or finding.rule in self._fail_on)
             and not (finding.injected or self._allowed[finding.rule])
-            and finding.count > self._excused[finding.id]
+            and finding.count > len(self._excused[finding.id])
         ]
         for finding in guilty:
-            self._excused[finding.id] = finding.count
+            self._excused[finding.id].update(range(finding.count))
         return guilty
 
 
@@ -73,9 +79,9 @@ class _Excuse:
 
     def _excuse_the_block(self) -> None:
         for finding in self._device.audit.findings():
-            repeats = finding.count - self._before.get(finding.id, 0)
+            repeats = range(self._before.get(finding.id, 0), finding.count)
             if repeats and finding.rule == self._rule:
-                self._device._excused[finding.id] += repeats
+                self._device._excused[finding.id].update(repeats)
                 self.findings.append(finding)
 
 

@@ -1,5 +1,6 @@
 """Fault sweeps, as SQLite tests itself: fail each call in turn, and see what the code does."""
 
+import inspect
 import textwrap
 import traceback
 from collections.abc import Callable, Iterable
@@ -17,6 +18,7 @@ from htpsim_device.core.findings import Finding
 from htpsim_device.core.wording import plural, quoted
 
 _FAULTABLE = frozenset(get_args(FaultableCall))
+_RUNS_LATER = (inspect.iscoroutinefunction, inspect.isgeneratorfunction, inspect.isasyncgenfunction)
 _OUTCOMES = {"fail": "fails", "restart": "meets a restart", "kill-session": "loses its session"}
 
 
@@ -63,7 +65,7 @@ def sweep(
     function: Callable[[CheckedDevice], object],
     *,
     effects: Iterable[Effect] = ("fail", "restart"),
-    raises: tuple[type[BaseException], ...] = (),
+    raises: type[BaseException] | Iterable[type[BaseException]] = (),
     fail_on: Iterable[str] = (),
     url: str | None = None,
     **options: Any,
@@ -76,13 +78,18 @@ def sweep(
     effects, warnings = list(effects), ["leak", *map(known_rule, fail_on)]
     if unknown := [effect for effect in effects if effect not in _OUTCOMES]:
         raise InvalidRequest(f"there is no effect {quoted(unknown)}; there are {quoted(_OUTCOMES)}")
+    if any(test(function) for test in _RUNS_LATER):
+        raise InvalidRequest(
+            "calling a coroutine or a generator runs nothing; sweep a plain function"
+        )
+    own_errors = (raises,) if isinstance(raises, type) else tuple(raises)
     report = SweepReport()
 
     def run(nth: int, effect: Effect | None) -> list[_Seen]:
         device = connect(url, **options) if url else Device(**options)
         with CheckedDevice.around(device, warnings) as dev:
             seen = _watch(dev, nth, effect)
-            crash = _crash_of(function, dev, raises if effect else ())
+            crash = _crash_of(function, dev, own_errors if effect else ())
         findings = dev.take_unexcused()
         report.runs += 1
         if findings or crash:

@@ -27,11 +27,13 @@ def tiled_product(
     """y[..., N] from a[..., K] and b[K, N]. Both functions are told their tile's columns."""
     m, (k, n) = math.prod(a.shape[:-1]), b.shape
     clock = dsp.core.clock
+    if m * n == 0:
+        return
 
     def wanted(rows: int, depth: int, columns: int) -> list[tuple[str, int]]:
         return [(a.dtype, rows * depth), (b.dtype, depth * columns), (y.dtype, rows * columns)]
 
-    steps, room = [max(1, m), max(1, k), max(1, n)], room_bytes(dsp)
+    steps, room = [m, max(1, k), n], room_bytes(dsp)
     while padded_bytes(wanted(*steps)) > room and max(steps) > 1:
         longest = steps.index(max(steps))
         steps[longest] = -(-steps[longest] // 2)
