@@ -4,6 +4,7 @@ Each function of `ROWS` returns seconds, measured and baseline, as medians of in
 """
 
 import contextlib
+import math
 import socket
 import statistics
 import subprocess
@@ -116,28 +117,18 @@ def serve_until_healthy():
 
 
 def calls_beside_a_long_graph():
-    """A small run and an allocation over REST, while another device keeps every core at work."""
-    size, steps = 1024, 20
-    nodes = [node("MatMul", f"t{i} t{i}", f"t{i + 1}") for i in range(steps)]
+    """A small run and an allocation over REST, while another device runs a two-second graph."""
     with _server() as server, htpsim.connect(server.url) as busy, htpsim.connect(server.url) as dev:
-        heavy_ctx, ctx = busy.context(), dev.context()
-        heavy = heavy_ctx.build(
-            [port("t0", (size, size))], [port(f"t{steps}", (size, size))], nodes
-        )
-        identity = registered(busy, heavy_ctx, np.eye(size))
+        ctx = dev.context()
         light, x = unary(ctx), registered(dev, ctx, [1, 2, 3, 4])
+        seconds_a_step = _seconds(_matrix_powers(busy, 20)) / 20
+        neighbour = threading.Thread(target=_matrix_powers(busy, math.ceil(2 / seconds_a_step)))
 
         def calls():
             light.run({"x": x})
             dev.alloc(4096).close()
 
-        def keep_busy():
-            until = time.monotonic() + 2
-            while time.monotonic() < until:
-                heavy.run({"t0": identity})
-
-        idle = [_seconds(calls) for _ in range(300)]
-        neighbour, meanwhile = threading.Thread(target=keep_busy), []
+        idle, meanwhile = [_seconds(calls) for _ in range(300)], []
         neighbour.start()
         while neighbour.is_alive():
             meanwhile.append(_seconds(calls))
@@ -154,6 +145,15 @@ ROWS = {
     serve_until_healthy: 2,
     calls_beside_a_long_graph: 5,
 }
+
+
+def _matrix_powers(dev, steps, shape=(1024, 1024)):
+    """The function that runs a graph which keeps every core at work."""
+    ctx = dev.context()
+    nodes = [node("MatMul", f"t{i} t{i}", f"t{i + 1}") for i in range(steps)]
+    graph = ctx.build([port("t0", shape)], [port(f"t{steps}", shape)], nodes)
+    identity = registered(dev, ctx, np.eye(*shape))
+    return lambda: graph.run({"t0": identity})
 
 
 def _seconds(function, *arguments):
