@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property
 from pathlib import Path
 from typing import Any, TypedDict, Unpack
 
@@ -46,6 +47,10 @@ class Registration(Handle[calls.RegistrationInfo], Tensor):
     def __init__(self, link: Link, made: calls.RegistrationInfo, buffer: Buffer) -> None:
         Handle.__init__(self, link, made)
         Tensor.__init__(self, buffer, made.offset, made.dtype, made.shape, made.id)
+
+    @cached_property
+    def _whole(self) -> graph_calls.RegistrationRef:
+        return graph_calls.RegistrationRef(registration=self.id)
 
     def _which(self) -> dict[str, Any]:
         return {"reference": self.reference}
@@ -196,7 +201,7 @@ class Context(Handle[calls.ContextInfo]):
 
 def _binding(given: Binding) -> Any:
     if isinstance(given, Registration):
-        return {"registration": given.id}
+        return given._whole
     if isinstance(given, Tensor):
         in_place = {"registration": given.registration, "shape": given.shape}
         return in_place if given.registration else given._ref()

@@ -1,7 +1,10 @@
 """ONNX Runtime's CPU provider in this process, bound straight onto the device's pages."""
 
 import re
+import weakref
 from typing import Any
+
+from numpy.typing import NDArray
 
 from htpsim_device.qnn.engine import Arrays, EngineError, EngineOutOfMemory
 
@@ -42,22 +45,35 @@ class OrtProgram:
     def __init__(self, session: Any) -> None:
         self._session = session
         self._output_names = list(dict.fromkeys(port.name for port in session.get_outputs()))
+        # Binding costs more than a small graph's run, so it is kept for the very same arrays.
+        self._names: list[str] = []
+        self._bound: list[weakref.ref[NDArray[Any]]] = []
+        self._binding: Any = None
 
     def run(self, inputs: Arrays, outputs: Arrays) -> Arrays:
-        binding = self._session.io_binding()
+        names, arrays = [*inputs, *outputs], [*inputs.values(), *outputs.values()]
+        others = [name for name in self._output_names if name not in outputs]
+        same = names == self._names and [id(ref()) for ref in self._bound] == list(map(id, arrays))
         try:
-            for name, array in inputs.items():
-                binding.bind_input(name, "cpu", 0, array.dtype, array.shape, array.ctypes.data)
-            for name, array in outputs.items():
-                binding.bind_output(name, "cpu", 0, array.dtype, array.shape, array.ctypes.data)
-            others = [name for name in self._output_names if name not in outputs]
-            for name in others:
-                binding.bind_output(name)
+            binding = self._binding if same and not others else self._bind(inputs, outputs, others)
             self._session.run_with_iobinding(binding)
         except Exception as error:
             raise _plain(error) from None
         if not others:
+            if not same:
+                self._names, self._binding = names, binding
+                self._bound = list(map(weakref.ref, arrays))
             return {}
         results = zip(others, binding.get_outputs()[len(outputs) :], strict=True)
         # An output that is an input comes back as that very memory, which a move may overwrite.
         return {name: inputs[name].copy() if name in inputs else r.numpy() for name, r in results}
+
+    def _bind(self, inputs: Arrays, outputs: Arrays, others: list[str]) -> Any:
+        binding = self._session.io_binding()
+        for name, array in inputs.items():
+            binding.bind_input(name, "cpu", 0, array.dtype, array.shape, array.ctypes.data)
+        for name, array in outputs.items():
+            binding.bind_output(name, "cpu", 0, array.dtype, array.shape, array.ctypes.data)
+        for name in others:
+            binding.bind_output(name)
+        return binding

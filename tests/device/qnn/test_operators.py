@@ -113,6 +113,26 @@ def test_gelu_is_fused_through_the_quantization_inside_it(context):
     assert [each.op for each in build(context, nodes).plan.costliest_nodes] == ["Gelu"]
 
 
+@pytest.mark.parametrize("precision", ["exact", "fp16"])
+def test_an_if_is_folded_when_shapes_settle_its_condition(context, precision):
+    branches = {
+        "then_branch": onnx_model(
+            [], [port("a", "n")], [node("Add", "x one", "a")], CONSTANTS
+        ).graph,
+        "else_branch": onnx_model([], [port("b", "n")], [node("Neg", "x", "b")]).graph,
+    }
+    nodes = [node("Size", "x", "n"), node("Equal", "n two", "c"), node("If", "c", "y", **branches)]
+    model = onnx_model([port("x", "n")], [port("y", "n")], nodes, {"two": np.array(2)})
+    for sizes, cpu_nodes, values, expected in (
+        ({"dims": {"n": 2}}, [], [1, 2], [2, 3]),
+        ({"dims": {"n": 1}}, [], [1], [-1]),
+        ({"bounds": {"n": 2}}, ["If_2"], [1], [-1]),
+    ):
+        graph = context.load(model.SerializeToString(), precision=precision, **sizes)
+        assert graph.plan.cpu_nodes == cpu_nodes
+        assert graph.run({"x": values})["y"].read().tolist() == expected
+
+
 def test_a_models_own_functions_are_inlined(context):
     model = onnx_model([port("x")], [port("y")], [node("Twice", "x", "y")])
     model.graph.node[0].domain = "mine"

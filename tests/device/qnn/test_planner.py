@@ -78,6 +78,20 @@ def test_a_split_likewise(axis, in_place):
     assert (plan.spill_fill_bytes == 0) == in_place
 
 
+@pytest.mark.parametrize(("skip", "spills"), [("n", []), ("a", ["a"])])
+def test_an_untiled_node_spills_only_what_it_has_no_room_for(context, skip, spills):
+    nodes = [
+        node("Neg", "x", "a"),
+        node("Neg", "a", "b"),
+        node("InstanceNormalization", "b one one", "n"),
+        node("Add", f"n {skip}", "y"),
+    ]
+    ports = [port("x", (1, 1, 3 * 2**19))], [port("y", (1, 1, 3 * 2**19))]
+    plan = context.build(*ports, nodes, {"one": np.float32([1])}).plan
+    assert [each.name for each in plan.spills] == spills
+    assert plan.vtcm_peak_bytes <= 8 * MIB
+
+
 def test_large_tensors_are_tiled_and_their_spill_fill_is_charged(local, context):
     ports = [port("x", [2**24])], [port("y", [2**24])]
     graph = context.build(*ports, chain("Neg", "Neg", "Neg", "Neg"))

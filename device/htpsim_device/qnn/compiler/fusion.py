@@ -154,6 +154,8 @@ def _absorbing(network: Network, absorbs: Callable[[Operation, Operation], bool]
 def _tail_of(outputs: Sequence[Operand], wiring: Wiring) -> Operation | None:
     """The one reader of a result, if it reads nothing else that varies and keeps the shape."""
     reader = wiring.only_reader(outputs[0])
-    if reader is None or reader.activations != list(outputs) or len(reader.outputs) != 1:
+    if reader is None or reader.type not in _SCALINGS | _CLAMPS:
+        return None
+    if reader.activations != list(outputs) or len(reader.outputs) != 1:
         return None
     return reader if reader.outputs[0].shape == outputs[0].shape else None

@@ -11,6 +11,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from itertools import accumulate
+from typing import NamedTuple
 
 from htpsim_device.qnn.compiler.network import RESHAPES, Network, Operand, Operation
 
@@ -37,6 +38,18 @@ class _Block:
         return block
 
 
+class _Step(NamedTuple):
+    spare_bytes: int  # Beside the room that its operation works in.
+    in_that_room: dict[Operand, _Block]
+
+    @property
+    def room_bytes(self) -> int:
+        """For all the blocks that stay in VTCM."""
+        held = self.in_that_room.items()
+        staying = (operand for operand, block in held if not (block.external or block.spilled))
+        return max(0, self.spare_bytes + sum(operand.htp_bytes for operand in staying))
+
+
 @dataclass
 class Layout:
     vtcm_peak_bytes: int = 0
@@ -57,15 +70,21 @@ def laid_out(part: Network, vtcm_bytes: int) -> Layout:
     block_of = _blocks(part, layout.views)
     own = [block for block in dict.fromkeys(block_of.values()) if not block.external]
     tile_bytes = vtcm_bytes // _TILE_SHARE
-    reserved = [untiled_bytes(op) or tile_bytes for op in part.operations]
-    _spill(own, [vtcm_bytes - size for size in reserved])
+    steps = [
+        _Step(
+            vtcm_bytes - untiled_bytes(op), {x: block_of[x] for x in (*op.activations, *op.outputs)}
+        )
+        if op.type in NEVER_TILED
+        else _Step(vtcm_bytes - tile_bytes, {})
+        for op in part.operations
+    ]
+    _spill(own, steps)
 
     spilled = [block for block in own if block.spilled]
     layout.spills = [block.tensor for block in spilled]
     layout.in_ddr = {each for each, block in block_of.items() if block.external or block.spilled}
-    steps = len(part.operations)
-    layout.spill_fill_bytes = max(_bytes_by_step(spilled, steps))
-    resident = _bytes_by_step((block for block in own if not block.spilled), steps)
+    layout.spill_fill_bytes = max(_bytes_by_step(spilled, len(steps)))
+    resident = _bytes_by_step((block for block in own if not block.spilled), len(steps))
     for op, resident_bytes in zip(part.operations, resident, strict=True):
         streamed = () if op in layout.views else {*op.inputs, *op.outputs}
         streamed_bytes = sum(x.htp_bytes for x in streamed if x.constant or x in layout.in_ddr)
@@ -117,7 +136,7 @@ def _joins_in_place(op: Operation, sources: list[_Block]) -> bool:
     )
 
 
-def _spill(blocks: Iterable[_Block], room_by_step: list[int]) -> None:
+def _spill(blocks: Iterable[_Block], steps: list[_Step]) -> None:
     """Linear scan: where room is short, the block that is needed furthest ahead gives way."""
     starting, ending = defaultdict(list), defaultdict(list)
     for order, block in enumerate(blocks):
@@ -125,18 +144,18 @@ def _spill(blocks: Iterable[_Block], room_by_step: list[int]) -> None:
         ending[block.last_step].append(block)
     candidates: list[tuple[int, int, _Block]] = []
     resident_bytes = 0
-    for step, room_bytes in enumerate(room_by_step):
-        for order, block in starting[step]:
-            if block.tensor.htp_bytes > room_bytes:
+    for index, step in enumerate(steps):
+        for order, block in starting[index]:
+            if block.tensor.htp_bytes > step.room_bytes:
                 block.spilled = True
             elif block.tensor.htp_bytes:
                 resident_bytes += block.tensor.htp_bytes
                 heapq.heappush(candidates, (-block.last_step, order, block))
-        while resident_bytes > max(room_bytes, 0):
+        while resident_bytes > step.room_bytes:
             *_, block = heapq.heappop(candidates)
             block.spilled = True
             resident_bytes -= block.tensor.htp_bytes
-        resident_bytes -= sum(each.tensor.htp_bytes for each in ending[step] if not each.spilled)
+        resident_bytes -= sum(each.tensor.htp_bytes for each in ending[index] if not each.spilled)
 
 
 def _bytes_by_step(blocks: Iterable[_Block], steps: int) -> list[int]:

@@ -101,7 +101,7 @@ class Inference:
         self._sizes = sizes
         self._declared = {value.name: value.type for value in (*graph.value_info, *graph.output)}
         self._limits = limits
-        self.nodes = in_running_order(graph)
+        self.nodes: list[NamedNode] = []
         self.values: dict[str, Value] = {}
         self.failures: dict[str, str] = {}  # By node: what ONNX has against its inputs.
         for tensor in graph.initializer:
@@ -113,8 +113,14 @@ class Inference:
             element_type = helper.np_dtype_to_tensor_dtype(np.dtype(port.dtype))
             of = helper.make_tensor_type_proto(element_type, port.shape_with(sizes))
             self._define(port.name, Value(of, varies=port.shape != port.max_shape))
-        for node in self.nodes:
-            self._visit(node)
+        self._names = {*self.values, *(name for node in graph.node for name in node.output)}
+        pending = in_running_order(graph)[::-1]
+        while pending:
+            if branch := self._branch_taken(node := pending.pop()):
+                pending += reversed(branch)
+            else:
+                self._visit(node)
+                self.nodes.append(node)
 
     def value_of(self, name: str, reader: str) -> Value:
         if name not in self.values:
@@ -128,6 +134,29 @@ class Inference:
         if math.prod(filter(None, value.shape or ())) > MAX_NUMBER:
             raise InvalidRequest(f"the size of {name!r}, of shape {value.shape}, overflows")
         self.values[name] = value
+
+    def _branch_taken(self, named: NamedNode) -> list[NamedNode]:
+        """The nodes that stand for an If whose condition is the same on every run."""
+        node = named.proto
+        condition = self.values.get(node.input[0]) if node.op_type == "If" and node.input else None
+        if condition is None or condition.content is None or condition.varies:
+            return []
+        taken = "then_branch" if numpy_helper.to_array(condition.content).all() else "else_branch"
+        graph = next((each.g for each in node.attribute if each.name == taken), onnx.GraphProto())
+        inner = [helper.make_node("Constant", [], [t.name], value=t) for t in graph.initializer]
+        names = {name for each in (*inner, *graph.node) for name in each.output if name}
+        if not condition.certain or len(graph.output) != len(node.output) or names & self._names:
+            return []
+        self._names |= names
+        results = zip(graph.output, node.output, strict=True)
+        return [
+            *(NamedNode(named.name, constant) for constant in inner),
+            *in_running_order(graph),
+            *(
+                NamedNode(named.name, helper.make_node("Identity", [a.name], [b]))
+                for a, b in results
+            ),
+        ]
 
     def _visit(self, named: NamedNode) -> None:
         node = named.proto
@@ -197,7 +226,7 @@ class Inference:
         if node.domain or not all(r.is_small and r.element_type in DTYPE_NAMES for r in results):
             return
         if node.op_type == "Constant" and results and [a.name for a in node.attribute] == ["value"]:
-            results[0].content = node.attribute[0].t  # The commonest node of all.
+            results[0].content = _weight(node.attribute[0].t).content  # The commonest node of all.
             return
         if node.op_type in _READS_ONLY_SHAPE:
             shapes = {name: value.shape for name, value in known.items()}
