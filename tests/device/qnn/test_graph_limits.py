@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 from onnx import helper
 
@@ -66,6 +67,16 @@ def test_a_rank_that_doubles_at_each_node_is_stopped_early(context):
     nodes = [node("Gather", f"t{i} t{i}", f"t{i + 1}") for i in range(60)]
     with pytest.raises(htpsim.LimitExceeded, match="rank of 't5'"):
         context.build([port("t0", (1, 1), "int64")], [port("t60", (), "int64")], nodes)
+
+
+def test_a_constant_that_folds_to_terabytes_is_refused(context):
+    nodes = [
+        node("ConstantOfShape", "n", "c"),
+        node("ReduceSum", "c", "s"),
+        node("Add", "x s", "y"),
+    ]
+    with pytest.raises(htpsim.LimitExceeded, match="constant 'c'"):
+        context.build([port("x")], [port("y")], nodes, {"n": np.array([2**40])})
 
 
 @pytest.mark.parametrize(

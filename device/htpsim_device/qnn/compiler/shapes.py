@@ -17,7 +17,7 @@ from htpsim_device.core.errors import InvalidRequest
 from htpsim_device.core.fields import MAX_NUMBER
 from htpsim_device.core.limits import Limits
 from htpsim_device.qnn.compiler.model import DTYPE_NAMES, dims_of, is_external, operands, subgraphs
-from htpsim_device.qnn.compiler.network import NamedNode
+from htpsim_device.qnn.compiler.network import NamedNode, Operand
 from htpsim_device.qnn.graph_calls import Dim
 from htpsim_device.qnn.ports import Port
 
@@ -133,6 +133,9 @@ class Inference:
         self._limits.require("rank", len(value.dims or ()), f"the rank of {name!r}")
         if math.prod(filter(None, value.shape or ())) > MAX_NUMBER:
             raise InvalidRequest(f"the size of {name!r}, of shape {value.shape}, overflows")
+        if value.constant:  # The engine will fold it into real memory.
+            size_bytes = Operand(name, value.element_type, value.shape).size_bytes
+            self._limits.require("buffer_bytes", size_bytes, f"the size of constant {name!r}")
         self.values[name] = value
 
     def _branch_taken(self, named: NamedNode) -> list[NamedNode]:
