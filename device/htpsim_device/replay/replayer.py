@@ -1,0 +1,185 @@
+"""Repeating a journal's calls, and comparing what happens with what it says."""
+
+import contextlib
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+from pydantic import ValidationError
+
+from htpsim_device.control.calls import GetStats, Reset, Stats
+from htpsim_device.control.view_calls import SavedJournal
+from htpsim_device.core.calls import Caller
+from htpsim_device.core.errors import DeviceError, InvalidRequest
+from htpsim_device.core.findings import Finding
+from htpsim_device.core.journal import JournalEntry
+from htpsim_device.core.wording import listing, plural
+from htpsim_device.fastrpc.calls import AddressSpaceUse
+from htpsim_device.kernels.definition import KernelDefinition
+from htpsim_device.memory.calls import View
+from htpsim_device.replay.device import ReplayDevice
+from htpsim_device.replay.requests import REPEATABLE
+from htpsim_device.replay.testimony import RULES_OF_CONTENTS, Testimony
+from htpsim_device.vtcm.calls import VtcmUse
+
+_Cause = tuple[str, tuple[str, ...], bool]
+
+
+@dataclass(frozen=True)
+class Replayed:
+    repeated: list[Finding]  # What the replay itself found.
+    believed: list[Finding]  # The journal's, which it would take the data to find.
+    unchecked: dict[str, list[JournalEntry]]  # In words, with the calls that it concerns.
+    differences: list[str]  # Between the journal and the replay. The first is the likely cause.
+
+
+def replay(journal: SavedJournal, kernels: Iterable[KernelDefinition] = ()) -> Replayed:
+    """A user's kernel that is not among `kernels` is believed to have done what it says."""
+    _require_repeatable(journal)
+    with _blaming("the journal's settings", journal):
+        device = ReplayDevice(journal, kernels)
+    with contextlib.closing(device):
+        return _Replay(journal, device).run()
+
+
+class _Replay:
+    def __init__(self, journal: SavedJournal, device: ReplayDevice) -> None:
+        self._journal = journal
+        self._device = device
+        self._told = {finding.id: finding for finding in journal.findings}
+        self._issued_before: dict[str, int] = {}
+        self._found: dict[str, Finding] = {}
+        self._believed: set[_Cause] = set()
+        self._unchecked: defaultdict[str, list[JournalEntry]] = defaultdict(list)
+        self._differences: list[str] = []
+
+    def run(self) -> Replayed:
+        journal = self._journal
+        for entry in journal.calls:
+            with _blaming(f"call {entry.seq}, {entry.call!r}", journal):
+                if entry.call == Reset.call_name:  # It empties the journal, so it is the first.
+                    self._device.resume_after(entry)
+                    self._issued_before = entry.learned["issued"]
+                else:
+                    self._repeat(entry)
+        repeated = [each for each in self._found.values() if _cause(each) not in self._believed]
+        believed = [each for each in journal.findings if _cause(each) in self._believed]
+        if not journal.stats.dropped_findings:
+            told = [each for each in journal.findings if _cause(each) not in self._believed]
+            self._differences += _finding_differences(told, repeated)
+        now = self._device.call(GetStats(), Caller())
+        self._differences += _state_differences(journal.stats, now)
+        return Replayed(repeated, believed, dict(self._unchecked), self._differences)
+
+    def _repeat(self, entry: JournalEntry) -> None:
+        testimony = Testimony(entry, self._told)
+        told = [self._told[each] for each in entry.findings if each in self._told]
+        if entry.call == View.call_name:
+            testimony.take("what was read and written through `.array` views")
+        if any(self._predates_reset(name) for finding in told for name in finding.objects):
+            testimony.take_whole_call("the fate of objects from before the reset")
+        found, refusal = self._device.repeat(testimony)
+        if not testimony.settles_the_call:
+            self._found |= {finding.id: finding for finding in found}
+            self._compare(testimony, found, refusal)
+        self._believed.update(_cause(each) for each in told if each.rule in testimony.excused_rules)
+        for what in testimony.unchecked:
+            self._unchecked[what].append(entry)
+
+    def _compare(
+        self, testimony: Testimony, found: Sequence[Finding], refusal: DeviceError | None
+    ) -> None:
+        entry = testimony.entry
+        told, now = Counter(entry.rules), Counter(finding.rule for finding in found)
+        for rule in (told - now).keys() & RULES_OF_CONTENTS:
+            testimony.take(RULES_OF_CONTENTS[rule], {rule})
+        missed = (told - now).keys() - testimony.excused_rules
+        if missed or now - told or bool(entry.error) != bool(refusal):
+            result = _outcome(refusal is not None, now)
+            if refusal and not refusal.finding:
+                result += f" ({refusal.detail})"
+            self._differences.append(
+                f"call {entry.seq}, {entry.call}{f' at {entry.site}' if entry.site else ''}, "
+                f"{_outcome(entry.error is not None, told)}; in the replay it {result}"
+            )
+
+    def _predates_reset(self, object_id: str) -> bool:
+        kind, _, number = object_id.rpartition("-")
+        return kind in self._issued_before and int(number) <= self._issued_before[kind]
+
+
+def _require_repeatable(journal: SavedJournal) -> None:
+    calls = journal.calls
+    if dropped := journal.stats.dropped_journal_entries:
+        raise InvalidRequest(
+            f"the journal dropped its first {plural(dropped, 'call')}, and kept the latest "
+            f"{len(calls)}, so it cannot be replayed. Record a shorter run, or raise "
+            "`htpsim serve --max-journal-entries`. `htpsim report` shows it as it is."
+        )
+    first = calls[0].seq if calls and calls[0].call == Reset.call_name else 1
+    for seq, entry in enumerate([*calls, None], first):
+        if (entry.seq if entry else journal.seq + 1) != seq:
+            raise InvalidRequest(f"call {seq} is missing from the journal, or out of its place")
+        if entry and entry.call not in REPEATABLE:
+            raise InvalidRequest(
+                f"call {seq}, {entry.call!r}, cannot be replayed. A native program's calls hold "
+                "its own pointers and descriptors: run it again with `htpsim run`. "
+                "`htpsim report` shows the journal as it is."
+            )
+
+
+@contextlib.contextmanager
+def _blaming(part: str, journal: SavedJournal) -> Iterator[None]:
+    """A journal is a file that anyone may have edited, or that a later release saved."""
+    subject = f"{part} (saved by htpsim {journal.htpsim}) cannot be replayed"
+    try:
+        yield
+    except ValidationError as error:
+        raise InvalidRequest.from_validation(error.errors(), subject) from None
+    except DeviceError as error:
+        raise InvalidRequest(f"{subject}: {error}") from None
+    except (LookupError, TypeError, ValueError, AttributeError, MemoryError) as error:
+        raise InvalidRequest(f"{subject}: {type(error).__name__}: {error}") from error
+
+
+def _cause(finding: Finding) -> _Cause:
+    return finding.rule, tuple(finding.objects), finding.injected
+
+
+def _outcome(refused: bool, rules: Iterable[str]) -> str:
+    verb = "was refused" if refused else "passed"
+    return f"{verb} with {listing(rules)}" if rules else verb
+
+
+def _finding_differences(told: Iterable[Finding], found: Iterable[Finding]) -> Iterator[str]:
+    before, now = Counter[_Cause](), Counter[_Cause]()
+    for counts, findings in ((before, told), (now, found)):
+        for finding in findings:
+            counts[_cause(finding)] += finding.count
+    for cause in before | now:
+        if before[cause] != now[cause]:
+            rule, objects, _ = cause
+            yield (
+                f"{rule}{f' on {listing(objects)}' if objects else ''} was found "
+                f"{plural(before[cause], 'time')}; in the replay, {now[cause]}"
+            )
+
+
+def _state_differences(told: Stats, found: Stats) -> Iterator[str]:
+    before, now = _figures(told), _figures(found)
+    for name in before | now:
+        if before.get(name) != now.get(name):
+            yield f"at the end, {name} was {before.get(name)}; in the replay, {now.get(name)}"
+
+
+def _figures(stats: Stats) -> dict[str, int]:
+    """Those that follow from the calls alone. Peaks, DMA and time follow from kernels too."""
+    figures = {f"live.{kinds}": count for kinds, count in stats.live}
+    figures["copied_bytes"] = stats.copied_bytes
+    figures["zero_copy_bytes"] = stats.zero_copy_bytes
+    figures["host_heap.used_bytes"] = stats.host_heap.used_bytes
+    uses: dict[str, VtcmUse | AddressSpaceUse] = {"vtcm": stats.vtcm, **stats.address_space}
+    for name, use in uses.items():
+        figures[f"{name}.used_bytes"] = use.used_bytes
+        figures[f"{name}.largest_gap_bytes"] = use.largest_gap_bytes
+    return figures
