@@ -18,6 +18,7 @@ from htpsim_device.profiles.profile import Profile
 from htpsim_device.profiles.spec import DeviceSpec
 from htpsim_server import openapi, refusals, transfer
 from htpsim_server.config import ServerConfig
+from htpsim_server.dashboard.route import add_dashboard
 from htpsim_server.devices import Devices
 from htpsim_server.endpoints import DEVICE_PATH, DEVICES_PATH, add_device_routes, checked
 from htpsim_server.gate import Gate
@@ -43,6 +44,7 @@ def create_app(config: ServerConfig, devices: Devices) -> FastAPI:
     _add_registry(app, config, devices)
     _add_reference(app, devices)
     _add_operation(app, devices)
+    add_dashboard(app)
     vars(app)["openapi"] = cache(lambda: openapi.document(app))
     return app
 

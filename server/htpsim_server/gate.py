@@ -12,7 +12,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from htpsim_server.config import ServerConfig
 from htpsim_server.refusals import refusal
 
-_OPEN_PATHS = ("/healthz",)
+_OPEN_PATHS = ("/healthz", "/")
 
 
 class Gate:

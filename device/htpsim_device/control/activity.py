@@ -4,12 +4,13 @@ from collections import OrderedDict
 from typing import Any, cast
 
 from htpsim_device.control.calls import Reset
-from htpsim_device.control.view_calls import Flow, Role
+from htpsim_device.control.view_calls import Flow
 from htpsim_device.core.calls import Call
+from htpsim_device.core.frame import Passage
 from htpsim_device.core.state import Core
 from htpsim_device.core.timeline import VTCM, Lifetime, Unit
 from htpsim_device.fastrpc.sessions import Sessions
-from htpsim_device.kernels.calls import Invoke, Invoked
+from htpsim_device.kernels.handle import Kernel
 from htpsim_device.memory.buffer import Buffer
 from htpsim_device.memory.calls import TensorRef
 from htpsim_device.memory.region import tensor_bytes
@@ -19,7 +20,8 @@ from htpsim_device.qnn.registrations import Registration
 from htpsim_device.vtcm.arbiter import Vtcm
 
 _MOST_FLOWS = 2000
-_ROUND_TRIPS = frozenset({"map", "register", "load", "open_kernel"})  # All of their time.
+# The calls that spend all of their time in FastRPC.
+_ROUND_TRIPS = {"map", "register", "load", "open_kernel", "fastrpc_mmap", "remote_handle_open"}
 
 
 class Activity:
@@ -34,8 +36,8 @@ class Activity:
         timeline = core.journal.timeline
         if call_type is Execute:
             self._note_run(cast("Execute", call), cast("Executed | None", reply))
-        elif call_type is Invoke and reply is not None:
-            self._note_invocation(cast("Invoke", call), cast("Invoked", reply))
+        elif frame.passages is not None:
+            self._note_invocation(frame.passages)
         elif frame.call in _ROUND_TRIPS:
             self._lay_out(("fastrpc", frame.call, core.clock.now_us - frame.start_us))
 
@@ -54,26 +56,24 @@ class Activity:
         timeline.set_levels(frame.seq, core.clock.now_us, used_bytes)
 
     def _note_run(self, call: Execute, reply: Executed | None) -> None:
-        core = self._core
+        core, find = self._core, self._core.objects.find
         inline = {name: _shape(v) for name, v in call.inputs.items() if type(v) is Values}
         if inline:
             core.frame.learned["inline"] = inline
         if reply is None:
             return
-        graph = cast("Graph", core.objects.find(call.id))
+        graph = cast("Graph", find(call.id))
         for name, given in call.inputs.items():
-            buffer, shape = None, inline.get(name, given.shape)
+            shape, shared = inline.get(name, given.shape), type(given) is RegistrationRef
+            buffer = find(given.buffer) if type(given) is TensorRef else None
             if type(given) is RegistrationRef:
-                tensor = cast("Registration", core.objects.find(given.registration)).tensor
-                buffer, shape = tensor.buffer.id, tensor.shape if shape is None else shape
-            elif type(given) is TensorRef:
-                buffer = given.buffer
+                tensor = cast("Registration", find(given.registration)).tensor
+                buffer, shape = tensor.buffer, tensor.shape if shape is None else shape
             size_bytes = tensor_bytes(graph.inputs[name].dtype, shape or ())
-            copied = type(given) is not RegistrationRef
-            self._flow(call.id, "input", name, buffer, size_bytes, copied)
+            self._count(Passage(graph, "input", name, buffer, size_bytes, not shared))
         for name, out in reply.outputs.items():
-            size_bytes = tensor_bytes(out.dtype, out.shape)
-            self._flow(call.id, "output", name, out.buffer, size_bytes, out.registration is None)
+            size_bytes, copied = tensor_bytes(out.dtype, out.shape), out.registration is None
+            self._count(Passage(graph, "output", name, find(out.buffer), size_bytes, copied))
         time, label = graph.plan.time, graph.name or graph.id
         self._lay_out(
             ("fastrpc", "hidden copy", core.clock.copy_us(reply.copied_bytes)),
@@ -84,18 +84,14 @@ class Activity:
             ("cpu", label, time.cpu_us),
         )
 
-    def _note_invocation(self, call: Invoke, reply: Invoked) -> None:
-        arguments = iter(reply.arguments)
-        sides: dict[Role, tuple[TensorRef, ...]] = {"input": call.inputs, "output": call.outputs}
-        for role, refs in sides.items():
-            for position, ref in enumerate(refs):
-                size_bytes = tensor_bytes(ref.dtype, ref.shape)
-                copied = next(arguments).copied_bytes > 0
-                self._flow(call.id, role, f"{role} {position}", ref.buffer, size_bytes, copied)
+    def _note_invocation(self, passages: list[Passage]) -> None:
+        for passage in passages:
+            self._count(passage)
         clock = self._core.clock
+        copied_bytes = sum(passage.size_bytes for passage in passages if passage.copied)
         self._lay_out(
             ("fastrpc", "round trip", clock.round_trip_us()),
-            ("fastrpc", "hidden copy", clock.copy_us(reply.copied_bytes)),
+            ("fastrpc", "hidden copy", clock.copy_us(copied_bytes)),
         )
 
     def _lay_out(self, *parts: tuple[Unit, str, float]) -> None:
@@ -107,23 +103,19 @@ class Activity:
             core.journal.timeline.add_work(core.frame.seq, unit, name, start_us, time_us)
             start_us += time_us
 
-    def _flow(
-        self, user: str, role: Role, port: str, buffer: str | None, size_bytes: int, copied: bool
-    ) -> None:
-        key = user, role, port, buffer, copied
+    def _count(self, passage: Passage) -> None:
+        user, role, port, buffer, size_bytes, copied = passage
+        buffer_id, buffer_name = (buffer.id, buffer.name) if buffer else (None, None)
+        key = user.id, role, port, buffer_id, copied
         flow = self.flows.get(key)
         if flow is None:
-            flow = Flow(user, self._name(user), role, port, buffer, self._name(buffer), copied)
-            self.flows[key] = flow
+            name = user.name or (user.definition.name if isinstance(user, Kernel) else None)
+            flow = self.flows[key] = Flow(user.id, name, role, port, buffer_id, buffer_name, copied)
             if len(self.flows) > _MOST_FLOWS:
                 self.flows.popitem(last=False)
         self.flows.move_to_end(key)
         flow.runs += 1
         flow.total_bytes += size_bytes
-
-    def _name(self, object_id: str | None) -> str | None:
-        obj = self._core.objects.find(object_id) if object_id else None
-        return obj.name if obj else None
 
 
 def lifetime(buffer: Buffer, freed_seq: int | None = None) -> Lifetime:

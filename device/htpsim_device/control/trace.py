@@ -38,7 +38,7 @@ class _Tracks:
 
     def slice(self, pid: int, track: str, start_us: float, end_us: float) -> Event:
         start_us, end_us, lane = _to_ns(start_us), _to_ns(end_us), 0
-        while self._free_from_us.get(tid := self._tid(pid, track, lane), 0) > start_us:
+        while self._free_from_us.get(tid := self._tid(pid, track, lane), start_us) > start_us:
             lane += 1
         self._free_from_us[tid] = end_us
         return {"ph": "X", "pid": pid, "tid": tid, "ts": start_us, "dur": _to_ns(end_us - start_us)}
@@ -104,14 +104,14 @@ def _lifetimes(view: Overview) -> Iterator[Event]:
     """A buffer that is older than the calls starts with them, and a live one ends with them."""
     calls = {entry.seq: entry for entry in view.calls}
     first_us = view.calls[0].start_us if view.calls else 0.0
-    for buffer in view.buffers:
+    for number, buffer in enumerate(view.buffers, 1):
         made, freed = calls.get(buffer.made_seq), calls.get(buffer.freed_seq or 0)
         start_us = made.start_us if made else first_us
         end_us = freed.start_us + freed.time_us if freed else view.stats.time_us
         span = {
             "cat": "buffer",
             "name": buffer.name or f"{buffer.kind} buffer",
-            "id": hex(int(buffer.id.removeprefix("buffer-"))),
+            "id": hex(number),
             "pid": _MEMORY,
             "tid": 0,
         }

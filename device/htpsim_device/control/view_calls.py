@@ -9,6 +9,7 @@ from htpsim_device.control.calls import Stats
 from htpsim_device.core.calls import Call, ReplyT
 from htpsim_device.core.fields import QueryNatural
 from htpsim_device.core.findings import Finding
+from htpsim_device.core.frame import Role
 from htpsim_device.core.journal import JournalEntry
 from htpsim_device.core.records import Record
 from htpsim_device.core.rules import Mode
@@ -17,7 +18,6 @@ from htpsim_device.memory.ranges import Span
 
 JOURNAL_FORMAT: Final = "htpsim-journal"
 JOURNAL_VERSION: Final = 1
-Role = Literal["input", "output"]
 
 
 @dataclass(frozen=True, slots=True)

@@ -2,13 +2,25 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 from htpsim_device.core.findings import Event, Finding
 from htpsim_device.core.kinds import Kind
 from htpsim_device.core.objects import DeviceObject
 
 MAIN_PROCESS = "main"
+Role = Literal["input", "output"]
+
+
+class Passage(NamedTuple):
+    """How an input or an output reached a kernel or a graph."""
+
+    user: DeviceObject
+    role: Role
+    port: str
+    buffer: DeviceObject | None  # None for plain data.
+    size_bytes: int
+    copied: bool
 
 
 @dataclass(slots=True)
@@ -24,6 +36,7 @@ class Frame:
     findings: dict[str, Finding] = field(default_factory=dict)  # By id, so that repeats merge.
     added: list[Kind] = field(default_factory=list)  # The kinds of the objects that it made.
     ended: list[DeviceObject] = field(default_factory=list)
+    passages: list[Passage] | None = None  # Once a kernel has returned.
     # What it took from data that the journal does not keep, and that a replay will need.
     learned: dict[str, Any] = field(default_factory=dict)
     # Run in reverse if the call is refused, so that it leaves nothing behind.

@@ -6,6 +6,7 @@ import numpy as np
 
 from htpsim_device.core.calls import handles
 from htpsim_device.core.errors import InvalidRequest, LimitExceeded, RuleBroken
+from htpsim_device.core.frame import Passage
 from htpsim_device.core.wording import listing, plural
 from htpsim_device.fastrpc.arguments import Argument
 from htpsim_device.fastrpc.marshalling import Marshaller
@@ -55,6 +56,7 @@ class Invoker:
             finally:
                 dsp.end()
         handle.session.runs += 1
+        core.frame.passages = [_passage(handle, argument) for argument in marshalled.arguments]
         return Invoked(
             outputs=[
                 (given if handle.definition.raw else given.reshaped(result.shape)).info()
@@ -108,6 +110,13 @@ def _as_seen(dsp: Dsp, handle: Kernel, argument: Argument) -> DspTensor:
     if handle.definition.raw:
         tensor = Tensor(tensor.buffer, tensor.offset, "uint8", (tensor.size_bytes,))
     return DspTensor(dsp, tensor, is_input=argument.role == "input")
+
+
+def _passage(handle: Kernel, argument: Argument) -> Passage:
+    given = argument.given
+    # A native program's plain memory stands in for the kernel, and is no buffer of its own.
+    buffer = None if given.buffer.id == handle.id else given.buffer
+    return Passage(handle, argument.role, str(argument), buffer, given.size_bytes, argument.copied)
 
 
 def _check_arguments(handle: Kernel, inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> None:

@@ -1,0 +1,1 @@
+"""One page that shows a device: live at `/`, or from a saved journal."""

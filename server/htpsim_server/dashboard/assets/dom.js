@@ -1,0 +1,68 @@
+// Building and updating elements. Text only ever goes in as text, never as markup.
+
+export const byId = (id) => document.getElementById(id);
+
+/** `el("p.note.wide", "text", child)`. Children that are null or false are left out. */
+export function el(selector, ...children) {
+  const [tag, ...classes] = selector.split(".");
+  const node = document.createElement(tag);
+  node.classList.add(...classes);
+  return fill(node, ...children);
+}
+
+export function fill(node, ...children) {
+  node.replaceChildren(...children.filter((child) => child != null && child !== false));
+  return node;
+}
+
+export function titled(node, title) {
+  node.title = title ?? "";
+  return node;
+}
+
+/** A live region is read out whenever it is set, even to the same words. */
+export function say(node, text) {
+  if (node.textContent !== text) node.textContent = text;
+}
+
+/**
+ * Returns a function that shows items in `parent`. `create()` gives `{node, update(item)}`.
+ * An item keeps its node, so the focus, a selection and an open finding survive new data.
+ */
+export function keyedList(parent, create) {
+  let rows = new Map();
+  return (items) => {
+    const next = new Map(items.map(({ id }) => [id, rows.get(id) ?? create()]));
+    for (const [id, row] of rows) if (!next.has(id)) row.node.remove();
+    const focused = document.activeElement;
+    let place = parent.firstChild;
+    for (const item of items) {
+      const row = next.get(item.id);
+      const state = JSON.stringify(item);
+      if (row.state !== state) row.update(item);
+      row.state = state;
+      if (row.node === place) place = place.nextSibling;
+      else parent.insertBefore(row.node, place);
+    }
+    if (document.activeElement !== focused) focused.focus({ preventScroll: true });
+    rows = next;
+  };
+}
+
+/** As `keyedList`, for a section's `.list`: one page, and a button that shows more. */
+export function pagedList(section, pageSize, create) {
+  const show = keyedList(section.querySelector(".list"), create);
+  const more = section.querySelector(".more");
+  let [all, limit] = [[], pageSize];
+  const update = (items) => {
+    all = items;
+    show(all.slice(0, limit));
+    more.hidden = all.length <= limit;
+    more.textContent = `Show more (${(all.length - limit).toLocaleString("en")} left)`;
+  };
+  more.addEventListener("click", () => {
+    limit *= 4;
+    update(all);
+  });
+  return update;
+}

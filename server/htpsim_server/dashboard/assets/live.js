@@ -1,0 +1,120 @@
+// A server's devices, asked for again and again. The address's fragment names the one in view.
+
+import { byId, el, fill, keyedList, say } from "./dom.js";
+import { showView } from "./view.js";
+
+const POLL_MS = 500;
+const RESTS_PER_POLL = 4; // A large device is asked less often, so that watching barely slows it.
+const TOKEN_KEY = "htpsim-token";
+
+class Refusal extends Error {
+  constructor(status, detail) {
+    super(detail);
+    this.status = status;
+  }
+}
+
+let shown = { id: null, seq: 0 };
+let wake = () => {};
+
+const showDevices = keyedList(byId("device-list"), () => {
+  const link = el("a");
+  const update = ({ id, name, profile, mode, current }) => {
+    Object.assign(link, { href: `#${id}`, title: id, ariaCurrent: current ? "page" : null });
+    fill(link, el("span", nameOf({ id, name })), el("span.note", `${profile} · ${mode}`));
+  };
+  return { node: el("li", link), update };
+});
+
+const nameOf = ({ id, name }) => name ?? id.slice(0, 8);
+const pathOf = (id) => `v1/devices/${encodeURIComponent(id)}`;
+
+async function get(path) {
+  const token = sessionStorage.getItem(TOKEN_KEY);
+  // A header holds bytes, and the server compares them with its token's UTF-8.
+  const raw = token && String.fromCharCode(...new TextEncoder().encode(token));
+  const response = await fetch(path, { headers: raw ? { Authorization: `Bearer ${raw}` } : {} });
+  if (!response.ok) throw new Refusal(response.status, (await response.json()).detail);
+  return response;
+}
+
+async function refresh() {
+  const devices = await (await get("v1/devices")).json();
+  // Until there is something to look at, the newest device is the best guess.
+  const id = location.hash.slice(1) || (shown.seq > 0 ? shown.id : devices.at(-1).id);
+  byId("devices").hidden = false;
+  byId("sign-in").hidden = true;
+  showDevices(devices.map((device) => ({ ...device, current: device.id === id })));
+  const isNew = id !== shown.id;
+  const device = devices.find((each) => each.id === id);
+  byId("downloads").hidden = !device;
+  if (!device) {
+    byId("view").hidden = isNew;
+    return showStatus(isNew ? "There is no such device" : "This device has ended", "warning");
+  }
+  const view = await (
+    await get(`${pathOf(id)}/overview${isNew ? "" : `?since=${shown.seq}`}`)
+  ).json();
+  if (view) {
+    shown = { id, seq: view.seq };
+    showView(view, nameOf(device), isNew);
+  }
+  showStatus("Live", "good");
+}
+
+function showStatus(text, tone) {
+  say(byId("status"), text);
+  byId("status").className = tone;
+}
+
+function showProblem(error) {
+  if (error instanceof Refusal) showStatus(error.message, "error");
+  else showStatus("The server does not answer", "error");
+}
+
+async function askForToken() {
+  const wasWrong = sessionStorage.getItem(TOKEN_KEY) !== null;
+  sessionStorage.removeItem(TOKEN_KEY);
+  for (const id of ["view", "devices", "downloads"]) byId(id).hidden = true;
+  shown = { id: null, seq: 0 };
+  showStatus("", "");
+  say(byId("token-problem"), wasWrong ? "That is not this server's token." : "");
+  byId("sign-in").hidden = false;
+  byId("token").select();
+  await new Promise((resolve) => {
+    byId("sign-in").onsubmit = (event) => resolve(event.preventDefault());
+  });
+  sessionStorage.setItem(TOKEN_KEY, byId("token").value.trim());
+}
+
+async function download(route, ending) {
+  const blob = await (await get(`${pathOf(shown.id)}/${route}`)).blob();
+  const link = Object.assign(el("a"), { href: URL.createObjectURL(blob) });
+  link.download = `htpsim-${shown.id.slice(0, 8)}.${ending}`;
+  link.click();
+  URL.revokeObjectURL(link.href);
+}
+
+async function watch() {
+  for (;;) {
+    const [started, asked] = [performance.now(), location.hash];
+    try {
+      if (!document.hidden) await refresh();
+    } catch (error) {
+      if (error.status === 401) {
+        await askForToken();
+        continue;
+      }
+      showProblem(error);
+    }
+    const restMs = Math.min(10 * POLL_MS, POLL_MS + RESTS_PER_POLL * (performance.now() - started));
+    if (location.hash === asked)
+      await new Promise((resolve) => setTimeout((wake = resolve), restMs));
+  }
+}
+
+byId("save-trace").onclick = () => download("trace", "trace.json").catch(showProblem);
+byId("save-journal").onclick = () => download("journal/file", "journal.json").catch(showProblem);
+addEventListener("hashchange", () => wake());
+addEventListener("visibilitychange", () => wake());
+watch();

@@ -1,0 +1,121 @@
+// A memory as a bar of blocks and gaps. Arrow keys and the pointer tell what each is.
+
+import { el, fill, pagedList, say } from "./dom.js";
+import { bytes, label, plural, sum } from "./words.js";
+
+const MOST_SEGMENTS = 200; // Neighbours that are too thin to see are drawn as one.
+const CUT_GAP_SHARE = 0.3; // A free end that would crowd all else out is cut down to this.
+
+export function vtcmPanel(section) {
+  const show = pagedList(section, 6, mapRow);
+  return ({ vtcm, pools }) => show([vtcm, ...pools]);
+}
+
+export function addressPanel(section) {
+  const show = pagedList(section, 6, mapRow);
+  return ({ address_spaces }) => show(address_spaces);
+}
+
+function mapRow() {
+  const [heading, bar, legend] = [el("div.row"), el("div.bar"), el("div.legend")];
+  const readout = el("p.readout");
+  readout.ariaLive = "polite";
+  Object.assign(bar, { tabIndex: 0, role: "application" });
+  let [segments, chosen] = [[], null];
+
+  const choose = (index) => {
+    bar.children[chosen]?.classList.remove("chosen");
+    chosen = index === null ? null : Math.max(0, Math.min(segments.length - 1, index));
+    bar.children[chosen]?.classList.add("chosen");
+    say(readout, chosen === null ? "" : describeSegment(segments[chosen]));
+  };
+  bar.onfocus = () => choose(chosen ?? 0);
+  bar.onblur = () => choose(null);
+  bar.onpointerleave = () => document.activeElement === bar || choose(null);
+  bar.onpointerover = ({ target }) => target === bar || choose([...bar.children].indexOf(target));
+  bar.onkeydown = (event) => {
+    const targets = { ArrowLeft: chosen - 1, ArrowRight: chosen + 1, Home: 0, End: Infinity };
+    if (!(event.key in targets)) return;
+    event.preventDefault();
+    choose(targets[event.key]);
+  };
+
+  const update = (map) => {
+    const name = map.id === "vtcm" ? "The chip" : label(map.id, map.name);
+    segments = segmentsOf(map);
+    bar.ariaLabel = `Map of ${name}`;
+    fill(heading, el("h3", name), ...remarksOn(map));
+    fill(bar, ...segments.map(segmentNode));
+    fill(legend, ...legendOf(map));
+    choose(chosen);
+  };
+  return { node: el("div.map", heading, bar, el("div.caption", legend, readout)), update };
+}
+
+function remarksOn({ gaps, process, yielded, size_bytes }) {
+  const free = sum(gaps, ([, size]) => size);
+  const largest = gaps.reduce((most, [, size]) => Math.max(most, size), 0);
+  const split =
+    gaps.length > 1 ? `; ${plural(gaps.length, "gap")}, the largest ${bytes(largest)}` : "";
+  return [
+    process && process !== "main" && el("span.note", `process ${process}`),
+    yielded && el("span.badge.warning", "yielded"),
+    // With a few small holes, nearly all that is free can still be had in one piece.
+    largest < 0.75 * free && el("span.badge.warning", "fragmented"),
+    el("span.note.last", `${bytes(size_bytes - free)} of ${bytes(size_bytes)} used${split}`),
+  ];
+}
+
+function legendOf({ blocks }) {
+  return [...Map.groupBy(blocks, ({ purpose }) => purpose)].map(([purpose, alike]) =>
+    el("span", el(`i.${purpose}`), `${purpose} ${bytes(sum(alike, (block) => block.size_bytes))}`),
+  );
+}
+
+/** Each is `{start, size, width, used, parts}`, with its width in bytes too. */
+function segmentsOf(map) {
+  const gaps = map.gaps.map(([start, size_bytes]) => ({ start, size_bytes, purpose: "gap" }));
+  const parts = [...map.blocks, ...gaps].sort((a, b) => a.start - b.start);
+  const tail = parts.at(-1)?.purpose === "gap" ? parts.at(-1) : null;
+  const head = map.size_bytes - (tail?.size_bytes ?? 0);
+  const cut = head > 0 && head < map.size_bytes / 4;
+  const tailWidth = cut ? (head * CUT_GAP_SHARE) / (1 - CUT_GAP_SHARE) : map.size_bytes - head;
+  const thin = (head + tailWidth) / MOST_SEGMENTS;
+
+  const segments = [];
+  for (const part of parts) {
+    const width = part === tail ? tailWidth : part.size_bytes;
+    const joins = parts.length > MOST_SEGMENTS && width < thin && segments.at(-1)?.width < thin;
+    if (!joins) segments.push({ start: part.start, size: 0, width: 0, used: 0, parts: [] });
+    const segment = segments.at(-1);
+    segment.parts.push(part);
+    segment.size += part.size_bytes;
+    segment.width += width;
+    segment.used += part.purpose === "gap" ? 0 : part.size_bytes;
+  }
+  return segments;
+}
+
+function segmentNode({ size, width, used, parts }) {
+  const { purpose, id, name } = parts.find((part) => part.purpose !== "gap") ?? parts[0];
+  const node = el(
+    `div.${purpose}`,
+    el("span", purpose === "gap" ? `${bytes(size)} free` : (name ?? id)),
+  );
+  node.classList.toggle("cut", width < size);
+  node.classList.toggle("crowd", parts.length > 1);
+  node.style.flexGrow = width;
+  if (used > 0 && used < size) node.style.opacity = 0.25 + (0.5 * used) / size;
+  return node;
+}
+
+function describeSegment({ start, size, width, used, parts }) {
+  const place = `${bytes(size)} at 0x${start.toString(16)}`;
+  const [{ purpose, id, name }] = parts;
+  if (parts.length > 1) {
+    const blocks = parts.filter((part) => part.purpose !== "gap");
+    return `${plural(blocks.length, "block")} and ${bytes(size - used)} of gaps: ${place}`;
+  }
+  if (purpose === "gap") return `Free: ${place}${width < size ? " (not to scale)" : ""}`;
+  return `${id.startsWith(purpose) ? "" : `${purpose} of `}${label(id, name)}: ${place}`;
+}

@@ -1,0 +1,153 @@
+// Moving about the timeline, by keyboard and by pointer.
+
+import { GUTTER_PX, drawChart, layOut } from "./chart.js";
+import { say } from "./dom.js";
+import { duration, plural, sum } from "./words.js";
+
+const HELP =
+  "← → step through the calls, N goes to the next finding, + and − zoom. " +
+  "Or drag, and pinch or Ctrl-scroll.";
+const MOST_ZOOM = 1e7;
+
+export class Timeline {
+  #view;
+  #layout;
+  #window = null; // The part that is shown. With none it is all, and follows new calls.
+  #chosenSeq = null;
+
+  constructor(section) {
+    this.canvas = section.querySelector("canvas");
+    this.axis = section.querySelector("select");
+    this.note = section.querySelector(".note");
+    this.readout = section.querySelector(".readout");
+
+    this.axis.onchange = () => this.reset(this.#view);
+    for (const button of section.querySelectorAll("[data-key]")) {
+      button.onclick = () => this.#press(button.dataset.key);
+    }
+    this.canvas.onkeydown = (event) => {
+      if (!event.ctrlKey && !event.metaKey && !event.altKey && this.#press(event.key))
+        event.preventDefault();
+    };
+    this.canvas.onpointermove = (event) => this.#point(event);
+    this.canvas.onwheel = (event) => {
+      if (!event.ctrlKey && !event.metaKey) return;
+      event.preventDefault();
+      this.#zoom(Math.exp(event.deltaY / 200), this.#at(event.offsetX));
+      this.#draw();
+    };
+    new ResizeObserver(() => this.#draw()).observe(section);
+    matchMedia("(prefers-color-scheme: dark)").onchange = () => this.#draw();
+  }
+
+  reset(view) {
+    this.#window = null;
+    this.update(view);
+  }
+
+  update(view) {
+    this.#view = view;
+    this.#layout = layOut(view, this.axis.value === "order");
+    const [first] = view.calls;
+    const whole = !first || first.seq === 1 || first.call === "reset";
+    say(this.note, `${whole ? "" : "the latest "}${plural(view.calls.length, "call")}`);
+    this.#draw();
+  }
+
+  showCall(seq) {
+    this.#choose(seq - this.#view.calls[0].seq);
+    this.#draw();
+    this.canvas.focus();
+  }
+
+  get #shown() {
+    return this.#window ?? this.#layout;
+  }
+
+  /** The chosen call's index, or -1. */
+  get #chosen() {
+    const { calls } = this.#view;
+    const index = this.#chosenSeq - calls[0]?.seq;
+    return this.#chosenSeq !== null && index in calls ? index : -1;
+  }
+
+  #press(key) {
+    const [{ calls }, index] = [this.#view, this.#chosen];
+    const centre = this.#layout.callBars[index]?.from ?? (this.#shown.from + this.#shown.to) / 2;
+    const nextFinding = (after) => calls.findIndex((call, at) => at > after && call.rules.length);
+    const action = {
+      ArrowLeft: () => this.#choose((index < 0 ? calls.length : index) - 1),
+      ArrowRight: () => this.#choose(index + 1),
+      Home: () => this.#choose(0),
+      End: () => this.#choose(calls.length - 1),
+      n: () => this.#choose([nextFinding(index), nextFinding(-1)].find((at) => at >= 0)),
+      "+": () => this.#zoom(0.5, centre),
+      "-": () => this.#zoom(2, centre),
+      0: () => (this.#window = null),
+    }[{ "=": "+", N: "n" }[key] ?? key];
+    action?.();
+    this.#draw();
+    return Boolean(action);
+  }
+
+  #point({ buttons, movementX, offsetX }) {
+    const { from, to } = this.#shown;
+    if (buttons) {
+      this.#show(from - (this.#at(movementX) - this.#at(0)), to - from);
+    } else {
+      const index = this.#layout.callBars.findLastIndex((bar) => bar.from <= this.#at(offsetX));
+      this.#chosenSeq = this.#view.calls[index]?.seq ?? null;
+    }
+    this.#draw();
+  }
+
+  #at(offsetX) {
+    const { from, to } = this.#shown;
+    return from + ((offsetX - GUTTER_PX) / (this.canvas.clientWidth - GUTTER_PX)) * (to - from);
+  }
+
+  #choose(index) {
+    const bar = this.#layout.callBars[index];
+    if (!bar) return;
+    this.#chosenSeq = this.#view.calls[index].seq;
+    const { from, to } = this.#shown;
+    if (bar.from < from || bar.from > to) this.#show(bar.from - (to - from) / 2, to - from);
+  }
+
+  #zoom(factor, centre) {
+    const { from, to } = this.#shown;
+    const length = (to - from) * factor;
+    if (length * MOST_ZOOM > this.#layout.to) this.#show(centre - (centre - from) * factor, length);
+  }
+
+  #show(from, length) {
+    const whole = this.#layout;
+    const start = Math.max(whole.from, Math.min(from, whole.to - length));
+    this.#window = length < whole.to - whole.from ? { from: start, to: start + length } : null;
+  }
+
+  #draw() {
+    if (!this.#view || !this.canvas.clientWidth) return;
+    const index = this.#chosen;
+    drawChart(this.canvas, this.#layout, this.#shown, this.#layout.callBars[index]);
+    say(this.readout, index < 0 ? HELP : describeCall(this.#view.calls[index], this.#view.slices));
+  }
+}
+
+function describeCall({ seq, call, id, request, site, time_us, error, rules }, slices) {
+  const own = slices.filter((slice) => slice.seq === seq);
+  const parts = Map.groupBy(own, ({ unit, name }) =>
+    unit === "fastrpc" ? name : unit.toUpperCase(),
+  );
+  const times = [...parts].map(
+    ([name, alike]) => `${name} ${duration(sum(alike, (each) => each.busy_us))}`,
+  );
+  return [
+    [`Call ${seq}:`, call, id ?? request.id, site && `at ${site}`].filter(Boolean).join(" "),
+    duration(time_us) + (times.length > 1 ? ` (${times.join(", ")})` : ""),
+    error && "refused",
+    ...new Set(rules),
+  ]
+    .filter(Boolean)
+    .join(" · ");
+}

@@ -1,0 +1,31 @@
+// How sizes, times, objects and places read.
+
+const BYTE_UNITS = [
+  [2 ** 30, "GiB"],
+  [2 ** 20, "MiB"],
+  [2 ** 10, "KiB"],
+  [1, "B"],
+];
+const TIME_UNITS = [
+  [1e6, "s"],
+  [1e3, "ms"],
+  [1, "µs"],
+];
+
+function scaled(amount, units, digits) {
+  const [size, unit] = units.find(([size]) => amount >= size) ?? units.at(-1);
+  const value = amount / size;
+  return `${value >= 10 ** digits ? Math.round(value) : Number(value.toPrecision(digits))} ${unit}`;
+}
+
+export const bytes = (count) => scaled(count, BYTE_UNITS, 3);
+export const duration = (microseconds, digits = 3) => scaled(microseconds, TIME_UNITS, digits);
+export const plural = (count, noun) =>
+  `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+export const sum = (items, amountOf) => items.reduce((total, item) => total + amountOf(item), 0);
+
+/** As findings name an object. */
+export const label = (id, name) => (name ? `${id} '${name}'` : id);
+
+/** `run.py:40`, without the folders. */
+export const shortSite = (site) => site.replace(/^.*[\\/]/, "");

@@ -1,0 +1,41 @@
+"""The page, put together as one file that needs no other."""
+
+import base64
+import hashlib
+import re
+from importlib.resources import files
+from string import Template
+
+from htpsim_device.control.view_calls import Overview
+
+# Each comes after those that it imports, so that joining them makes one module.
+_MODULES = ("dom", "words", "findings", "maps", "flows", "buffers", "chart", "timeline", "view")
+_IMPORT = re.compile(r"^import .*;\n", re.MULTILINE)
+
+
+def live_page() -> str:
+    return _page("live", "")
+
+
+def report_page(overview: Overview) -> str:
+    # With no `<` in it, no name can end the element that holds the data.
+    return _page("report", overview.model_dump_json().replace("<", "\\u003c"))
+
+
+def _page(entry: str, data: str) -> str:
+    script = "\n".join(_IMPORT.sub("", _asset(f"{name}.js")) for name in (*_MODULES, entry))
+    style = _asset("style.css")
+    policy = (
+        f"default-src 'none'; script-src {_hash(script)}; style-src {_hash(style)}; "
+        "connect-src 'self'; img-src data:; base-uri 'none'; form-action 'none'"
+    )
+    parts = {"policy": policy, "style": style, "script": script, "data": data}
+    return Template(_asset("page.html")).substitute(parts)
+
+
+def _asset(name: str) -> str:
+    return (files(__package__) / "assets" / name).read_text(encoding="utf-8")
+
+
+def _hash(source: str) -> str:
+    return f"'sha256-{base64.b64encode(hashlib.sha256(source.encode()).digest()).decode()}'"
