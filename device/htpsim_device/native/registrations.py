@@ -43,12 +43,7 @@ class Registrations:
             with self._programs.calling(DeregisterFastrpc.call_name) as process:
                 return self._deregister(process, call.address, call.size)
         with self._programs.calling(RegisterFastrpc.call_name) as process:
-            same = (
-                each
-                for each in process.registrations.starting_at(call.address)
-                if (each.size_bytes, each.fd) == (call.size, call.fd)
-            )
-            self._count(next(same, None) or self._add(process, call, call.offset), call.attributes)
+            self._count(self._entry_for(process, call), call.attributes)
             return Result()
 
     @handles(RegisterFd)
@@ -60,7 +55,8 @@ class Registrations:
                     f"remote_register_fd is given fd {call.fd} and a size of {call.size}.",
                     case="null",
                 )
-            registration = self._add(process, call, offset=0)
+            file = self._files.open(Numbers(call.address, call.fd), call.descriptor)
+            registration = self._add(process, call, file, offset=0)
             registration.is_placeholder = True
             self._count(registration, 0)
             return Result()
@@ -107,10 +103,27 @@ class Registrations:
             for entry in [each for each in index if each.file is freed.file]:
                 index.remove(entry)
 
+    def _entry_for(self, process: NativeProcess, call: RegisterBuf) -> Registration:
+        file = self._files.open(
+            Numbers(call.address - (call.offset or 0), call.fd), call.descriptor
+        )
+        entries = process.registrations.starting_at(call.address)
+        same = next((e for e in entries if (e.size_bytes, e.fd) == (call.size, call.fd)), None)
+        if same and (same.file, same.offset) == (file, call.offset):
+            return same
+        entry = self._add(process, call, file, call.offset)
+        while same and same.count:  # The numbers have been reused, and mean the new file now.
+            self._count(entry, 0)
+            self._uncount(process, same)
+        return entry
+
     def _add(
-        self, process: NativeProcess, call: RegisterBuf | RegisterFd, offset: int | None
+        self,
+        process: NativeProcess,
+        call: RegisterBuf | RegisterFd,
+        file: OpenFile | None,
+        offset: int | None,
     ) -> Registration:
-        file = self._files.open(Numbers(call.address - (offset or 0), call.fd), call.descriptor)
         entry = Registration(call.address, call.size, call.fd, self._core.now(), file, offset)
         if file:
             entry.done = self._files.use(file)

@@ -94,8 +94,6 @@ class Rpcmem:
                 )
             if allocation.address != call.address:
                 raise _interior_has_no_fd(call.address, allocation)
-            if buffer.process != process.name:
-                self._core.report(mistakes.inherited(buffer, process.name))
             return Result(value=buffer.require_fd("looked up"))
 
     def _keep_addresses(self, process: NativeProcess, allocation: Allocation) -> Result:

@@ -1,5 +1,6 @@
 #include "addresses.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -50,6 +51,8 @@ static bool copy(__typeof__(process_vm_readv) *move, char *ours, char *programs,
         struct iovec local = {ours + done, size_bytes - done};
         struct iovec remote = {programs + done, size_bytes - done};
         ssize_t moved = move(gettid(), &local, 1, &remote, 1, 0);
+        if (moved < 0 && errno != EFAULT && errno != EINVAL)
+            perror("htpsim: process_vm_readv and process_vm_writev must be allowed");
         if (moved <= 0)
             return false;
         done += (size_t)moved;

@@ -70,7 +70,8 @@ static int control_handle(const char *more, uint32_t request, void *data, uint32
                           const void *caller)
 {
     struct call call = call_begin(caller);
-    int status = ask(&call, "remote_handle_control", more, request, data, size, (struct strings){0});
+    struct strings none = {0};
+    int status = ask(&call, "remote_handle_control", more, request, data, size, none);
     call_end(&call);
     return status;
 }

@@ -42,8 +42,9 @@ static void *register_fd(int fd, size_t size_bytes, const void *caller)
     struct call call = call_begin(caller);
     void *placeholder = reserve_range(NULL, size_bytes);
     call_pass_fd(&call, fd);
-    int status = call_ask(&call, "remote_register_fd", WORD("address") "," WORD("size") ",\"fd\":%d",
-                          AS_WORD(placeholder), AS_WORD(size_bytes), fd);
+    int status = call_ask(&call, "remote_register_fd",
+                          WORD("address") "," WORD("size") ",\"fd\":%d", AS_WORD(placeholder),
+                          AS_WORD(size_bytes), fd);
     if (status != 0 && placeholder)
         munmap(placeholder, size_bytes);
     call_end(&call);

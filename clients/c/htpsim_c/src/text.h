@@ -1,4 +1,4 @@
-/* The little JSON that the library writes and reads. Each string returned is the caller's to free. */
+/* The little JSON that the library writes and reads. The caller frees each string returned. */
 #pragma once
 
 #include <stdint.h>
