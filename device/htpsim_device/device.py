@@ -26,6 +26,7 @@ from htpsim_device.memory.buffers import Buffers
 from htpsim_device.memory.host import HostMemory
 from htpsim_device.memory.pages import Pages
 from htpsim_device.memory.storage import PageSource
+from htpsim_device.native.library import native_subsystems
 from htpsim_device.profiles.spec import DeviceSpec
 from htpsim_device.qnn.contexts import Contexts
 from htpsim_device.qnn.engine import Engine
@@ -79,6 +80,7 @@ class SimulatedDevice(Dispatcher):
         inspection = Inspection(core, self.profile.model, host, sessions, vtcm)
         activity = Activity(core, sessions, vtcm)
         known_kernels = library(kernels)
+        loader, invoker = KernelLoader(machine, known_kernels), Invoker(machine, marshaller)
         subsystems = [
             Buffers(core, host),
             sessions,
@@ -86,8 +88,9 @@ class SimulatedDevice(Dispatcher):
             registry,
             vtcm,
             Copies(core, machine.dma),
-            KernelLoader(machine, known_kernels),
-            Invoker(machine, marshaller),
+            loader,
+            invoker,
+            *native_subsystems(machine, faults, registry, loader, invoker),
             contexts,
             registrations,
             self.models_type(core),

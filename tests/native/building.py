@@ -1,0 +1,50 @@
+"""Compiling the test programs, and reading what their sources say must happen."""
+
+import re
+import subprocess
+from pathlib import Path
+
+from htpsim.device import device_spec
+from htpsim.native.library import HEADERS, built_library
+from htpsim.native.running import run_program
+from tests.native.kernels import probe
+from tests.support import EXAMPLES
+
+PROGRAMS = Path(__file__).parent / "programs"
+NATIVE_EXAMPLES = EXAMPLES / "native"
+WARNINGS = ["-Wall", "-Wextra", "-Werror"]
+
+
+def compile_c(source, folder, *flags, linked=True):
+    program = folder / source.stem
+    linking = [f"-I{HEADERS}", f"-L{built_library()}", "-lcdsprpc"] if linked else ["-ldl"]
+    command = ["cc", "-g", "-pthread", *WARNINGS, *flags, source, *linking, "-o", program]
+    subprocess.run(command, check=True)
+    return program
+
+
+def run(*command, mode="faithful", faults=(), kernels=(probe,), **overrides):
+    """As `htpsim run` does, but with no interpreter to start."""
+    spec = device_spec("SM8650", mode, overrides=overrides)
+    return run_program(list(map(str, command)), spec, kernels=kernels, faults=faults)
+
+
+def scenarios(source):
+    """For each, by name, the rule and the line of every finding that its comments announce."""
+    found, current = {}, []
+    for number, line in enumerate(source.read_text().splitlines(), 1):
+        if start := re.match(r"SCENARIO\((\w+)\)", line):
+            current = found[start[1]] = []
+        elif comment := re.search(r"; +// ([a-z-]+)$", line):
+            current.append((comment[1], number))
+    return {name: sorted(expected) for name, expected in found.items()}
+
+
+def blamed(finding):
+    """The site in C: where a leaked object was made, or else the latest call."""
+    sites = [event.site for event in finding.history if event.site and ".c:" in event.site]
+    return sites[-1]
+
+
+def rules_and_lines(report):
+    return sorted((each.rule, int(blamed(each).rpartition(":")[2])) for each in report.findings)

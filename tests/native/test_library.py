@@ -1,0 +1,124 @@
+"""C programs check each code that they get; these tests check each finding, and its line."""
+
+import os
+import subprocess
+
+import pytest
+
+from htpsim.native.library import NAME, SYMBOLS, built_library
+from htpsim_device.control.calls import Inject
+from htpsim_device.kernels.library import load_kernels
+from tests.native.building import (
+    NATIVE_EXAMPLES,
+    PROGRAMS,
+    WARNINGS,
+    compile_c,
+    rules_and_lines,
+    run,
+    scenarios,
+)
+from tests.support import GIB, MIB, rules
+
+FAULTABLE = ("alloc", "open_session", "open_kernel", "map", "unmap", "invoke")
+# A scenario whose name starts with one of these needs such a device.
+DEVICES = {
+    "with_the_mainline_driver": {"driver": "mainline"},
+    "with_delayed_unmap": {"delayed_unmap": True, "address_space_bytes": 2 * GIB},
+    "with_one_session": {"max_sessions": 1},
+    "with_faults": {"faults": [Inject(call=call) for call in FAULTABLE]},
+    "without_signed_sessions": {"signed_sessions": False},
+    "without_coherency": {"io_coherent": False},
+    "after_a_restart": {"faults": [Inject(call="invoke", effect="restart")]},
+    "in_strict_mode": {"mode": "strict"},
+}
+SCENARIOS = {
+    name: (source, expected)
+    for source in (PROGRAMS / "memory.c", PROGRAMS / "maps.c", PROGRAMS / "sessions.c")
+    for name, expected in scenarios(source).items()
+}
+
+
+@pytest.fixture
+def play(built):
+    def play(name):
+        device = next((each for start, each in DEVICES.items() if name.startswith(start)), {})
+        report = run(built(SCENARIOS[name][0]), name, **device)
+        assert report.exit_status == 0
+        return report
+
+    return play
+
+
+@pytest.mark.parametrize("name", [n for n in SCENARIOS if not n.startswith("without_coherency")])
+def test_scenario(play, name):
+    assert rules_and_lines(play(name)) == SCENARIOS[name][1]
+
+
+@pytest.mark.parametrize("memory", ["rpcmem", "own_memory"])
+def test_a_frame_with_no_sync_is_stale_and_one_with_a_sync_is_not(play, memory):
+    (finding,) = play(f"without_coherency_{memory}_needs_a_sync").findings
+    assert (finding.rule, finding.count, finding.data["reader"]) == ("stale-cache", 1, "dsp")
+
+
+def test_a_stale_pointer_names_its_free_and_the_heir_of_its_fd(play):
+    (finding,) = play("stale_record").findings
+    assert finding.data["reused_by"] == ["buffer-2"]
+    assert [event.call for event in finding.history] == ["alloc", "free", "alloc", "rpcmem_to_fd"]
+
+
+def test_unmapped_buffers_that_hold_addresses_are_counted_apart(play):
+    (finding,) = play("with_delayed_unmap_only_freeing_makes_room").findings
+    assert finding.data["held_bytes"] == {"unmapped": 2 * GIB}
+
+
+def test_the_idle_holder_of_the_sessions_is_named(play):
+    finding = play("with_one_session_an_idle_process_holds_it_until_it_dies").findings[0]
+    assert [(each["process"], each["runs"]) for each in finding.data["holders"]] == [
+        ("sessions#1", 0)
+    ]
+
+
+def test_small_copies_are_counted_though_they_are_no_finding(play):
+    assert play("large_copies_are_findings").stats.copied_bytes == 2 * (256 + 257 + 4 * MIB)
+
+
+def test_a_copy_of_mapped_memory_says_that_mapping_is_not_enough(play):
+    (finding,) = play("mapping_is_not_registering").findings
+    assert "is mapped, but not registered" in finding.detail
+
+
+@pytest.mark.parametrize(
+    ("lacks", "output", "warnings"),
+    [
+        ({}, "alloc2 1, uri 0,", 1),
+        (
+            {"missing_symbols": ["rpcmem_alloc2"], "missing_requests": ["FASTRPC_GET_URI"]},
+            "alloc2 0, uri 0x14,",
+            2,
+        ),
+    ],
+    ids=["new phone", "old phone"],
+)
+def test_a_program_with_its_own_declarations(built, capfd, lacks, output, warnings):
+    kernels = load_kernels([str(NATIVE_EXAMPLES / "calculator.py")])
+    report = run(built(PROGRAMS / "stranger.c", linked=False), kernels=kernels, **lacks)
+    assert capfd.readouterr().out == f"{output} queue 0x14, sum 499500\n"
+    assert rules(report.findings) == ["unsupported-call"] * warnings
+    assert (report.stats.zero_copy_bytes, report.stats.copied_bytes) == (4000, 12)
+
+
+def test_it_exports_the_listed_symbols_and_no_more():
+    listing = subprocess.check_output(["nm", "-D", "--defined-only", built_library() / NAME])
+    assert sorted(listing.decode().split()[2::3]) == sorted(SYMBOLS)
+
+
+@pytest.mark.parametrize("sanitizers", ["address,undefined", "thread"])
+def test_it_is_clean_under_warnings_and_sanitizers(sanitizers, tmp_path, monkeypatch, capfd):
+    flags = [f"-fsanitize={sanitizers}", "-fno-sanitize-recover=all"]
+    monkeypatch.setenv("CC", " ".join(["cc", *WARNINGS, "-Wconversion", "-Wshadow", *flags]))
+    source = PROGRAMS / "threads.c"
+    # The sanitizers of older compilers cannot start where addresses are very random.
+    unrandomized = ["setarch", os.uname().machine, "--addr-no-randomize"]
+    report = run(*unrandomized, compile_c(source, tmp_path, *flags), "eight_threads")
+    assert (report.exit_status, capfd.readouterr().err) == (0, "")
+    assert rules_and_lines(report) == scenarios(source)["eight_threads"]
