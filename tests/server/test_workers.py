@@ -87,6 +87,22 @@ def test_no_graph_is_blamed_for_a_worker_killed_from_outside(guilty, crowded):
     assert guilty.findings(severity="error") == []
 
 
+def test_a_worker_computes_on_the_buffers_own_pages_and_lets_go_of_them(guilty, crowded):
+    def mapped_in_worker():
+        (pid,) = workers(crowded)
+        return Path(f"/proc/{pid}/maps").read_text().count("/memfd:htpsim")
+
+    ctx = guilty.context()
+    graph = unary(ctx)
+    x, y = (registered(guilty, ctx, [1, 2, 3, 4]) for _ in range(2))
+    for _ in range(2):
+        graph.run({"x": x}, {"y": y})
+    assert mapped_in_worker() == 2
+    x.close()
+    x.buffer.close()
+    eventually(lambda: mapped_in_worker() == 1)
+
+
 def test_other_devices_go_on_during_a_hang_and_sigterm_ends_it(tmp_path):
     with serving(tmp_path) as server, ThreadPoolExecutor() as threads:
         hanging, other = htpsim.connect(server.url), htpsim.connect(server.url)

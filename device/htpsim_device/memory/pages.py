@@ -9,7 +9,7 @@ import mmap
 import os
 import weakref
 from functools import cache
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,7 +28,7 @@ def _libc() -> ctypes.CDLL:
     return libc
 
 
-class _Mapped:
+class Mapped:
     """A shared mapping. Every NumPy view keeps it alive, so no view can dangle.
 
     It calls libc because Python's own `mmap` keeps a second descriptor open for each mapping.
@@ -63,7 +63,7 @@ class Pages:
 
     def __init__(self, descriptor: int, size_bytes: int, *, keep_descriptor: bool) -> None:
         """Takes `descriptor` over."""
-        mapped = _Mapped(descriptor, size_bytes, keep_descriptor=keep_descriptor)
+        mapped = Mapped(descriptor, size_bytes, keep_descriptor=keep_descriptor)
         self.bytes: Bytes = np.asarray(mapped)
         self.descriptor = mapped.descriptor
 
@@ -97,21 +97,13 @@ class Pages:
         return self.descriptor
 
 
-class Place(NamedTuple):
-    """Where another process can map an array. The descriptor is open while the array lives."""
-
-    descriptor: int
-    file_bytes: int
-    offset: int
-
-
-def place_of(array: NDArray[Any]) -> Place | None:
-    """None unless the array is a dense view of pages that kept their descriptor."""
+def shareable_mapping(array: NDArray[Any]) -> Mapped | None:
+    """The mapping that an array lies in densely, if that has a descriptor to hand on."""
     owner: object = array
     while isinstance(owner, np.ndarray):
         owner = owner.base
-    if isinstance(owner, _Mapped) and owner.descriptor is not None and array.flags.c_contiguous:
-        return Place(owner.descriptor, owner.size_bytes, array.ctypes.data - owner.address)
+    if isinstance(owner, Mapped) and owner.descriptor is not None and array.flags.c_contiguous:
+        return owner
     return None
 
 

@@ -13,8 +13,10 @@ from pathlib import Path
 
 import onnxruntime  # noqa: F401  (Now, so that it does not count against the first load.)
 
+from htpsim_device.memory.pages import Bytes, Pages
 from htpsim_device.qnn.engine import Arrays, EngineError, EngineOutOfMemory, Program
 from htpsim_device.qnn.ort_engine import OrtEngine
+from htpsim_server.frames import receive_frame
 from htpsim_server.workers import wire
 
 _PROCESS = Path("/proc/self")
@@ -26,14 +28,21 @@ class _Runner:
         self._most_seconds = most_seconds
         self._most_bytes = most_bytes
         self._programs: dict[int, Program] = {}
+        self._pages: dict[int, Bytes] = {}
         self._memory_use = (_PROCESS / "statm").open("rb", buffering=0)
 
     def obey_one(self) -> None:
-        order, model = wire.receive_order(self._connection)
-        inputs = wire.receive_arrays(self._connection, order.inputs)
-        outputs = wire.receive_arrays(self._connection, order.outputs)
-        for number in order.unload:
-            del self._programs[number]
+        connection = self._connection
+        order, model = wire.receive_order(connection)
+        for number in order.drop:
+            self._programs.pop(number, None)
+            self._pages.pop(number, None)
+        for number, size_bytes in order.new_pages:
+            descriptor = receive_frame(connection).descriptor
+            assert descriptor is not None
+            self._pages[number] = Pages(descriptor, size_bytes, keep_descriptor=False).bytes
+        inputs = wire.receive_arrays(connection, order.inputs, self._pages)
+        outputs = wire.receive_arrays(connection, order.outputs, self._pages)
         others: Arrays = {}
         try:
             with self._within_limits():
@@ -41,13 +50,15 @@ class _Runner:
                     self._programs[order.program] = OrtEngine().load(bytes(model))
                 elif order.program is not None:
                     others = self._programs[order.program].run(inputs, outputs)
-            answer = wire.Answer(outputs=len(others))
+            refs = [wire.ArrayRef(name, a.dtype.str, a.shape) for name, a in others.items()]
+            answer = wire.Answer(others=refs)
         except (EngineOutOfMemory, MemoryError):
             answer = wire.Answer(out_of_memory=True)
         except EngineError as error:
             answer = wire.Answer(error=str(error))
-        wire.send(self._connection, answer)
-        wire.send_arrays(self._connection, others)
+        wire.send(connection, answer)
+        for array in others.values():
+            wire.send_bytes_of(connection, array)
 
     @contextlib.contextmanager
     def _within_limits(self) -> Iterator[None]:

@@ -1,24 +1,20 @@
 """The `Engine` of a device on a server."""
 
-import itertools
-
 from htpsim_device.core import catalogue
 from htpsim_device.core.errors import LimitExceeded
 from htpsim_device.core.findings import Violation
-from htpsim_device.memory.pages import place_of
+from htpsim_device.memory.pages import shareable_mapping
 from htpsim_device.qnn.engine import Arrays, EngineOutOfMemory
 from htpsim_server.workers.pool import WorkerPool
 from htpsim_server.workers.worker import Job, WorkerLost
 
 
 class WorkerEngine:
-    _job_numbers = itertools.count(1)
-
     def __init__(self, pool: WorkerPool) -> None:
         self._pool = pool
 
     def load(self, model: bytes) -> "WorkerProgram":
-        job = Job(next(self._job_numbers), model, tenant=self)
+        job = Job(model, tenant=self)
         try:
             with self._pool.worker_for(job):
                 return WorkerProgram(self._pool, job)
@@ -38,7 +34,7 @@ class WorkerProgram:
         self._job = job
 
     def run(self, inputs: Arrays, outputs: Arrays) -> Arrays:
-        shared = {name: array for name, array in outputs.items() if place_of(array)}
+        shared = {name: array for name, array in outputs.items() if shareable_mapping(array)}
         with self._pool.worker_for(self._job) as worker:
             others = dict(worker.run(self._job, inputs, shared))
         for name in outputs.keys() - shared.keys():

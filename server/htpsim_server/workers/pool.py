@@ -34,7 +34,7 @@ class WorkerPool:
         with self._turns:
             worker = self._take(job)
             try:
-                if job.number not in worker.jobs:
+                if job not in worker.jobs:
                     worker.load(job)
                 yield worker
             except WorkerLost as lost:
@@ -47,7 +47,7 @@ class WorkerPool:
                 self._give_back(worker)
 
     def tidy(self) -> None:
-        """Give back the memory of graphs that have gone, and of workers that have none."""
+        """Free what workers hold of dead graphs and buffers, and retire those with no graph."""
         with self._changed:
             untidy = []
             for worker in self._idle():
@@ -58,7 +58,7 @@ class WorkerPool:
             self._busy.update(untidy)
         for worker in untidy:
             with contextlib.suppress(WorkerLost):
-                worker.unload_garbage()
+                worker.drop_garbage()
             self._give_back(worker)
 
     def stop(self) -> None:
@@ -76,9 +76,9 @@ class WorkerPool:
         with self._changed:
             while not self._stopped:
                 idle = self._idle()
-                worker = next((w for w in idle if job.number in w.jobs), None)
+                worker = next((w for w in idle if job in w.jobs), None)
                 patience_s = deadline_s - time.monotonic()
-                patient = patience_s > 0 and any(job.number in w.jobs for w in self._busy)
+                patient = patience_s > 0 and any(job in w.jobs for w in self._busy)
                 if worker is None and not patient:
                     worker = self._new_home(job, idle)
                 if worker is not None:
@@ -91,7 +91,7 @@ class WorkerPool:
         """While there are workers enough, no two devices share one."""
 
         def strangers(worker: Worker) -> int:
-            return sum(other.tenant is not job.tenant for other in worker.jobs.values())
+            return sum(other.tenant is not job.tenant for other in worker.jobs)
 
         best = min(idle, key=lambda worker: (strangers(worker), not worker.jobs), default=None)
         if (best is None or strangers(best)) and len(self._workers) < self._limits.workers:

@@ -1,18 +1,24 @@
 """The server's end of one worker process."""
 
+import itertools
 import os
 import signal
 import socket
 import subprocess
 import sys
 import time
-from typing import Literal
-from weakref import WeakValueDictionary
+from collections.abc import Sequence
+from typing import Any, Literal
+from weakref import WeakKeyDictionary, WeakSet
+
+from numpy.typing import NDArray
 
 from htpsim_device.core.errors import LimitExceeded
 from htpsim_device.core.wording import exact
+from htpsim_device.memory.pages import Mapped, shareable_mapping
 from htpsim_device.qnn.engine import Arrays, EngineError, EngineOutOfMemory
 from htpsim_server.config import ServiceLimits, limit_option
+from htpsim_server.frames import send_frame
 from htpsim_server.workers import wire
 
 _LAST_WORDS_BYTES = 2000
@@ -29,11 +35,33 @@ class WorkerLost(EngineError):
 class Job:
     """A model that workers may hold. When it is garbage, they unload it."""
 
-    def __init__(self, number: int, model: bytes, tenant: object) -> None:
-        self.number = number
+    def __init__(self, model: bytes, tenant: object) -> None:
         self.model = model  # Kept, for when its worker is lost or busy.
         self.tenant = tenant
         self.load_seconds = 0.0
+
+
+class _Holdings:
+    """The jobs and the pages that a worker holds, by number, for as long as they live here."""
+
+    def __init__(self) -> None:
+        self.numbers: WeakKeyDictionary[Job | Mapped, int] = WeakKeyDictionary()
+        self._issued = itertools.count()
+        self._held: set[int] = set()
+
+    @property
+    def has_garbage(self) -> bool:
+        return len(self._held) > len(self.numbers)
+
+    def add(self, thing: Job | Mapped) -> int:
+        number = self.numbers[thing] = next(self._issued)
+        self._held.add(number)
+        return number
+
+    def take_garbage(self) -> list[int]:
+        garbage = self._held.difference(self.numbers.values()) if self.has_garbage else set()
+        self._held -= garbage
+        return list(garbage)
 
 
 class Worker:
@@ -41,8 +69,8 @@ class Worker:
 
     def __init__(self, limits: ServiceLimits) -> None:
         self.last_used_s = time.monotonic()
-        self.jobs: WeakValueDictionary[int, Job] = WeakValueDictionary()
-        self._loaded: set[int] = set()
+        self.jobs: WeakSet[Job] = WeakSet()
+        self._holdings = _Holdings()
         self._limits = limits
         arguments = [str(limits.graph_seconds), str(limits.graph_bytes)]
         try:
@@ -66,23 +94,38 @@ class Worker:
 
     @property
     def holds_garbage(self) -> bool:
-        return len(self._loaded) > len(self.jobs)
+        return self._holdings.has_garbage
 
     def load(self, job: Job) -> None:
-        self.unload_garbage()  # Its answer also shows that a new process is ready.
+        self.drop_garbage()  # Its answer also shows that a new process is ready.
         started_s = time.monotonic()
-        self._order(job.number, job.model, {}, {})
+        self._exchange(wire.Order((), self._holdings.add(job)), job.model)
         job.load_seconds = time.monotonic() - started_s
-        self._loaded.add(job.number)
-        self.jobs[job.number] = job
+        self.jobs.add(job)
 
     def run(self, job: Job, inputs: Arrays, outputs: Arrays) -> Arrays:
-        return self._order(job.number, b"", inputs, outputs)
+        numbers = self._holdings.numbers
+        new: list[Mapped] = []
+        copied: list[NDArray[Any]] = []
 
-    def unload_garbage(self) -> None:
-        garbage = self._loaded.difference(self.jobs)
-        self._loaded -= garbage
-        self._order(None, b"", {}, {}, unload=list(garbage))
+        def ref(name: str, array: NDArray[Any]) -> wire.ArrayRef:
+            mapped = shareable_mapping(array)
+            if mapped is None:
+                copied.append(array)
+                return wire.ArrayRef(name, array.dtype.str, array.shape)
+            if mapped not in numbers:
+                self._holdings.add(mapped)
+                new.append(mapped)
+            offset = array.ctypes.data - mapped.address
+            return wire.ArrayRef(name, array.dtype.str, array.shape, numbers[mapped], offset)
+
+        refs = [list(itertools.starmap(ref, arrays.items())) for arrays in (inputs, outputs)]
+        sizes = [(numbers[mapped], mapped.size_bytes) for mapped in new]
+        order = wire.Order(self._holdings.take_garbage(), numbers[job], sizes, *refs)
+        return self._exchange(order, b"", new, copied)
+
+    def drop_garbage(self) -> None:
+        self._exchange(wire.Order(self._holdings.take_garbage()))
 
     def kill(self) -> None:
         """Any thread may call this."""
@@ -99,22 +142,22 @@ class Worker:
         self._printed.seek(max(0, self._printed.seek(0, os.SEEK_END) - _LAST_WORDS_BYTES))
         return self._printed.read().decode(errors="replace")
 
-    def _order(
+    def _exchange(
         self,
-        program: int | None,
-        model: bytes,
-        inputs: Arrays,
-        outputs: Arrays,
-        unload: list[int] | None = None,
+        order: wire.Order,
+        model: bytes = b"",
+        new: Sequence[Mapped] = (),
+        copied: Sequence[NDArray[Any]] = (),
     ) -> Arrays:
         connection = self._connection
         try:
-            order = wire.Order(unload or [], program, len(inputs), len(outputs))
             wire.send(connection, order, model)
-            wire.send_arrays(connection, inputs)
-            wire.send_arrays(connection, outputs)
+            for mapped in new:
+                send_frame(connection, b"", descriptor=mapped.descriptor)
+            for array in copied:
+                wire.send_bytes_of(connection, array)
             answer = wire.receive_answer(connection)
-            others = wire.receive_arrays(connection, answer.outputs)
+            others = wire.receive_arrays(connection, answer.others, {})
         except ConnectionError:
             raise self._lost() from None
         except BaseException:
