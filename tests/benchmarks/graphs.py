@@ -6,34 +6,14 @@
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 import onnx
-import onnxruntime
-from huggingface_hub import hf_hub_download
 
 import htpsim
+from tests.benchmarks.timing import Figures, beside, minilm_path, plain_session
 from tests.support import GIB, KIB, MIB, node, onnx_model, port, registered
-
-
-class Figures(NamedTuple):
-    measured: float
-    baseline: float
-    unit: str
-
-
-def best_seconds(*jobs, rounds):
-    """The jobs take turns, so that other load on the machine falls on all of them alike."""
-    times = [[] for _ in jobs]
-    for _ in range(rounds):
-        for job, taken in zip(jobs, times, strict=True):
-            start = time.perf_counter()
-            job()
-            taken.append(time.perf_counter() - start)
-    return [min(taken) for taken in times]
 
 
 def residual_model(node_count):
@@ -57,27 +37,17 @@ def load_and_plan():
     with htpsim.Device() as dev:
         ctx = dev.context()
         jobs = (lambda: ctx.load(large).close()), (lambda: ctx.load(small).close())
-        return Figures(*best_seconds(*jobs, rounds=5), "s")
+        return beside(*jobs, rounds=5)
 
 
 def one_node_run():
     """A registered run in this process, against ONNX Runtime's `run`."""
-    runs = 200
     model = onnx_model([port("x")], [port("y")], [node("Relu", "x", "y")]).SerializeToString()
-    session, feeds = onnxruntime.InferenceSession(model), {"x": np.ones(4, np.float32)}
+    session, feeds = plain_session(model), {"x": np.ones(4, np.float32)}
     with htpsim.Device() as dev:
         ctx = dev.context()
         graph, inputs = ctx.load(model), {"x": registered(dev, ctx, feeds["x"])}
-
-        def simulated():
-            for _ in range(runs):
-                graph.run(inputs)
-
-        def plain():
-            for _ in range(runs):
-                session.run(None, feeds)
-
-        return Figures(*(s / runs * 1e6 for s in best_seconds(simulated, plain, rounds=50)), "us")
+        return beside(lambda: graph.run(inputs), lambda: session.run(None, feeds), 100, batch=200)
 
 
 def save_large_model(folder, weights_bytes):
@@ -114,15 +84,14 @@ def _peak_mib_of_check(*arguments):
 
 def check_memory():
     """The peak memory of `htpsim check` on 2 GiB of external weights, against MiniLM."""
-    minilm = hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model_quantized.onnx")
     with tempfile.TemporaryDirectory() as folder:
         large = _peak_mib_of_check(save_large_model(Path(folder), 2 * GIB))
     sizes = "--dim", "batch_size=1", "--dim", "sequence_length=128"
-    return Figures(large, _peak_mib_of_check(minilm, *sizes), "MiB")
+    return Figures(large, _peak_mib_of_check(minilm_path(), *sizes), "MiB")
 
 
 if __name__ == "__main__":
     for benchmark in (load_and_plan, one_node_run, check_memory):
-        measured, baseline, unit = benchmark()
+        measured, baseline, unit, _ = benchmark()
         ratio = measured / baseline
         print(f"{benchmark.__name__}: {measured:.3g} against {baseline:.3g} {unit}, {ratio:.2f}×")
