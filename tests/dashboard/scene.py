@@ -35,8 +35,8 @@ def fragment(dev):
 def play(dev):
     ctx = dev.context()
     detect, classify = network(ctx, "detect", 128), network(ctx, "classify", 64)
-    camera = dev.alloc(602_112, "ion", name="camera")
-    image = ctx.register(camera, "float32", FRAME)
+    frame = dev.alloc(602_112, "ion", name="frame")
+    image = ctx.register(frame, "float32", FRAME)
     crop = dev.alloc(602_112, "heap", name="crop").tensor("float32", FRAME)
     fragment(dev)
     for _ in range(3):

@@ -1,14 +1,24 @@
 """The entry point."""
 
+import io
+import sys
 from importlib.metadata import version
 from typing import Annotated
 
 import typer
 
-from htpsim.cli import check, demo, explain, profiles, serve
+from htpsim.cli import check, demo, explain, profiles, replay, report, serve
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
-for command in (serve.serve, demo.demo, check.check, profiles.profiles, explain.explain):
+for command in (
+    serve.serve,
+    demo.demo,
+    check.check,
+    profiles.profiles,
+    explain.explain,
+    replay.replay,
+    report.report,
+):
     app.command()(command)
 
 
@@ -25,3 +35,5 @@ def main(
     ] = False,
 ) -> None:
     """A simulated Snapdragon Hexagon NPU for tests: the device's answer, and the explanation."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A name may hold what the terminal cannot show.
+        sys.stdout.reconfigure(errors="backslashreplace")

@@ -61,7 +61,8 @@ function flowChip({ port, buffer, buffer_name, copied, runs, total_bytes }) {
   const how = copied ? "copied" : "shared";
   const size = bytes(Math.round(total_bytes / runs));
   const source = buffer ? label(buffer, buffer_name) : "plain data";
-  const names = el("span", buffer_name ?? source, el("span.note", ` as ${port}`));
+  const namedForPort = buffer_name?.endsWith(`.${port}`); // As a graph's own outputs are.
+  const names = el("span", buffer_name ?? source, !namedForPort && el("span.note", ` as ${port}`));
   const chip = el(`div.chip.${how}`, names, el("small", `${how} ${size}`));
   return titled(
     chip,
