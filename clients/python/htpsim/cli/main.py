@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from htpsim.cli import check, demo, explain, profiles, replay, report, serve
+from htpsim.cli import check, demo, explain, profiles, replay, report, run, serve
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 for command in (
@@ -20,6 +20,8 @@ for command in (
     report.report,
 ):
     app.command()(command)
+app.command(context_settings=run.CONTEXT_SETTINGS)(run.run)
+app.command()(run.flags)
 
 
 def _show_version(wanted: bool) -> None:
