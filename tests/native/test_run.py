@@ -156,6 +156,12 @@ def test_a_scripts_programs_share_the_device_and_its_status_is_passed_on(built):
     assert [each.data["process"] for each in report.findings] == ["mistakes#1", "mistakes#2"]
 
 
+@pytest.mark.parametrize(("io_coherent", "preloaded"), [(True, False), (False, True)])
+def test_the_library_is_preloaded_only_where_cache_work_matters(io_coherent, preloaded):
+    report = run("grep", "-q", "libcdsprpc", "/proc/self/maps", io_coherent=io_coherent)
+    assert (report.exit_status == 0) == preloaded
+
+
 def test_streams_and_signals_reach_the_program():
     script = (
         'trap "echo bye >&2; exit 7" TERM; read line; echo "$line"; while :; do sleep .01; done'

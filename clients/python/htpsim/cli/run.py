@@ -31,7 +31,7 @@ def _repeatable(metavar: str, description: str) -> Any:
 
 
 def run(
-    program: Annotated[list[str], typer.Argument(metavar="-- PROGRAM [ARGUMENT]...")],
+    program: Annotated[list[str], typer.Argument(help="The program and its arguments, after --.")],
     profile: Annotated[str, typer.Option(help="A chip's name, or a .toml file.")] = DEFAULT_PROFILE,
     mode: Annotated[
         Mode, typer.Option(help="strict also refuses the errors that a device lets through.")
