@@ -2,10 +2,14 @@
 
 import contextlib
 import re
+import tempfile
+from functools import cache
+from pathlib import Path
 
 import htpsim
 from htpsim_device.core.catalogue import RULES
 from tests.docs.pages import printed_by
+from tests.native import building
 from tests.support import ROOT
 
 PAGE = ROOT / "docs" / "rules.md"
@@ -17,16 +21,29 @@ EXAMPLES = {
 }
 
 
+@cache
 def findings_of(rule, *, fixed):
     """Lines keep their numbers, so that a message's sites can be counted off in the example."""
     lines = EXAMPLES[rule].splitlines()
     code = "\n".join("" if line[0] == "+-"[fixed] else line[1:] for line in lines)
+    if code.rstrip().endswith(";"):
+        return _findings_of_c(code)
     names = {}
     exec(compile(_PRELUDE, "prelude.py", "exec"), names)
     with contextlib.nullcontext() if fixed else contextlib.suppress(htpsim.RuleBroken):
         printed_by(code, names)
     with names["dev"] as dev:
         return dev.findings()
+
+
+def _findings_of_c(body):
+    start = '#include "remote.h"\n#include "rpcmem.h"\nint main(void) { remote_handle64 handle;'
+    with tempfile.TemporaryDirectory() as folder:
+        source = Path(folder, "example.c")
+        source.write_text(f'{start} (void)handle;\n#line 1 "example.c"\n{body}\n}}\n')
+        findings = building.run(building.compile_c(source, Path(folder))).findings
+    sites = re.compile(r"/\S*/(?=example\.c)")
+    return [type(f).model_validate_json(sites.sub("", f.model_dump_json())) for f in findings]
 
 
 def section(rule):

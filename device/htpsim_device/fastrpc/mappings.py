@@ -92,6 +92,7 @@ class Mappings:
             mapping.on_release(lambda: self._unmap_addresses(mapping, give_back))
             mapping.address = session.space.address_of(buffer.memory)
         mapping.on_release(buffer.memory.hold())
+        mapping.on_release(buffer.memory.drop_dsp_cache)
         if not self._core.settings.io_coherent:
             mapping.on_release(buffer.memory.leave_caches_to_client(self._core.now))
         self._by_fd[session, fd] = self._core.objects.add(mapping)

@@ -140,7 +140,8 @@ def _sync_dsp_cache(arguments: Sequence[Argument]) -> None:
         if memory.dsp_cache:
             for _, span in argument.seen.pieces:
                 memory.dsp_cache.invalidate(span)
-            memory.drop_dsp_cache_if_empty()
+            if memory.dsp_cache.is_empty:
+                memory.drop_dsp_cache()
 
 
 def _hidden_copy(callee: DeviceObject, copied: Sequence[Argument]) -> Violation:

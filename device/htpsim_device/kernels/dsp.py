@@ -47,8 +47,7 @@ class Dsp:
         self._cleanup = contextlib.ExitStack()
         self._over = False
         self.constants = {
-            name: DspTensor(self, tensor, is_input=True)
-            for name, tensor in handle.constants.items()
+            name: DspTensor(self, tensor) for name, tensor in handle.constants.items()
         }
 
     def vtcm(
@@ -130,6 +129,12 @@ class Dsp:
         if self._over:
             raise InvalidRequest("a kernel's `dsp` and tensors are good only during their call")
         return Step(self.core, self._handle.definition, action)
+
+    def duplicate(self, original: DspTensor) -> DspTensor:
+        buffer = original.tensor.buffer
+        tensor = self._machine.on_heap(original.peek(), buffer.name, buffer)
+        self._cleanup.callback(tensor.buffer.release)
+        return DspTensor(self, tensor)
 
     def work(self, unit: Unit, time_us: float) -> None:
         core, name = self.core, self._handle.definition.name

@@ -15,6 +15,7 @@ from htpsim_device.kernels.calls import Invoke, Invoked
 from htpsim_device.kernels.dsp import Dsp
 from htpsim_device.kernels.handle import Kernel, Machine
 from htpsim_device.kernels.tensor import DspTensor
+from htpsim_device.memory.ranges import RangeSet
 from htpsim_device.memory.region import Tensor
 from htpsim_device.vtcm.reservation import Reservation, VtcmBuffer
 
@@ -88,6 +89,8 @@ class Invoker:
     ) -> int:
         definition, keywords = handle.definition, handle.keywords
         if definition.signature is not None:
+            # Else the result would depend on the size of the tiles, and so on who else has VTCM.
+            inputs = [dsp.duplicate(x) if _lies_under(x, outputs) else x for x in inputs]
             with np.errstate(all="ignore"):  # The DSP's arithmetic overflows in silence.
                 definition.function(dsp, *inputs, *outputs, **keywords)
             return 0
@@ -95,9 +98,9 @@ class Invoker:
             if definition.raw:
                 return int(definition.function(dsp, method, inputs, outputs, **keywords) or 0)
             definition.function(dsp, inputs, outputs, **keywords)
-        except (RuleBroken, LimitExceeded):
+        except (RuleBroken, LimitExceeded, KeyboardInterrupt):
             raise
-        except (Exception, SystemExit) as error:
+        except BaseException as error:
             crash = steps.crash(self._core, definition, error, handle, handle.session)
             dsp.end()
             self._machine.sessions.kill(handle.session, f"{handle} crashed", noticed=True)
@@ -109,7 +112,19 @@ def _as_seen(dsp: Dsp, handle: Kernel, argument: Argument) -> DspTensor:
     tensor = argument.seen
     if handle.definition.raw:
         tensor = Tensor(tensor.buffer, tensor.offset, "uint8", (tensor.size_bytes,))
-    return DspTensor(dsp, tensor, is_input=argument.role == "input")
+    return DspTensor(dsp, tensor, is_output=argument.role == "output")
+
+
+def _lies_under(x: DspTensor, outputs: Sequence[DspTensor]) -> bool:
+    under = RangeSet()
+    for _, span in x.tensor.pieces:
+        under.add(span)
+    return any(
+        any(under.within(span))
+        for y in outputs
+        if y.tensor.memory is x.tensor.memory
+        for _, span in y.tensor.pieces
+    )
 
 
 def _passage(handle: Kernel, argument: Argument) -> Passage:

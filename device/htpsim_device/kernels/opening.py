@@ -2,8 +2,6 @@
 
 from collections.abc import Mapping
 
-import numpy as np
-
 from htpsim_device.core.calls import handles
 from htpsim_device.core.errors import InvalidRequest
 from htpsim_device.core.wording import nearest, quoted
@@ -12,8 +10,6 @@ from htpsim_device.fastrpc.sessions import Session
 from htpsim_device.kernels.calls import KernelInfo, OpenKernel
 from htpsim_device.kernels.definition import KernelDefinition
 from htpsim_device.kernels.handle import Kernel, Machine
-from htpsim_device.kernels.tensor import dtype_name
-from htpsim_device.memory.buffer import Buffer, Layout
 from htpsim_device.memory.hazards import Agent
 from htpsim_device.memory.region import Tensor
 from htpsim_device.vtcm.reservation import Reservation
@@ -70,15 +66,8 @@ class KernelLoader:
         }
         signature = handle.definition.signature
         for name, array in (signature.pack(arrays) if signature else arrays).items():
-            memory = machine.host.new_memory(max(1, array.nbytes))
-            layout = Layout((0,), memory.size_bytes)
-            buffer = Buffer(name=name, buffer_kind="heap", memory=memory, layout=layout)
-            buffer.stand_in_for(handle, handle.created)
-            handle.on_release(buffer.release)
-            tensor = handle.constants[name] = Tensor(
-                buffer, 0, dtype_name(array.dtype), array.shape
-            )
-            np.copyto(tensor.array(Agent.DSP), array)
+            tensor = handle.constants[name] = machine.on_heap(array, name, handle)
+            handle.on_release(tensor.buffer.release)
 
 
 def _require_constants(definition: KernelDefinition, given: Mapping[str, object]) -> None:

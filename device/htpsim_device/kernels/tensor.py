@@ -40,10 +40,10 @@ def shape_of(given: ShapeLike) -> tuple[int, ...]:
 class DspTensor:
     """`read` and `write` are checked. `array` and `blocks` are raw, and count as a write."""
 
-    def __init__(self, dsp: "Dsp", room: Tensor, *, is_input: bool = False) -> None:
+    def __init__(self, dsp: "Dsp", room: Tensor, *, is_output: bool = False) -> None:
         self._dsp = dsp
         self._room = room
-        self._is_input = is_input
+        self._is_output = is_output
         self.tensor = room
 
     @property
@@ -77,7 +77,7 @@ class DspTensor:
             whole.require_covers(offset, tensor_bytes(name, sizes), "a view")
             part = Tensor(whole.buffer, whole.offset + operator.index(offset), name, sizes)
             part.require_aligned()
-        return DspTensor(self._dsp, part, is_input=self._is_input)
+        return DspTensor(self._dsp, part, is_output=self._is_output)
 
     def reshape(self, *shape: Any) -> "DspTensor":
         """The same elements in another shape, as in NumPy."""
@@ -128,7 +128,7 @@ class DspTensor:
         with self._dsp.step("view"):
             tensor = self._accessed()
             tensor.note(Agent.DSP, Use.VIEW)
-            if not self._is_input:  # Else the caller's own bytes would count as the DSP's.
+            if self._is_output:  # A view of anything else may well be only for reading.
                 tensor.note(Agent.DSP, Use.WRITE)
         return tensor.views(Agent.DSP)
 

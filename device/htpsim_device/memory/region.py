@@ -122,7 +122,7 @@ class Region:
 
     def clean_cache(self) -> None:
         """The CPU's half of `sync("to_device")`. A coherent chip has nothing to do."""
-        if shadow := self.memory.shadow:
+        if (shadow := self.memory.shadow) and self.memory.has_pages:
             for _, span in self.pieces:
                 shadow.clean(span)
 

@@ -54,8 +54,12 @@ class Memory:
             self._on_free()
 
     @property
+    def has_pages(self) -> bool:
+        return self._pages is not None
+
+    @property
     def touched(self) -> bool:
-        return self._pages is not None or self.shadow is not None
+        return self.has_pages or self.shadow is not None
 
     @property
     def pages(self) -> Pages:
@@ -81,8 +85,8 @@ class Memory:
             self.dsp_cache = DspCache(lambda: self.seen_by(Agent.DSP), old, now)
             self.hazards.append(self.dsp_cache)
 
-    def drop_dsp_cache_if_empty(self) -> None:
-        if self.dsp_cache and self.dsp_cache.is_empty:
+    def drop_dsp_cache(self) -> None:
+        if self.dsp_cache:
             self.hazards.remove(self.dsp_cache)
             self.dsp_cache = None
 

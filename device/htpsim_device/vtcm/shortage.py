@@ -37,9 +37,9 @@ def on_chip(
     return Violation(
         catalogue.VTCM_FRAGMENTED if fragmented else catalogue.VTCM_EXHAUSTED,
         f"{asker} needs {exact(asked_bytes)} of VTCM {where}, "
-        f"at priority {priority}. {approximate(ranges.free_size)} of "
+        f"at priority {priority}. {exact(ranges.free_size)} of "
         f"{approximate(ranges.capacity)} are free, and the largest gap is "
-        f"{approximate(ranges.largest_gap)}. {waited}.{' The holders:' if held else ''}"
+        f"{exact(ranges.largest_gap)}. {waited}.{' The holders:' if held else ''}"
         + holders.table(holders.rows(holders.largest(rows))),
         *held,
         hint=hint,

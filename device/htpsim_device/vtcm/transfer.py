@@ -10,7 +10,7 @@ from htpsim_device.core.kinds import Kind
 from htpsim_device.core.objects import DeviceObject
 from htpsim_device.core.state import Core
 from htpsim_device.memory.buffer import Buffer
-from htpsim_device.memory.hazards import Access, Agent, Use
+from htpsim_device.memory.hazards import Access, Agent, Piece, Use
 from htpsim_device.memory.ranges import RangeSet, Span
 from htpsim_device.memory.region import Region
 from htpsim_device.vtcm import plan
@@ -28,11 +28,18 @@ class _Rows(Region):
         room.require_covers(offset, (rows - 1) * stride + size, "a copy")
         self.buffer, self.memory = room.buffer, room.memory
         self.offset, self.size_bytes = room.offset + offset, size * rows
-        layout = room.buffer.layout
-        core.limits.require("copy_pieces", rows * -(-size // layout.block_bytes), "a copy's pieces")
-        self.pieces = [
-            piece for row in range(rows) for piece in layout.cut(self.offset + row * stride, size)
-        ]
+        self._geometry = size, rows, stride
+        blocks = -(-size // room.buffer.layout.block_bytes)
+        core.limits.require("copy_pieces", rows * blocks, "a copy's pieces")
+        self.pieces = self.cut()
+
+    def cut(self) -> list[Piece]:
+        (size, rows, stride), cut = self._geometry, self.buffer.layout.cut
+        return [piece for row in range(rows) for piece in cut(self.offset + row * stride, size)]
+
+
+def _plan(sources: list[Piece], targets: list[Piece]) -> list[plan.Move]:
+    return plan.merged(plan.cut((span for _, span in sources), (span for _, span in targets)))
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -40,11 +47,10 @@ class Copy(DeviceObject):
     """Its bytes move when it finishes, so a side that is touched early shows it."""
 
     kind = Kind.COPY
-    on_dsp = True
 
     core: Core
-    src: Region
-    dst: Region
+    src: _Rows
+    dst: _Rows
     agent: Agent
     moves: list[plan.Move]
     time_us: float
@@ -54,6 +60,10 @@ class Copy(DeviceObject):
 
     def __str__(self) -> str:
         return f"a copy of {self.id}" if self.implicit else super().__str__()
+
+    @property
+    def on_dsp(self) -> bool:  # type: ignore[override]
+        return not self.finished
 
     @property
     def leaks(self) -> bool:
@@ -92,6 +102,8 @@ class Copy(DeviceObject):
             self.land()
             self.core.clock.advance_to(self.end_us)
         self.finished = True
+        # Thousands of finished copies are kept, and each may have had thousands of rows.
+        self.src.pieces, self.dst.pieces, self.moves = [], [], []
 
     def info(self) -> CopyInfo:
         src, dst = self.src.buffer, self.dst.buffer
@@ -101,7 +113,7 @@ class Copy(DeviceObject):
             dst=dst.id,
             pieces=[
                 PieceInfo(src=move.src - src.origin, dst=move.dst - dst.origin, size=move.size)
-                for move in self.moves
+                for move in self.moves or _plan(self.src.cut(), self.dst.cut())
             ],
             finished=self.finished,
             time_us=self.time_us,
@@ -126,7 +138,7 @@ class DmaEngine:
         agent = Agent.DMA_BYPASS if shape.bypass else Agent.DMA
         src.check(core, agent, Use.READ)
         dst.check(core, agent, Use.WRITE)
-        moves = plan.merged(plan.cut(*([span for _, span in side.pieces] for side in (src, dst))))
+        moves = _plan(src.pieces, dst.pieces)
         time_us = core.clock.dma_us(src.size_bytes)
         return Copy(core=core, src=src, dst=dst, agent=agent, moves=moves, time_us=time_us)
 

@@ -105,3 +105,12 @@ def test_an_empty_product_takes_no_time_however_many_rows_it_has(local):
     operands = [buffer.tensor("int8", shape) for shape in ((2**48, 0), (0, 0))]
     (y,) = local.kernel("matmul").invoke(operands, [buffer.tensor("int32", 1)])
     assert y.shape == (2**48, 0)
+
+
+@pytest.mark.parametrize("kind", ["rpcmem", "heap"])
+def test_an_output_may_lie_over_an_input_however_small_the_tiles(local, kind):
+    x = filled(local, chance.integers(0, 256, 9000), "uint8", kind)
+    expected = x.read()[:8000]
+    kernel = local.kernel("copy", reservation=local.reserve_vtcm(2 * KIB))
+    (y,) = kernel.invoke([x.shaped(8000)], [x.buffer.tensor("uint8", 8000, offset=100)])
+    np.testing.assert_array_equal(y.read(), expected)

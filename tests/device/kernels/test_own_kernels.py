@@ -181,7 +181,7 @@ def test_raw_views_count_as_written_and_respect_extents():
         assert y.read().tolist() == [0, 0, 1, 1, 2, 2]
 
 
-@pytest.mark.parametrize("fail", [lambda: 1 / 0, sys.exit])
+@pytest.mark.parametrize("fail", [lambda: 1 / 0, sys.exit, pytest.skip])
 def test_an_exception_kills_the_session_and_nothing_else(fail):
     def kernel(dsp, inputs, outputs):
         dsp.vtcm("uint8", 8)
@@ -228,3 +228,14 @@ def test_a_wrong_definition_names_its_cause(attempt, cause, monkeypatch):
     monkeypatch.setattr(sys, "path", sys.path[:])
     with pytest.raises(htpsim.InvalidRequest, match=cause):
         attempt()
+
+
+def test_the_dsps_cache_does_not_outlive_a_restart():
+    with running(lambda dsp, inputs, outputs: dsp.mapped(3).read()) as (dev, _):
+        frame, source = dev.alloc(8), dev.alloc(8)
+        for _ in range(2):
+            session = dev.session()
+            session.map(frame)
+            assert dev.kernel("own", session=session).invoke().findings == []
+            dev.restart()
+            dev.copy(source, frame, bypass=True)

@@ -110,7 +110,8 @@ class PlainModel:
 
     def restart(self):
         for thing in self.live():
-            thing.stale = thing.kind not in ON_HOST or thing.owner is not None
+            if thing.kind != "copy" or thing.pins:
+                thing.stale = thing.kind not in ON_HOST or thing.owner is not None
 
     def heap_bytes(self):
         memories = {id(b.memory): b.memory for b in self.live("buffer") if b.facts.get("has_fd")}

@@ -1,6 +1,7 @@
 """The copy routine: TVM's plans, strides, descriptors, and copies in flight."""
 
 import random
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -211,3 +212,14 @@ def test_a_thousand_small_copies_can_be_in_flight(local):
     for copy in [local.copy(src, tile, 16, wait=False, **place) for place in places]:
         copy.wait()
     assert tile.read() == data.tobytes()
+
+
+def test_finished_copies_keep_no_list_of_their_rows(local):
+    frame = local.alloc(MIB)
+    tracemalloc.start()
+    copies = [local.copy(frame, frame, 1, rows=1000, src_stride=2).id for _ in range(10)]
+    kept_bytes, _ = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert kept_bytes < MIB
+    local.restart()  # Nor are they anything to rebuild.
+    assert not htpsim.Copy(local._link, copies[0]).stale
