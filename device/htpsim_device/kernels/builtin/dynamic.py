@@ -10,7 +10,7 @@ from htpsim_device.core.findings import Violation
 from htpsim_device.kernels.builtin.declaring import builtin, expect, expect_constant, expect_dtype
 from htpsim_device.kernels.builtin.integer_product import integer_product
 from htpsim_device.kernels.builtin.matmul import tiled_product
-from htpsim_device.kernels.builtin.tiling import Stream
+from htpsim_device.kernels.builtin.tiling import stream
 from htpsim_device.kernels.definition import Constants
 from htpsim_device.kernels.dsp import Dsp
 from htpsim_device.kernels.tensor import DspTensor
@@ -53,12 +53,10 @@ class Quantization(NamedTuple):
         return codes
 
 
-def _quantization_of(dsp: Dsp, x: DspTensor) -> Quantization:
+def _quantization_of(x: DspTensor) -> Quantization:
     """One for the whole tensor, so a row's result depends on the other rows."""
-    low, high = f32(np.inf), f32(-np.inf)
-    with Stream(dsp, [x.dtype], x.size) as stream:
-        for _, (values,) in stream.read(x):
-            low, high = np.minimum(low, values.min()), np.maximum(high, values.max())
+    values = x.peek()  # One pass of loads, which needs no tile.
+    low, high = values.min(initial=np.inf), values.max(initial=-np.inf)
     if not (np.isfinite(low) and np.isfinite(high)):
         cause = "holds NaN or Inf" if x.size else "is empty"
         raise Violation(
@@ -83,8 +81,8 @@ def dynamic_quantize(
     ):
         expect_dtype(name, tensor, dtype)
         tensor.resize(shape)
-    chosen = _quantization_of(dsp, x)
-    Stream(dsp, [x.dtype, q.dtype], x.size).map(chosen.codes, [x], q)
+    chosen = _quantization_of(x)
+    stream(dsp, chosen.codes, [x], q)
     scale.write(chosen.scale)
     zero_point.write(chosen.zero_point)
 
@@ -114,7 +112,7 @@ def dynamic_linear(dsp: Dsp, x: DspTensor, y: DspTensor) -> None:
     fits = x.shape[-1:] == (k,) and len(x.shape) <= _MOST_RANK
     expect(fits, "x", x, f"a shape [..., {k}] of rank up to {_MOST_RANK}")
     y.resize((*x.shape[:-1], n))
-    chosen = _quantization_of(dsp, x)
+    chosen = _quantization_of(x)
     multipliers = scales * chosen.scale
     _require_normal(multipliers, chosen)
 

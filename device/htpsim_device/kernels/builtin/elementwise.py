@@ -8,7 +8,7 @@ from pydantic import Field
 
 from htpsim_device.core.errors import InvalidRequest
 from htpsim_device.kernels.builtin.declaring import builtin, expect, expect_dtype
-from htpsim_device.kernels.builtin.tiling import Stream
+from htpsim_device.kernels.builtin.tiling import stream
 from htpsim_device.kernels.dsp import Dsp
 from htpsim_device.kernels.tensor import DspTensor
 
@@ -22,7 +22,7 @@ def copy(dsp: Dsp, x: DspTensor, y: DspTensor) -> None:
     """y = x, of any type and shape."""
     expect_dtype("y", y, x.dtype)
     y.resize(x.shape)
-    Stream(dsp, [x.dtype], x.size).map(lambda values: values, [x], y)
+    stream(dsp, lambda values: values, [x], y)
 
 
 @builtin("a b", "y")
@@ -32,7 +32,7 @@ def add(dsp: Dsp, a: DspTensor, b: DspTensor, y: DspTensor) -> None:
     expect(b.tensor.type == a.tensor.type, "b", b, f"{a.tensor.type}, like 'a'")
     expect_dtype("y", y, a.dtype)
     y.resize(a.shape)
-    Stream(dsp, [a.dtype, b.dtype], a.size).map(np.add, [a, b], y)
+    stream(dsp, np.add, [a, b], y)
 
 
 @builtin("x", "q")
@@ -51,7 +51,7 @@ def quantize(dsp: Dsp, x: DspTensor, q: DspTensor, *, scale: _Scale, zero_point:
         codes: NDArray[Any] = np.clip(steps + zero_point, limits.min, limits.max)
         return codes.astype(q.dtype)
 
-    Stream(dsp, [x.dtype, q.dtype], x.size).map(compute, [x], q)
+    stream(dsp, compute, [x], q)
 
 
 @builtin("q", "y")
@@ -65,7 +65,7 @@ def dequantize(dsp: Dsp, q: DspTensor, y: DspTensor, *, scale: _Scale, zero_poin
     def compute(codes: NDArray[Any]) -> NDArray[Any]:
         return ((codes.astype(np.float32) - zero_point) * np.float32(scale)).astype(y.dtype)
 
-    Stream(dsp, [q.dtype, y.dtype], q.size).map(compute, [q], y)
+    stream(dsp, compute, [q], y)
 
 
 def _limits(q: DspTensor, zero_point: int) -> "np.iinfo[Any]":

@@ -1,7 +1,7 @@
 """Cutting work into tiles that fit whatever VTCM there is."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
 
@@ -43,43 +43,25 @@ def runs(total: int, step: int) -> Iterator[range]:
     return (range(start, min(start + step, total)) for start in range(0, total, max(1, step)))
 
 
-class Stream:
-    """Takes equally long tensors through VTCM, a run of elements at a time."""
-
-    def __init__(self, dsp: Dsp, dtypes: Sequence[str], count: int) -> None:
-        self._dsp = dsp
-        self._count = count
-        narrowest = min(ELEMENT_BYTES[dtype] for dtype in dtypes)
-        lanes = GRANULE_BYTES // narrowest
-        vectors = room_bytes(dsp) // padded_bytes([(dtype, lanes) for dtype in dtypes])
-        # With room for less than a vector of the narrowest, each tile is one vector of its own.
-        step = vectors * lanes or GRANULE_BYTES // max(ELEMENT_BYTES[dtype] for dtype in dtypes)
-        self._step = max(1, min(step, count))
-        self._tiles = tiles(dsp, [(dtype, self._step) for dtype in dtypes])
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        """Make room for a second pass. Else the tiles go when the call ends."""
-        self._dsp.free(self._tiles[0].tensor.buffer)
-
-    def read(self, *sources: DspTensor) -> Iterator[tuple[range, list[NDArray[Any]]]]:
-        for run in runs(self._count, self._step):
-            filled = [tile[: len(run)] for tile in self._tiles[: len(sources)]]
-            for source, tile in zip(sources, filled, strict=True):
-                offset = run.start * ELEMENT_BYTES[source.dtype]
-                self._dsp.copy(source, tile, tile.size_bytes, src_offset=offset)
-            yield run, [tile.peek() for tile in filled]
-
-    def map(
-        self, compute: Callable[..., NDArray[Any]], sources: Sequence[DspTensor], target: DspTensor
-    ) -> None:
-        """The result goes out through the last tile, which may be a source's too."""
-        for run, arrays in self.read(*sources):
-            tile = self._tiles[-1][: len(run)]
-            tile.write(compute(*arrays))
-            self._dsp.copy(tile, target, dst_offset=run.start * ELEMENT_BYTES[target.dtype])
+def stream(
+    dsp: Dsp, compute: Callable[..., NDArray[Any]], sources: Sequence[DspTensor], target: DspTensor
+) -> None:
+    """Take equally long tensors through VTCM, a run of elements at a time."""
+    dtypes = [source.dtype for source in sources]
+    if target.dtype != dtypes[-1]:  # Else the result can go out through the last source's tile.
+        dtypes.append(target.dtype)
+    widths = [ELEMENT_BYTES[dtype] for dtype in dtypes]
+    lanes = GRANULE_BYTES // min(widths)
+    vectors = room_bytes(dsp) // padded_bytes([(dtype, lanes) for dtype in dtypes])
+    # With room for less than a vector of the narrowest, each tile is one vector of its own.
+    step = max(1, min(vectors * lanes or GRANULE_BYTES // max(widths), target.size))
+    whole_tiles = tiles(dsp, [(dtype, step) for dtype in dtypes])
+    for run in runs(target.size, step):
+        used = whole_tiles if len(run) == step else [tile[: len(run)] for tile in whole_tiles]
+        for source, tile, width in zip(sources, used, widths, strict=False):
+            dsp.copy(source, tile, tile.size_bytes, src_offset=run.start * width)
+        used[-1].write(compute(*(tile.peek() for tile in used[: len(sources)])))
+        dsp.copy(used[-1], target, dst_offset=run.start * widths[-1])
 
 
 class Matrix(NamedTuple):

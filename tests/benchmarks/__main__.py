@@ -1,0 +1,55 @@
+"""`make bench`: each row beside its baseline, in one run. Words as arguments choose rows."""
+
+import importlib.util
+import sys
+
+from tests.benchmarks import device, emulator, graphs, service
+
+ROWS = [
+    (
+        "Quantized MiniLM, 128 tokens, in-process",
+        "plain ONNX Runtime",
+        1.10,
+        device.minilm_in_process,
+    ),
+    ("The same through a server's socket", "plain ONNX Runtime", 1.15, service.minilm_over_socket),
+    ("QDQ ResNet-18", "Qualcomm's x86 emulator", 1 / 50, emulator.resnet18_beside_the_emulator),
+    ("A one-node graph, in-process", "ONNX Runtime's `run`", 10, graphs.one_node_run),
+    ("Allocate or free over REST", "an empty route", 1.6, service.allocate_or_free_over_rest),
+    ("The same over the socket", "an empty route", 0.3, service.allocate_or_free_over_socket),
+    ("64 MiB up and down over REST", "a bare streaming route", 1.5, service.up_and_down_over_rest),
+    ("Register and bind 1 GiB", "4 KiB", 1.3, device.register_and_bind),
+    ("The worst call among 10,000 objects", "among 10", 1.3, device.calls_among_many_objects),
+    ("A new device over REST", "an empty route", 3, service.new_device_over_rest),
+    ("`htpsim serve` until healthy", "a bare FastAPI app", 2, service.serve_until_healthy),
+    ("Load and plan 10,000 nodes", "1,000 nodes", 13, graphs.load_and_plan),
+    ("Peak memory of `check` on 2 GiB", "on MiniLM", 2, graphs.check_memory),
+    ("`dynamic_linear`, 128 x 768 x 768", "`MatMulInteger`", 2.5, device.dynamic_linear),
+    ("Calls beside another device's long graph", "when idle", 5, service.calls_beside_a_long_graph),
+]
+
+
+def shown(amount, unit):
+    if unit != "s":
+        return f"{amount:.0f} {unit}"
+    scale, unit = next(
+        each for each in ((1, "s"), (1e3, "ms"), (1e6, "µs")) if amount * each[0] >= 1
+    )
+    return f"{amount * scale:.3g} {unit}"
+
+
+print("| Work | Measured | Baseline | Ratio | At most |\n|---|---|---|---|---|")
+for work, against, most, row in ROWS:
+    if not all(word in work for word in sys.argv[1:]):
+        continue
+    if row.__module__ == emulator.__name__ and not importlib.util.find_spec("onnxruntime_qnn"):
+        print(f"| {work} | not run: it needs `pip install '.[qnn]'` | {against} | | {most:g} |")
+        continue
+    measured, baseline, unit, note = row()
+    ratio = measured / baseline
+    print(
+        f"| {work}{f' ({note})' if note else ''} | {shown(measured, unit)} "
+        f"| {against}: {shown(baseline, unit)} | {ratio:.3g}{'' if ratio <= most else ', missed'} "
+        f"| {most:g} |",
+        flush=True,
+    )
