@@ -5,6 +5,7 @@ Each function of `ROWS` returns seconds, measured and baseline, as medians of in
 
 import contextlib
 import math
+import os
 import socket
 import statistics
 import subprocess
@@ -110,9 +111,11 @@ def up_and_down_over_rest():
 def serve_until_healthy():
     def until_healthy(command):
         with contextlib.ExitStack() as stack:
-            return _seconds(stack.enter_context, _healthy(command, client))
+            return _seconds(stack.enter_context, _healthy(command, client, environment))
 
-    with httpx2.Client() as client:
+    with httpx2.Client() as client, tempfile.TemporaryDirectory() as folder:
+        # An installed package has its bytecode, which a checkout may be forbidden to keep.
+        environment = os.environ | {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": folder}
         return _interleaved(lambda: until_healthy(SERVE), lambda: until_healthy(BARE_APP), 9)
 
 
@@ -191,11 +194,11 @@ def _bare():
 
 
 @contextlib.contextmanager
-def _healthy(command, client):
+def _healthy(command, client, environment=None):
     with socket.create_server(("127.0.0.1", 0)) as probe:
         number = probe.getsockname()[1]
     url = f"http://127.0.0.1:{number}"
-    with subprocess.Popen([*command, str(number)], **QUIET) as process:
+    with subprocess.Popen([*command, str(number)], env=environment, **QUIET) as process:
         try:
             while process.poll() is None:
                 with contextlib.suppress(httpx2.ConnectError):
