@@ -13,7 +13,7 @@ import htpsim
 from htpsim_device.replay.files import read_journal
 from htpsim_device.replay.replayer import replay
 from htpsim_server.dashboard.page import report_page
-from tests.benchmarks.graphs import best_seconds
+from tests.benchmarks.timing import beside
 from tests.dashboard.browsing import chromium
 from tests.support import MIB
 
@@ -24,7 +24,7 @@ def journalled_write():
     with htpsim.Device() as dev:
         buffer = dev.alloc(source.nbytes)
         jobs = partial(buffer.write, source), partial(np.copyto, target, source)
-        return best_seconds(*jobs, rounds=20)
+        return beside(*jobs, rounds=20)
 
 
 def _saved(path, buffer_count):
@@ -41,7 +41,7 @@ def replay_of_20_000_calls():
     with tempfile.TemporaryDirectory() as folder:
         record = partial(_saved, Path(folder) / "journal.json", 10_000)
         path = record()
-        return best_seconds(lambda: replay(read_journal(path)), record, rounds=3)
+        return beside(lambda: replay(read_journal(path)), record, rounds=3)
 
 
 def report_of_10_000_buffers():
@@ -57,7 +57,7 @@ def report_of_10_000_buffers():
             journal, path = _saved(Path(folder) / "j.json", count), Path(folder) / f"{count}.html"
             path.write_text(report_page(read_journal(journal)), encoding="utf-8")
             jobs.append(partial(open_report, path))
-        return best_seconds(*jobs, rounds=5)
+        return beside(*jobs, rounds=5)
 
 
 # The most that each ratio may be.
@@ -65,6 +65,6 @@ ROWS = {journalled_write: 1.2, replay_of_20_000_calls: 2, report_of_10_000_buffe
 
 if __name__ == "__main__":
     for row in ROWS:
-        measured_s, baseline_s = row()
+        measured_s, baseline_s, *_ = row()
         ratio = measured_s / baseline_s
         print(f"{row.__name__}: {measured_s:.3g} s against {baseline_s:.3g} s, {ratio:.2f}×")

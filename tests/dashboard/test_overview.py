@@ -4,7 +4,7 @@ import pytest
 from typer.testing import CliRunner
 
 from htpsim.cli.main import app
-from tests.support import KIB, MIB, filled, room
+from tests.support import KIB, MIB, declared, filled, registered, room
 
 
 def test_an_overview_is_given_only_when_there_is_news(rest):
@@ -53,6 +53,17 @@ def test_flows_add_up_to_the_devices_counts(journal):
     for copied, count, expected in (True, "copied_bytes", 16), (False, "zero_copy_bytes", 32):
         flowed = sum(flow["total_bytes"] for flow in view["flows"] if flow["copied"] == copied)
         assert flowed == view["stats"][count] == expected
+
+
+def test_runs_are_counted_for_the_buffers_that_they_used(local, tmp_path):
+    ctx = local.context()
+    graph = declared(ctx)
+    first, second = (registered(local, ctx, [1, 2, 3, 4], name=name) for name in "ab")
+    for tensor in first, first, first, second, second, first:
+        graph.run({"x": tensor})
+    local.save_journal(tmp_path / "run.json")
+    flows = json.loads((tmp_path / "run.json").read_bytes())["flows"]
+    assert {flow["buffer_name"]: flow["runs"] for flow in flows} == {"a": 4, "b": 2, "graph-1.y": 6}
 
 
 def test_a_report_goes_beside_its_journal_and_can_bring_the_trace(journal, local):

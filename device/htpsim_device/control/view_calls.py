@@ -20,7 +20,7 @@ JOURNAL_FORMAT: Final = "htpsim-journal"
 JOURNAL_VERSION: Final = 1
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Block:
     """A range that is in use."""
 

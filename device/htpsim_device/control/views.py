@@ -89,7 +89,7 @@ class Views:
                 *map(lifetime, core.objects.all(Buffer)),
                 *(each for each in timeline.freed if (each.freed_seq or 0) > since),
             ],
-            slices=[each for each in timeline.slices if each.seq > since],
+            slices=list(timeline.slices_since(since)),
             levels=_levels_since(timeline.levels, since),
             calls=core.journal.since(since),
         )

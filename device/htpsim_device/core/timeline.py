@@ -1,10 +1,12 @@
 """What the chip did within and between calls: its units' work, and its memories' levels."""
 
 from collections import deque
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 Unit = Literal["cpu", "fastrpc", "dma", "hvx", "hmx"]
+Stage = tuple[Unit, str, float]  # With its name and its time.
 VTCM = "vtcm"  # Every other memory that has a level is a session's address space.
 
 # A tiled kernel takes thousands of turns on a unit. Its first few show the pattern.
@@ -23,7 +25,24 @@ class Slice:
     busy_us: float
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
+class _Stages:
+    """Slices that follow one another, as they are kept: every run has some, and few are read."""
+
+    seq: int
+    stages: Sequence[Stage]
+    earliest_us: float
+    end_us: float
+
+    def slices(self) -> Iterator[Slice]:
+        start_us = max(self.earliest_us, self.end_us - sum(stage[2] for stage in self.stages))
+        for unit, name, time_us in self.stages:
+            if time_us > 0:
+                yield Slice(self.seq, unit, name, start_us, start_us + time_us, time_us)
+                start_us += time_us
+
+
+@dataclass(slots=True)
 class Level:
     """The bytes in use of `vtcm`, or of a session's address space, from this moment on."""
 
@@ -33,7 +52,7 @@ class Level:
     used_bytes: int
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Lifetime:
     """A buffer, and the calls that made it and freed it."""
 
@@ -51,9 +70,9 @@ class Timeline:
     """Keeps the latest `capacity` of each kind of record."""
 
     def __init__(self, capacity: int) -> None:
-        self.slices: deque[Slice] = deque(maxlen=capacity)
         self.levels: deque[Level] = deque(maxlen=capacity)
         self.freed: deque[Lifetime] = deque(maxlen=capacity)
+        self._work: deque[Slice | _Stages] = deque(maxlen=capacity)
         self._used_bytes: dict[str, int] = {}
         self._seq = 0
         self._slices_of_call = 0
@@ -71,8 +90,17 @@ class Timeline:
             latest.busy_us += time_us
             return
         self._latest[unit] = Slice(seq, unit, name, start_us, end_us, time_us)
-        self.slices.append(self._latest[unit])
+        self._work.append(self._latest[unit])
         self._slices_of_call += 1
+
+    def add_stages(self, seq: int, stages: Sequence[Stage], start_us: float, end_us: float) -> None:
+        """The last part of a call, which lasts from `start_us` to `end_us`."""
+        self._work.append(_Stages(seq, stages, start_us, end_us))
+
+    def slices_since(self, seq: int) -> Iterator[Slice]:
+        for work in self._work:
+            if work.seq > seq:
+                yield from work.slices() if isinstance(work, _Stages) else [work]
 
     def set_level(self, seq: int, at_us: float, memory: str, used_bytes: int) -> None:
         if self._used_bytes.get(memory, 0) != used_bytes:
@@ -81,7 +109,8 @@ class Timeline:
 
     def set_levels(self, seq: int, at_us: float, used_bytes: dict[str, int]) -> None:
         """A memory that is left out has gone."""
-        if used_bytes != self._used_bytes:
-            for memory in self._used_bytes | used_bytes:
-                self.set_level(seq, at_us, memory, used_bytes.get(memory, 0))
-            self._used_bytes = used_bytes
+        before, self._used_bytes = self._used_bytes, used_bytes
+        if used_bytes != before:
+            for memory in before | used_bytes:
+                if (now := used_bytes.get(memory, 0)) != before.get(memory, 0):
+                    self.levels.append(Level(seq, at_us, memory, now))

@@ -143,7 +143,8 @@ def _blaming(part: str, journal: SavedJournal) -> Iterator[None]:
 
 
 def _cause(finding: Finding) -> _Cause:
-    return finding.rule, tuple(finding.objects), finding.injected
+    """The first object is the subject. Which others a finding names may change with a release."""
+    return finding.rule, tuple(finding.objects[:1]), finding.injected
 
 
 def _outcome(refused: bool, rules: Iterable[str]) -> str:

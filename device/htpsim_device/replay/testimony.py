@@ -49,7 +49,8 @@ class Testimony:
     def tells_of(self, violation: Violation) -> bool:
         for finding_id, rule in zip(self.entry.findings, self.entry.rules, strict=True):
             told = self.findings.get(finding_id)
-            if rule == violation.rule.id and (not told or told.objects == list(violation.objects)):
+            same_subject = told is None or tuple(told.objects[:1]) == violation.objects[:1]
+            if rule == violation.rule.id and same_subject:
                 return True
         return False
 

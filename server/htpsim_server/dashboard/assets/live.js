@@ -4,7 +4,7 @@ import { byId, el, fill, keyedList, say } from "./dom.js";
 import { showView } from "./view.js";
 
 const POLL_MS = 500;
-const RESTS_PER_POLL = 4; // A large device is asked less often, so that watching barely slows it.
+const LONGEST_REST_MS = 2000;
 const TOKEN_KEY = "htpsim-token";
 
 class Refusal extends Error {
@@ -107,7 +107,8 @@ async function watch() {
       }
       showProblem(error);
     }
-    const restMs = Math.min(10 * POLL_MS, POLL_MS + RESTS_PER_POLL * (performance.now() - started));
+    // A large device is asked less often, so that watching it leaves it time to work.
+    const restMs = Math.min(LONGEST_REST_MS, POLL_MS + performance.now() - started);
     if (location.hash === asked)
       await new Promise((resolve) => setTimeout((wake = resolve), restMs));
   }
