@@ -1,7 +1,4 @@
-"""The server beside its baselines. Usage: python -m tests.benchmarks.service [FUNCTION...]
-
-Each function of `ROWS` returns seconds, measured and baseline, as medians of interleaved runs.
-"""
+"""The server beside its baselines."""
 
 import contextlib
 import math
@@ -14,14 +11,12 @@ import tempfile
 import threading
 import time
 from pathlib import Path
-from typing import NamedTuple
 
 import httpx2
 import numpy as np
-import onnxruntime
-from huggingface_hub import hf_hub_download
 
 import htpsim
+from tests.benchmarks.timing import Figures, interleaved, minilm_on, seconds
 from tests.support import MIB, node, port, registered, serving, unary
 
 BARE_APP = [sys.executable, Path(__file__).with_name("bare_app.py")]
@@ -29,25 +24,9 @@ SERVE = [sys.executable, "-m", "htpsim", "serve", "--port"]
 QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
 
 
-class Figures(NamedTuple):
-    measured_s: float
-    baseline_s: float
-
-
 def minilm_over_socket():
-    path = hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model_quantized.onnx")
-    options = onnxruntime.SessionOptions()
-    # As in htpsim. Its threads would otherwise spin on into the other side's turn.
-    options.add_session_config_entry("session.force_spinning_stop", "1")
-    session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
-    feeds = {each.name: np.ones((1, 128), np.int64) for each in session.get_inputs()}
     with _server() as server, htpsim.connect(f"unix://{server.socket}") as dev:
-        ctx = dev.context()
-        graph = ctx.load(path, dims={"batch_size": 1, "sequence_length": 128})
-        inputs = {name: registered(dev, ctx, array, "int64") for name, array in feeds.items()}
-        return _interleaved(
-            lambda: _seconds(graph.run, inputs), lambda: _seconds(session.run, None, feeds), 300
-        )
+        return minilm_on(dev)
 
 
 def allocate_or_free_over_rest():
@@ -58,7 +37,7 @@ def allocate_or_free_over_rest():
             made = client.post(buffers, json={"size": 4096}).json()
             client.delete(f"{buffers}/{made['id']}").raise_for_status()
 
-        return _beside_empty_route(lambda: _seconds(allocate_and_free) / 2, client, bare_url)
+        return _beside_empty_route(lambda: seconds(allocate_and_free) / 2, client, bare_url)
 
 
 def allocate_or_free_over_socket():
@@ -69,7 +48,7 @@ def allocate_or_free_over_socket():
         htpsim.connect(f"unix://{server.socket}") as dev,
     ):
         return _beside_empty_route(
-            lambda: _seconds(lambda: dev.alloc(4096).close()) / 2, client, bare_url
+            lambda: seconds(lambda: dev.alloc(4096).close()) / 2, client, bare_url
         )
 
 
@@ -79,9 +58,9 @@ def new_device_over_rest():
         def new_device():
             started = time.perf_counter()
             made = client.post(f"{server.url}/v1/devices", json={"profile": "SM8650"})
-            seconds = time.perf_counter() - started
+            taken_s = time.perf_counter() - started
             client.delete(made.json()["url"]).raise_for_status()
-            return seconds
+            return taken_s
 
         return _beside_empty_route(new_device, client, bare_url)
 
@@ -97,11 +76,11 @@ def up_and_down_over_rest():
             started = time.perf_counter()
             client.put(url, content=parts, headers={"Content-Length": str(len(data))})
             returned = client.get(url).content
-            seconds = time.perf_counter() - started
+            taken_s = time.perf_counter() - started
             assert returned == data
-            return seconds
+            return taken_s
 
-        return _interleaved(
+        return interleaved(
             lambda: up_and_down(f"{buffers}/{made['id']}/data"),
             lambda: up_and_down(f"{bare_url}/data"),
             15,
@@ -111,12 +90,12 @@ def up_and_down_over_rest():
 def serve_until_healthy():
     def until_healthy(command):
         with contextlib.ExitStack() as stack:
-            return _seconds(stack.enter_context, _healthy(command, client, environment))
+            return seconds(stack.enter_context, _healthy(command, client, environment))
 
     with httpx2.Client() as client, tempfile.TemporaryDirectory() as folder:
         # An installed package has its bytecode, which a checkout may be forbidden to keep.
         environment = os.environ | {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": folder}
-        return _interleaved(lambda: until_healthy(SERVE), lambda: until_healthy(BARE_APP), 9)
+        return interleaved(lambda: until_healthy(SERVE), lambda: until_healthy(BARE_APP), 9)
 
 
 def calls_beside_a_long_graph():
@@ -124,30 +103,18 @@ def calls_beside_a_long_graph():
     with _server() as server, htpsim.connect(server.url) as busy, htpsim.connect(server.url) as dev:
         ctx = dev.context()
         light, x = unary(ctx), registered(dev, ctx, [1, 2, 3, 4])
-        seconds_a_step = _seconds(_matrix_powers(busy, 20)) / 20
+        seconds_a_step = seconds(_matrix_powers(busy, 20)) / 20
         neighbour = threading.Thread(target=_matrix_powers(busy, math.ceil(2 / seconds_a_step)))
 
         def calls():
             light.run({"x": x})
             dev.alloc(4096).close()
 
-        idle, meanwhile = [_seconds(calls) for _ in range(300)], []
+        idle, meanwhile = [seconds(calls) for _ in range(300)], []
         neighbour.start()
         while neighbour.is_alive():
-            meanwhile.append(_seconds(calls))
+            meanwhile.append(seconds(calls))
         return Figures(statistics.median(meanwhile), statistics.median(idle))
-
-
-# Each function, with the most that measured / baseline should be.
-ROWS = {
-    minilm_over_socket: 1.15,
-    allocate_or_free_over_rest: 1.6,
-    allocate_or_free_over_socket: 0.3,
-    up_and_down_over_rest: 1.5,
-    new_device_over_rest: 3,
-    serve_until_healthy: 2,
-    calls_beside_a_long_graph: 5,
-}
 
 
 def _matrix_powers(dev, steps, shape=(1024, 1024)):
@@ -159,23 +126,8 @@ def _matrix_powers(dev, steps, shape=(1024, 1024)):
     return lambda: graph.run({"t0": identity})
 
 
-def _seconds(function, *arguments):
-    started = time.perf_counter()
-    function(*arguments)
-    return time.perf_counter() - started
-
-
-def _interleaved(measured, baseline, rounds, batch=1):
-    """Both sides return their own seconds. The first round only warms up."""
-    times = [
-        [statistics.median(side() for _ in range(batch)) for side in (measured, baseline)]
-        for _ in range(rounds + 1)
-    ]
-    return Figures(*map(statistics.median, zip(*times[1:], strict=True)))
-
-
 def _beside_empty_route(measured, client, bare_url):
-    return _interleaved(measured, lambda: _seconds(client.get, f"{bare_url}/healthz"), 40, 50)
+    return interleaved(measured, lambda: seconds(client.get, f"{bare_url}/healthz"), 40, 50)
 
 
 @contextlib.contextmanager
@@ -209,13 +161,3 @@ def _healthy(command, client, environment=None):
             yield url
         finally:
             process.terminate()
-
-
-if __name__ == "__main__":
-    for row, most in ROWS.items():
-        if row.__name__ in sys.argv[1:] or not sys.argv[1:]:
-            measured_s, baseline_s = row()
-            print(
-                f"{row.__name__:30} {measured_s * 1e3:9.3f} ms / {baseline_s * 1e3:9.3f} ms"
-                f" = {measured_s / baseline_s:5.2f} (at most {most})"
-            )

@@ -198,13 +198,15 @@ def test_only_devices_that_nobody_uses_expire(tmp_path):
     with (
         serving(tmp_path, "--max-idle-seconds", "1.5") as server,
         htpsim.connect(f"unix://{server.socket}") as connected,
-        htpsim.connect(server.url) as used,
+        httpx2.Client(base_url=server.url) as client,
         htpsim.connect(server.url) as idle,
     ):
+        used = client.post("/v1/devices").json()["id"]
         touched(idle, MIB)
-        eventually(lambda: used.stats() and metric(server, "htpsim_expired_devices_total"))
-        left = {device["id"] for device in httpx2.get(f"{server.url}/v1/devices").json()}
-        assert left == {"default", connected.id, used.id}
+        expired = "htpsim_expired_devices_total"
+        eventually(lambda: client.get(f"/v1/devices/{used}/stats") and metric(server, expired))
+        left = {device["id"] for device in client.get("/v1/devices").json()}
+        assert left == {"default", connected.id, used}
         assert metric(server, "htpsim_page_bytes") == 0
         with pytest.raises(htpsim.NotFound, match=r"unused for 1\.5 seconds"):
             idle.close()

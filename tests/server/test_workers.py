@@ -63,10 +63,10 @@ def test_a_loop_without_end_is_stopped(guilty):
 
 
 def test_constants_that_fold_to_terabytes_are_refused(guilty):
-    nodes = [node("ConstantOfShape", "shape", "huge"), node("Add", "x huge", "sum")]
-    nodes.append(node("ReduceSum", "sum", "y", keepdims=0))
-    model = onnx_model([port("x", [1])], [port("y", [])], nodes, {"shape": np.int64([2**40])})
-    with pytest.raises((htpsim.LimitExceeded, htpsim.RuleBroken)):
+    nodes = [node("ConstantOfShape", "shape", "huge"), node("ReduceSum", "huge", "sum")]
+    nodes.append(node("Add", "x sum", "y"))
+    model = onnx_model([port("x", [1])], [port("y", [1])], nodes, {"shape": np.int64([2**40])})
+    with pytest.raises(htpsim.LimitExceeded, match="'huge'"):
         guilty.context().load(model.SerializeToString())
 
 
