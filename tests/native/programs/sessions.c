@@ -323,3 +323,51 @@ SCENARIO(in_strict_mode_silent_mistakes_are_refused)
     GIVES(AEE_EFAILED, CALL(handle, NOTHING)); // use-after-free
     rpcmem_free(memory);
 }
+
+SCENARIO(the_low_fds_are_the_programs)
+{
+    close(STDIN_FILENO);
+    remote_handle64 handle = probe();
+    GIVES(STDIN_FILENO, open("/dev/null", O_RDONLY));
+    for (int fd = 3; fd < 10; fd++)
+        GIVES(fd, dup2(STDIN_FILENO, fd));
+    GIVES(0, remote_handle64_close(handle));
+}
+
+enum { MOST_FDS = 400 };
+
+static void take_every_fd(void)
+{
+    for (int fd = 3; fd < MOST_FDS; fd++)
+        GIVES(fd, dup2(STDERR_FILENO, fd));
+}
+
+static void use_the_dsp_and_keep_every_fd(void)
+{
+    GIVES(0, remote_handle64_close(probe()));
+    for (int fd = 3; fd < MOST_FDS; fd++)
+        GIVES(0, fcntl(fd, F_GETFD));
+}
+
+SCENARIO(a_daemon_may_close_every_fd)
+{
+    GIVES(0, remote_handle64_close(probe()));
+    take_every_fd();
+    pid_t child = fork();
+    use_the_dsp_and_keep_every_fd();
+    if (child == 0)
+        _exit(0);
+    GIVES(0, waited());
+}
+
+SCENARIO(a_child_may_close_every_fd)
+{
+    remote_handle64 handle = probe();
+    if (fork() == 0) {
+        take_every_fd();
+        use_the_dsp_and_keep_every_fd();
+        _exit(0);
+    }
+    GIVES(0, waited());
+    GIVES(0, remote_handle64_close(handle));
+}

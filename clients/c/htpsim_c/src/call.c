@@ -17,7 +17,7 @@ enum { NO_DOMAIN = -1, MOST_NAME_BYTES = 200 };
 
 /* The device's process. It exits when its connection closes, as it does at `exec` too. */
 struct process {
-    int connection;
+    struct connection connection;
     long number;
 };
 
@@ -25,8 +25,8 @@ _Thread_local int last_domain = NO_DOMAIN;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static bool started;
-static struct process self = {.connection = NO_FD}, child = {.connection = NO_FD};
-static int listener = NO_FD;
+static struct process self = {.connection.fd = NO_FD}, child = {.connection.fd = NO_FD};
+static struct connection listener = {.fd = NO_FD};
 static unsigned long seq;
 
 static struct process start_process(long parent)
@@ -42,11 +42,22 @@ static struct process start_process(long parent)
     return process;
 }
 
+/* A program that closed the connection ended its process on the device, and may begin another. */
+static void notice_closed_connection(void)
+{
+    if (connection_was_taken(&self.connection)) {
+        connection_close(&self.connection);
+        connection_close(&listener);
+        started = false;
+    }
+}
+
 /* The device learns of the child before the fork, while the parent has what the child inherits. */
 static void before_fork(void)
 {
     pthread_mutex_lock(&lock);
-    if (self.connection != NO_FD)
+    notice_closed_connection();
+    if (self.connection.fd != NO_FD)
         child = start_process(self.number);
 }
 
@@ -61,7 +72,7 @@ static void after_fork_in_child(void)
     connection_close(&self.connection);
     connection_close(&listener);
     self = child;
-    child.connection = NO_FD;
+    child.connection.fd = NO_FD;
     pthread_mutex_unlock(&lock);
 }
 
@@ -76,6 +87,7 @@ struct call call_begin(const void *caller)
     struct call call = {.site = site_of(caller), .request.fd = NO_FD, .reply.fd = NO_FD};
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &call.cancel_state);
     pthread_mutex_lock(&lock);
+    notice_closed_connection();
     if (!started)
         self = start_process(0);
     started = true;
@@ -133,6 +145,6 @@ void call_release_range(const struct call *call)
 
 void call_start_listening(void)
 {
-    if (listener == NO_FD && self.connection != NO_FD)
+    if (listener.fd == NO_FD && self.connection.fd != NO_FD)
         listener = status_listen(self.number);
 }

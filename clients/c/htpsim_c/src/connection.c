@@ -1,6 +1,7 @@
 #include "connection.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -8,16 +9,31 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include "addresses.h"
 #include "text.h"
 
-enum { PROTOCOL_VERSION = 1 };
+enum { PROTOCOL_VERSION = 1, FIRST_HIGH_FD = 256 };
 
-static int connect_to(const char *path)
+/* Programs count on the low numbers: for a standard stream that is closed, or for `dup2`. */
+static int moved_high(int fd)
+{
+    int half_the_limit = getdtablesize() / 2;
+    int lowest = half_the_limit < FIRST_HIGH_FD ? half_the_limit : FIRST_HIGH_FD;
+    int moved = fcntl(fd, F_DUPFD_CLOEXEC, lowest);
+    if (moved < 0)
+        return fd;
+    close(fd);
+    return moved;
+}
+
+static struct connection connect_to(const char *path)
 {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     snprintf(address.sun_path, sizeof address.sun_path, "%s", path);
-    int connection = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    if (connection < 0 || connect(connection, (struct sockaddr *)&address, sizeof address) < 0) {
+    int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    fd = fd < 0 ? NO_FD : moved_high(fd);
+    struct connection connection = {fd, fd == NO_FD ? 0 : inode_of(fd)};
+    if (fd == NO_FD || connect(fd, (struct sockaddr *)&address, sizeof address) < 0) {
         fprintf(stderr, "htpsim: cannot reach the device at %s: %s\n", path, strerror(errno));
         connection_close(&connection);
     }
@@ -25,7 +41,7 @@ static int connect_to(const char *path)
 }
 
 /* It takes `header` over, and closes the connection unless the answer is a reply. */
-static long open_with(int *connection, char *header)
+static long open_with(struct connection *connection, char *header)
 {
     struct frame request = {.header = header, .fd = NO_FD}, reply;
     long value = 0;
@@ -39,16 +55,16 @@ static long open_with(int *connection, char *header)
     return value;
 }
 
-int connection_open(const char *call, const char *arguments, long *value)
+struct connection connection_open(const char *call, const char *arguments, long *value)
 {
     const char *path = getenv("HTPSIM_SOCKET"), *device_id = getenv("HTPSIM_DEVICE");
     if (!path) {
         fputs("htpsim: this libcdsprpc.so is a stand-in, and HTPSIM_SOCKET names no device. "
               "Start the program with `htpsim run -- PROGRAM`.\n",
               stderr);
-        return NO_FD;
+        return (struct connection){.fd = NO_FD};
     }
-    int connection = connect_to(path);
+    struct connection connection = connect_to(path);
     char *device = json_string(device_id ? device_id : "default");
     open_with(&connection, format("{\"call\":\"hello\",\"seq\":1,\"version\":%d,\"device\":%s}",
                                   PROTOCOL_VERSION, device));
@@ -58,12 +74,13 @@ int connection_open(const char *call, const char *arguments, long *value)
     return connection;
 }
 
-bool connection_exchange(int *connection, const struct frame *request, struct frame *reply)
+bool connection_exchange(struct connection *connection, const struct frame *request,
+                         struct frame *reply)
 {
     *reply = (struct frame){.fd = NO_FD};
-    if (*connection == NO_FD)
+    if (connection->fd == NO_FD)
         return false;
-    if (!frame_send(*connection, request) || !frame_receive(*connection, reply)) {
+    if (!frame_send(connection->fd, request) || !frame_receive(connection->fd, reply)) {
         fprintf(stderr, "htpsim: the device has gone (%s), so calls fail\n", strerror(errno));
         connection_close(connection);
         return false;
@@ -77,9 +94,14 @@ bool connection_exchange(int *connection, const struct frame *request, struct fr
     return false;
 }
 
-void connection_close(int *connection)
+bool connection_was_taken(const struct connection *connection)
 {
-    if (*connection != NO_FD)
-        close(*connection);
-    *connection = NO_FD;
+    return connection->fd != NO_FD && inode_of(connection->fd) != connection->inode;
+}
+
+void connection_close(struct connection *connection)
+{
+    if (connection->fd != NO_FD && !connection_was_taken(connection))
+        close(connection->fd);
+    connection->fd = NO_FD;
 }

@@ -24,21 +24,21 @@ static void *run_callbacks(void *connection)
     return NULL;
 }
 
-int status_listen(long process_number)
+struct connection status_listen(long process_number)
 {
     long unused;
     char *arguments = format("\"number\":%ld", process_number);
-    int connection = connection_open("native_listen", arguments, &unused);
+    struct connection connection = connection_open("native_listen", arguments, &unused);
     free(arguments);
-    if (connection == NO_FD)
-        return NO_FD;
+    if (connection.fd == NO_FD)
+        return connection;
 
     /* The thread inherits a full mask, so that it takes none of the program's signals. */
     sigset_t all, before;
     pthread_t thread;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    int error = pthread_create(&thread, NULL, run_callbacks, (void *)(intptr_t)connection);
+    int error = pthread_create(&thread, NULL, run_callbacks, (void *)(intptr_t)connection.fd);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     if (error) {
         fprintf(stderr, "htpsim: no thread for status callbacks: %s\n", strerror(error));

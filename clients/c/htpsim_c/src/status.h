@@ -1,5 +1,7 @@
 /* Status callbacks, which run on a thread of the library's. */
 #pragma once
 
-/* Start that thread, on a connection of its own. Gives the connection, or NO_FD. */
-int status_listen(long process_number);
+#include "connection.h"
+
+/* Start that thread, on a connection of its own. Gives that, whose fd may be NO_FD. */
+struct connection status_listen(long process_number);
