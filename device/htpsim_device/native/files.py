@@ -44,7 +44,9 @@ class Files:
         if descriptor is None or not is_memory(descriptor):
             return None
         status, process = os.fstat(descriptor), self._core.frame.process
-        memory = self.memory_of(descriptor) or self._adopt(descriptor, status)
+        memory = self.memory_of(descriptor)
+        if memory is None or memory.size_bytes < status.st_size:  # Unlike a dma-buf, it can grow.
+            memory = self._adopt(descriptor, status)
         if known := self._open.get((process, numbers.fd, memory)):
             return known
         buffer = self._host.open(memory, "ion", process, f"fd {numbers.fd}", numbers=numbers)

@@ -66,6 +66,8 @@ class Mirror(Memory):
         into[:] = 0  # What the program has cut off the file.
 
     def _write(self, data: Bytes, offset: int) -> None:
+        # A write past the end would undo the program's shrinking of its file.
+        data = data[: max(0, os.fstat(self._descriptor).st_size - offset)]
         try:
             while data.size:
                 count = os.pwrite(self._descriptor, data.data, offset)

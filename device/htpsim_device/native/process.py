@@ -45,7 +45,7 @@ class DmaHandle:
     file: OpenFile | None
     size_bytes: int
     done: Callable[[], None]
-    uses: int = 0
+    uses: int
 
 
 class Callback(NamedTuple):

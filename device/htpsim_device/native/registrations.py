@@ -70,17 +70,19 @@ class Registrations:
                     f"a dma handle is registered with fd {call.fd} and attributes "
                     f"{call.attributes}; it takes an open fd, and 0 or FASTRPC_ATTR_NOMAP."
                 )
-            if call.fd not in table:
-                if len(table) == _MOST_DMA_HANDLES:
-                    raise mistakes.rejected(
-                        f"{len(table)} fds are registered as dma handles, and no more can be.",
-                        code=codes.EINVHANDLE,
-                        hint="Register a handle just before the call that passes it.",
-                    )
-                file = self._files.open(Numbers(0, call.fd), call.descriptor)
-                done = self._files.use(file) if file else lambda: None
-                table[call.fd] = DmaHandle(file, call.size, done)
-            table[call.fd].uses += 1
+            earlier = table.get(call.fd)
+            if earlier is None and len(table) == _MOST_DMA_HANDLES:
+                raise mistakes.rejected(
+                    f"{len(table)} fds are registered as dma handles, and no more can be.",
+                    code=codes.EINVHANDLE,
+                    hint="Register a handle just before the call that passes it.",
+                )
+            # The table counts by number, and the number may name another file by now.
+            file = self._files.open(Numbers(0, call.fd), call.descriptor)
+            done = self._files.use(file) if file else lambda: None
+            table[call.fd] = DmaHandle(file, call.size, done, 1 + (earlier.uses if earlier else 0))
+            if earlier:
+                earlier.done()
             return Result()
 
     def add_rpcmem(self, process: NativeProcess, numbers: Numbers, file: OpenFile) -> None:

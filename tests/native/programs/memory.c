@@ -133,6 +133,8 @@ static void use_own_memory(unsigned flags)
     GIVES(0, UNMAP(frame.fd));
     GIVES(flags ? -1 : 0, ftruncate(frame.fd, 0));
     GIVES(0, PASS(handle, COPY, in, out, PAGE));
+    GIVES(0, PASS(handle, WRITE_FIRST, in, out, PAGE));
+    GIVES(flags ? 4 * PAGE : 0, lseek(frame.fd, 0, SEEK_END));
     remote_register_buf(in, 2 * PAGE, -1);
     remote_handle64_close(handle);
 }
@@ -145,6 +147,24 @@ SCENARIO(own_memory_that_can_be_sealed)
 SCENARIO(own_memory_that_can_shrink)
 {
     use_own_memory(0);
+}
+
+SCENARIO(own_memory_can_grow)
+{
+    remote_handle64 handle = probe();
+    for (unsigned flags = 0; flags <= MFD_ALLOW_SEALING; flags += MFD_ALLOW_SEALING) {
+        struct memfd frame = new_memfd(PAGE, flags);
+        remote_register_buf(frame.bytes, PAGE, frame.fd);
+        GIVES(0, ftruncate(frame.fd, 2 * PAGE));
+        char *longer = mmap(NULL, 2 * PAGE, PROT_READ | PROT_WRITE, MAP_SHARED, frame.fd, 0);
+        remote_register_buf(longer, 2 * PAGE, frame.fd);
+        longer[0] = 3;
+        GIVES(0, PASS(handle, COPY, frame.bytes, longer + PAGE, PAGE));
+        GIVES(3, longer[PAGE]);
+        remote_register_buf(frame.bytes, PAGE, -1);
+        remote_register_buf(longer, 2 * PAGE, -1);
+    }
+    remote_handle64_close(handle);
 }
 
 SCENARIO(registrations_are_counted_and_the_oldest_decides)
@@ -242,6 +262,23 @@ SCENARIO(a_placeholder_stands_for_an_fd)
     GIVES(3, frame.bytes[PAGE + 5]);
     remote_register_buf(placeholder, 2 * PAGE, -1);
     GIVES(-1, msync(placeholder, PAGE, MS_ASYNC));
+    remote_handle64_close(handle);
+}
+
+SCENARIO(a_dma_handle_is_the_latest_buffer_with_its_fd)
+{
+    remote_handle64 handle = probe();
+    char *first = ALLOC(PAGE), out[4];
+    int fd = rpcmem_to_fd(first);
+    GIVES(0, remote_register_dma_handle(fd, PAGE));
+    rpcmem_free(first);
+    char *second = strcpy(ALLOC(PAGE), "new");
+    GIVES(fd, rpcmem_to_fd(second));
+    GIVES(0, remote_register_dma_handle(fd, 4));
+    remote_arg arguments[] = {BUF(out, 4), {.dma = {fd, 0}}};
+    GIVES(0, remote_handle64_invoke(handle, REMOTE_SCALARS_MAKEX(0, COPY, 0, 1, 1, 0), arguments));
+    GIVES(0, strcmp(out, "new"));
+    rpcmem_free(second);
     remote_handle64_close(handle);
 }
 
