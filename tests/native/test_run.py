@@ -122,6 +122,8 @@ def test_wrong_use_is_explained(options, cause):
     [
         ("CC", "no-such-cc", "a C compiler is needed"),
         ("CC", "cc --no-such-flag", "no-such-flag"),
+        ("CC", "'cc", "CC is no command"),
+        ("XDG_CACHE_HOME", f"{os.devnull}/a:b", "because of its ':'"),
         ("XDG_CACHE_HOME", os.devnull, "Set XDG_CACHE_HOME"),
     ],
 )
@@ -147,6 +149,33 @@ def test_sites_survive_odd_paths_and_missing_debug_information(tmp_path):
     assert finding.history[0].site == f"leak() {source}:{line_of(source, '/* leak */')}"
     (finding,) = run(compile_c(source, tmp_path, "-g0"), "leak").findings
     assert finding.history[0].site.startswith(f"leak() {tmp_path}/mistakes+0x")
+
+
+def test_a_stripped_binarys_site_blames_no_neighbouring_function(tmp_path):
+    source = tmp_path / "stripped.c"
+    source.write_text(
+        '#include "rpcmem.h"\n'
+        "void innocent(void) {}\n"
+        "static void guilty(void) { rpcmem_alloc(25, 1, 1); }\n"
+        "int main(void) { guilty(); }\n"
+    )
+    (finding,) = run(compile_c(source, tmp_path, "-s", "-rdynamic")).findings
+    assert finding.history[0].site.startswith(f"{tmp_path}/stripped+0x")
+
+
+@pytest.mark.parametrize(
+    ("script", "status"), [("exit 3", "3\n"), ("kill -KILL $$", "137 (Killed)")]
+)
+def test_a_failed_program_is_not_summed_up_as_clean(script, status):
+    assert f"the program failed with status {status}" in htpsim_run("sh", "-c", script).stderr
+
+
+def test_the_report_is_written_though_nobody_reads_the_findings(tmp_path):
+    report = tmp_path / "report.json"
+    command = [sys.executable, "-m", "htpsim", "run", "--report", report, "true"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE) as process:
+        process.stderr.close()
+    assert json.loads(report.read_text())["exit_status"] == 0
 
 
 def test_a_scripts_programs_share_the_device_and_its_status_is_passed_on(built):

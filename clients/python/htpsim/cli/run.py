@@ -13,6 +13,7 @@ from pydantic import ValidationError
 
 from htpsim.cli.terminal import FOUND_ERRORS, err, reporting_wrong_use, show_finding
 from htpsim.device import device_spec
+from htpsim.native.child import described
 from htpsim.native.report import RunReport
 from htpsim_device.control.calls import Inject
 from htpsim_device.core.catalogue import RULES
@@ -62,9 +63,11 @@ def run(
         for path in filter(None, (report, journal)):
             _write(path, "")  # Better to learn now that it cannot be written.
         outcome = run_program(program, spec, kernels=own_kernels, faults=faults, journal=journal)
-        _show(outcome, rules)
-        if report:
-            _write(report, outcome.model_dump_json(indent=2) + "\n")
+        try:
+            _show(outcome, rules)
+        finally:  # Standard error may be a pipe that has closed.
+            if report:
+                _write(report, outcome.model_dump_json(indent=2) + "\n")
     raise typer.Exit(outcome.exit_status or (FOUND_ERRORS if outcome.failures(rules) else 0))
 
 
@@ -121,6 +124,8 @@ def _show(outcome: RunReport, fail_on: Sequence[str]) -> None:
     for fault in outcome.faults:
         if not fault.fired:
             err.print(f"htpsim: no fault was injected: {fault.call} number {fault.nth} never came")
+    if outcome.exit_status:  # A shell tells of a crash only when its own child has one.
+        err.print(f"htpsim: the program failed with status {described(outcome.exit_status)}")
     stats, failing = outcome.stats, len(outcome.failures(fail_on))
     err.print(
         f"htpsim: {plural(len(outcome.findings), 'finding')}, {failing} failing; "

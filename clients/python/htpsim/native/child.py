@@ -38,6 +38,12 @@ def run_child(
     return status if status >= 0 else _KILLED_BY - status
 
 
+def described(status: int) -> str:
+    number = status - _KILLED_BY
+    by_signal = number in signal.valid_signals()
+    return f"{status} ({signal.strsignal(number)})" if by_signal else str(status)
+
+
 @contextlib.contextmanager
 def _handling_signals(handler: Callable[[int, object], None]) -> Iterator[None]:
     with contextlib.ExitStack() as restore:

@@ -3,6 +3,7 @@
 import hashlib
 import os
 import platform
+import re
 import shlex
 import shutil
 import subprocess
@@ -18,6 +19,7 @@ NAME = "libcdsprpc.so"
 _HOME = Path(htpsim_c.__file__).parent
 HEADERS = _HOME / "include"
 SYMBOLS = (_HOME / "symbols.txt").read_text().split()
+_LOADERS_SYNTAX = re.compile(r"[:;]|\$\{?(?:ORIGIN|LIB|PLATFORM)\b")
 
 _FLAGS = (
     "-std=gnu11",
@@ -34,7 +36,7 @@ _FLAGS = (
 
 def built_library(missing_symbols: Collection[str] = ()) -> Path:
     """The folder that holds it, built with the compiler that CC names."""
-    compiler = shlex.split(os.environ.get("CC") or "cc")
+    compiler = _compiler()
     exported = _exported(missing_symbols)
     folder = _cache() / _fingerprint([*compiler, *_FLAGS, *exported])
     if not (folder / NAME).exists():
@@ -48,6 +50,13 @@ def built_library(missing_symbols: Collection[str] = ()) -> Path:
     return folder
 
 
+def _compiler() -> list[str]:
+    try:
+        return shlex.split(os.environ.get("CC", "")) or ["cc"]
+    except ValueError as error:
+        raise InvalidRequest(f"CC is no command: {error}") from None
+
+
 def _exported(missing_symbols: Collection[str]) -> list[str]:
     for symbol in missing_symbols:
         if symbol not in SYMBOLS:
@@ -57,7 +66,13 @@ def _exported(missing_symbols: Collection[str]) -> list[str]:
 
 
 def _cache() -> Path:
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").absolute() / "htpsim"
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").absolute() / "htpsim"
+    if special := _LOADERS_SYNTAX.search(str(cache)):
+        raise InvalidRequest(
+            f"LD_LIBRARY_PATH cannot name {cache}, because of its {special[0]!r}. "
+            "Set XDG_CACHE_HOME to another folder."
+        )
+    return cache
 
 
 def _fingerprint(options: Sequence[str]) -> str:

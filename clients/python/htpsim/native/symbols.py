@@ -30,12 +30,21 @@ def _look_up(binary: str, offsets: list[str]) -> dict[str, str]:
         answer = subprocess.check_output(
             command, input="\n".join(offsets), stderr=subprocess.DEVNULL, errors="replace"
         )
+        lines = answer.splitlines()
+        # In a stripped binary, addr2line gives the name of whichever exported function is nearest.
+        named = all(map(_LINE.match, lines[1::2])) or _has_symbols(path)
     except (OSError, subprocess.CalledProcessError):  # No binutils, or the binary has gone.
         return {}
-    lines, sites = answer.splitlines(), {}
+    sites = {}
     for offset, function, place in zip(offsets, lines[::2], lines[1::2], strict=False):
         line = _LINE.match(place)
         where = line[0] if line else f"{binary}+{offset}"
         called = function if "(" in function else f"{function}()"  # C++ names have their own.
-        sites[offset] = where if function == "??" else f"{called} {where}"
+        sites[offset] = f"{called} {where}" if function != "??" and (line or named) else where
     return sites
+
+
+def _has_symbols(path: str) -> bool:
+    return b" .symtab " in subprocess.check_output(
+        ["readelf", "--wide", "--sections", path], stderr=subprocess.DEVNULL
+    )
