@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 
 _MAX_MODEL_BYTES = 2 * GIB - 1  # Protobuf's limit on one message.
 _EXTERNAL_KEY = b"location"
+UNREADABLE = (OSError, ValueError, RuntimeError)  # The last is for a loop of links.
 
 
 def model_name(path: Path) -> str:
@@ -42,14 +43,44 @@ def _with_external_data(path: Path, raw: bytes) -> bytes:
 
 def embed(tensor: "TensorProto", model_path: Path) -> None:
     """Move a tensor's external data into it."""
-    from onnx import checker, external_data_helper
+    from onnx.external_data_helper import ExternalDataInfo
+
+    from htpsim_device.qnn.compiler.model import stored_bytes
 
     try:
-        external_data_helper.load_external_data_for_tensor(tensor, str(model_path.parent))
-    except (OSError, ValueError, checker.ValidationError) as error:
-        raise InvalidRequest(f"cannot read the external data of {model_path}: {error}") from None
+        where = ExternalDataInfo(tensor)
+        size_bytes = stored_bytes(tensor) if where.length is None else where.length
+        file = data_file(model_path, where.location)
+        tensor.raw_data = _read_range(file, where.offset or 0, size_bytes)
+    except UNREADABLE as error:
+        raise InvalidRequest(
+            f"cannot read the external data of {tensor.name!r} in {model_path}: {error}"
+        ) from None
     tensor.ClearField("data_location")
     tensor.ClearField("external_data")
+
+
+def data_file(model_path: Path, location: str) -> Path:
+    """A model may name no file outside its folder, or a download could leak the user's files.
+
+    A model that is a link has two folders: in Hugging Face's cache, both files link into another.
+    """
+    folders = model_path.parent.resolve(), model_path.resolve().parent
+    for folder in folders:
+        file = (folder / location).resolve()
+        if not any(map(file.is_relative_to, folders)):
+            raise ValueError(f"{location!r} leads outside the model's folder; copy the file there")
+        if file.is_file():
+            return file
+    raise ValueError(f"there is no file {location!r} beside it")
+
+
+def _read_range(file: Path, offset: int, size_bytes: int) -> bytes:
+    if (file_bytes := file.stat().st_size) < offset + size_bytes:
+        raise ValueError(f"{file} is cut off at {file_bytes} bytes of {offset + size_bytes}")
+    with file.open("rb") as stream:
+        stream.seek(offset)
+        return stream.read(size_bytes)
 
 
 def _require_loadable(path: Path, size_bytes: int) -> None:

@@ -111,8 +111,8 @@ class Graph(Handle[graph_calls.GraphInfo]):
         reply = self._link.call(
             graph_calls.Execute,
             id=self.id,
-            inputs={name: _binding(given) for name, given in inputs.items()},
-            outputs={name: _binding(given) for name, given in (outputs or {}).items()},
+            inputs=_bindings("inputs", inputs),
+            outputs={} if outputs is None else _bindings("outputs", outputs),
             return_data=return_data,
         )
         return RunResult(self._link, reply)
@@ -164,6 +164,11 @@ class Context(Handle[calls.ContextInfo]):
         name = None
         if isinstance(model, str | os.PathLike):
             name, model = model_name(Path(model)), read_model(Path(model))
+        elif not isinstance(model, bytes | bytearray | memoryview):
+            raise InvalidRequest(
+                f"load takes a model's path or its bytes, not a {type(model).__name__}; "
+                "a ModelProto gives its bytes with SerializeToString()"
+            )
         upload = self._link.call(graph_calls.UploadModel, name=name, payload=memoryview(model))
         try:
             return self._load(model=upload.id, **options)
@@ -199,6 +204,12 @@ class Context(Handle[calls.ContextInfo]):
         return Graph(self._link, self._link.call(graph_calls.Load, context=self.id, **given))
 
 
+def _bindings(role: str, given: Mapping[str, Binding]) -> dict[str, Any]:
+    if not hasattr(given, "items"):
+        raise InvalidRequest(f"give the {role} as {{name: tensor}}, not a {type(given).__name__}")
+    return {name: _binding(each) for name, each in given.items()}
+
+
 def _binding(given: Binding) -> Any:
     if isinstance(given, Registration):
         return given._whole
@@ -211,15 +222,21 @@ def _binding(given: Binding) -> Any:
 def _values(given: object) -> Any:
     if isinstance(given, Mapping):
         data = given.get("data")
-        plain = data.tolist() if isinstance(data, np.ndarray | np.generic) else data
-        return dict(given) if data is None else {**given, "data": plain}
+        return dict(given) if data is None else {**given, "data": _plain(data)}
     if isinstance(given, list | tuple | int | float) and not isinstance(given, np.generic):
-        return {"data": np.array(given, dtype=object).tolist()}
+        return {"data": _plain(given)}
     if isinstance(given, Handle):
         raise InvalidRequest(f"{given!r} has no type or shape: register it, or call its tensor()")
     array = np.asarray(given)
     native = array.astype(array.dtype.newbyteorder("="), copy=False)
     return {"base64": native.tobytes(), "dtype": array.dtype.name, "shape": array.shape}
+
+
+def _plain(data: object) -> object:
+    """Nested lists of Python's own numbers."""
+    if isinstance(data, list | tuple):
+        return list(map(_plain, data))
+    return data.tolist() if isinstance(data, np.ndarray | np.generic) else data
 
 
 def _numbers(output: graph_calls.OutputInfo) -> Any:

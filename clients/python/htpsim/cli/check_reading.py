@@ -4,7 +4,6 @@ Protobuf can only parse a whole message, so the file is walked field by field, a
 tensor is made to look as if it were external data.
 """
 
-import os
 from collections.abc import Iterator
 from io import SEEK_CUR, BytesIO
 from pathlib import Path
@@ -12,7 +11,7 @@ from typing import Any, BinaryIO, NamedTuple
 
 from onnx import ModelProto, TensorProto
 
-from htpsim.model_files import embed
+from htpsim.model_files import UNREADABLE, data_file, embed
 from htpsim_device.core.errors import InvalidRequest, LimitExceeded
 from htpsim_device.core.wording import KIB, MIB, exact
 from htpsim_device.qnn.compiler.model import (
@@ -63,7 +62,15 @@ def read_outline(path: Path) -> Outline:
         files.update(
             (entry.value, None) for entry in tensor.external_data if entry.key == "location"
         )
-    return Outline(proto, [name for name in files if not os.access(path.parent / name, os.R_OK)])
+    return Outline(proto, [name for name in files if _is_missing(path, name)])
+
+
+def _is_missing(model_path: Path, location: str) -> bool:
+    try:
+        data_file(model_path, location)
+    except UNREADABLE:
+        return True
+    return False
 
 
 def _without_weights(file: BinaryIO, end: int, message: Any, depth: int) -> bytes:

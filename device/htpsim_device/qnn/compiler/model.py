@@ -38,7 +38,7 @@ class OnnxModel:
         limits.require("nodes", _count_nodes(proto), "the model's nodes")
         if proto.functions:
             try:
-                proto = onnx.inliner.inline_local_functions(proto)
+                proto = _inlined(proto)
             except Exception as error:  # Its exceptions share no narrower base.
                 raise InvalidRequest(f"the model's functions are not valid: {error}") from None
         graph = proto.graph
@@ -95,6 +95,22 @@ def is_external(tensor: onnx.TensorProto) -> bool:
     return tensor.data_location == onnx.TensorProto.EXTERNAL or bool(tensor.external_data)
 
 
+def _inlined(proto: onnx.ModelProto) -> onnx.ModelProto:
+    """ONNX's inliner drops attributes' defaults, and skips a function of another opset."""
+    versions = {entry.domain: entry.version for entry in proto.opset_import}
+    defaults = {}
+    for function in proto.functions:
+        defaults[function.domain, function.name, function.overload] = function.attribute_proto
+        for entry in function.opset_import:
+            # ONNX requires both opsets to agree on each operator that the function uses.
+            entry.version = versions.get(entry.domain, entry.version)
+    for body in (proto.graph.node, *(function.node for function in proto.functions)):
+        for node in _nodes_within(body):
+            given = {attribute.name for attribute in node.attribute}
+            node.attribute.extend(a for a in defaults.get(_callee(node), ()) if a.name not in given)
+    return onnx.inliner.inline_local_functions(proto)
+
+
 def _count_nodes(proto: onnx.ModelProto) -> int:
     """Those of subgraphs too, and a function's at each of its calls."""
     bodies = {
@@ -111,10 +127,18 @@ def _count_nodes(proto: onnx.ModelProto) -> int:
 
 
 def _callees(nodes: Iterable[onnx.NodeProto]) -> Iterator[tuple[str, str, str]]:
+    return map(_callee, _nodes_within(nodes))
+
+
+def _callee(node: onnx.NodeProto) -> tuple[str, str, str]:
+    return node.domain, node.op_type, node.overload
+
+
+def _nodes_within(nodes: Iterable[onnx.NodeProto]) -> Iterator[onnx.NodeProto]:
     for node in nodes:
-        yield node.domain, node.op_type, node.overload
+        yield node
         for graph in subgraphs(node):
-            yield from _callees(graph.node)
+            yield from _nodes_within(graph.node)
 
 
 def subgraphs(node: onnx.NodeProto) -> Iterator[onnx.GraphProto]:
@@ -161,10 +185,14 @@ def _require_text(name: object) -> None:
 def dims_of(tensor_type: onnx.TypeProto.Tensor) -> tuple[Dim, ...] | None:
     if not tensor_type.HasField("shape"):
         return None
-    return tuple(
-        dim.dim_value if dim.HasField("dim_value") and dim.dim_value >= 0 else dim.dim_param or None
-        for dim in tensor_type.shape.dim
-    )
+    return tuple(map(_dim, tensor_type.shape.dim))
+
+
+def _dim(dim: onnx.TensorShapeProto.Dimension) -> Dim:
+    if dim.HasField("dim_value") and dim.dim_value >= 0:
+        return dim.dim_value
+    # Some exporters write "?" on every axis that varies, and do not mean that they are equal.
+    return None if dim.dim_param in ("", "?") else dim.dim_param
 
 
 def _port(value: onnx.ValueInfoProto, role: str) -> Port:

@@ -16,6 +16,7 @@ from onnx import TensorProto, helper, numpy_helper
 from htpsim_device.core.errors import InvalidRequest
 from htpsim_device.core.fields import MAX_NUMBER
 from htpsim_device.core.limits import Limits
+from htpsim_device.qnn.compiler.disputes import DISPUTABLE, is_disputed
 from htpsim_device.qnn.compiler.model import DTYPE_NAMES, dims_of, is_external, operands, subgraphs
 from htpsim_device.qnn.compiler.network import NamedNode, Operand
 from htpsim_device.qnn.graph_calls import Dim
@@ -208,12 +209,13 @@ class Inference:
                 {name: value.content for name, value in known.items() if value.content},
                 opset_imports=self._opset_import,
             )
+            disputed = node.op_type in DISPUTABLE and _has_disputed_shape(node, known, types)
         except Exception as error:  # ONNX is sometimes wrong, so the run has the last word.
             if all(value.shape is not None for value in known.values()):
                 self.failures[named.name] = " ".join(str(error).split())
             return {}, False
         # A subgraph's shapes are declared by its author, not inferred.
-        return types, standard and not any(subgraphs(node))
+        return types, standard and not disputed and not any(subgraphs(node))
 
     def _declared_value(self, name: str) -> onnx.TypeProto | None:
         declared = self._declared.get(name)
@@ -256,6 +258,15 @@ class Inference:
                     result.content = numpy_helper.from_array(typed)
         except Exception:  # The run will tell.
             return
+
+
+def _has_disputed_shape(
+    node: onnx.NodeProto, known: Mapping[str, Value], types: Mapping[str, onnx.TypeProto]
+) -> bool:
+    before = known[node.input[0]].shape
+    after = Value(types.get(node.output[0], onnx.TypeProto())).shape
+    contents = [known[name].content if name else None for name in node.input]
+    return before is not None and after is not None and is_disputed(node, contents, before, after)
 
 
 def _weight(tensor: TensorProto) -> Value:
