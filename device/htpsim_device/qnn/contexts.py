@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from htpsim_device.core.calls import handles
 from htpsim_device.core.errors import InvalidRequest
@@ -13,6 +14,9 @@ from htpsim_device.fastrpc.sessions import Session, Sessions
 from htpsim_device.qnn.calls import AUTO_SESSION, ContextInfo, OpenContext
 from htpsim_device.qnn.settled import SettledRun
 
+if TYPE_CHECKING:
+    from htpsim_device.qnn.graph import Graph
+
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class Context(DeviceObject):
@@ -20,6 +24,8 @@ class Context(DeviceObject):
     on_dsp = True
 
     group: "SpillFillGroup | None" = None
+    # Apart from its other children, which may be thousands of registrations.
+    graphs: "dict[Graph, None]" = field(default_factory=dict)
     settled: dict[DeviceObject, SettledRun] = field(default_factory=dict)  # By graph: its last run.
 
     @property
@@ -30,6 +36,10 @@ class Context(DeviceObject):
     def claims(self) -> list[Claim]:
         group = self.group
         return [Claim(group, group.size_bytes, "spill-fill", group.first)] if group else []
+
+    def enlist(self, graph: "Graph") -> None:
+        self.graphs[graph] = None
+        graph.on_release(lambda: self.graphs.pop(graph))
 
     def info(self) -> ContextInfo:
         return ContextInfo(

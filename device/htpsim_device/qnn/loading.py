@@ -71,7 +71,7 @@ class Loader:
             overflow_watch=prepared.overflow_watch,
         )
         _check_aliases(graph)
-        self._core.objects.add(graph)
+        context.enlist(self._core.objects.add(graph))
         graph.weight_claims = _weight_claims(graph)
         claims = [*graph.weight_claims, *_spill_fill_claims(graph)]
         graph.session = self._contexts.charge(context, graph, claims)
@@ -157,10 +157,6 @@ def _check_aliases(graph: Graph) -> None:
                 )
 
 
-def _graphs_of(context: Context) -> list[Graph]:
-    return [child for child in context.children if isinstance(child, Graph)]
-
-
 def _weight_claims(graph: Graph) -> list[Claim]:
     """Those of the largest graph that has the same key, and whatever more this one needs."""
 
@@ -168,9 +164,7 @@ def _weight_claims(graph: Graph) -> list[Claim]:
         return sum(claim.size_bytes for claim in claims)
 
     key = graph.weights_key
-    others = (
-        [g.weight_claims for g in _graphs_of(graph.context) if g.weights_key == key] if key else []
-    )
+    others = [g.weight_claims for g in graph.context.graphs if g.weights_key == key] if key else []
     shared = max(others, key=total, default=[])
     extra_bytes = max(0, graph.plan.dsp_weights_bytes - total(shared))
     return [*shared, Claim((graph, "weights"), extra_bytes, "weights", graph)]
@@ -187,7 +181,7 @@ def _spill_fill_claims(graph: Graph) -> list[Claim]:
 
 def _group_too_small(graph: Graph, group: SpillFillGroup) -> Violation:
     need_bytes = graph.plan.spill_fill_bytes
-    members = [each for context in group.members for each in _graphs_of(context)]
+    members = [each for context in group.members for each in context.graphs]
     return Violation(
         catalogue.SPILL_FILL_TOO_SMALL,
         f"{graph} needs {exact(need_bytes)} of spill-fill, but {group.first.with_origin} sized "

@@ -71,7 +71,9 @@ def test_a_shape_that_both_agree_on_is_known_at_load(context, only_node, constan
 @pytest.mark.parametrize("opset", [17, 18])
 @pytest.mark.parametrize(("given", "expected"), [({}, -1), ({"slope": 0.25}, -0.5)])
 def test_a_function_is_inlined_with_its_defaults(context, opset, given, expected):
-    model = onnx_model([port("x", [1])], [port("y", [1])], [node("Leak", "x", "y", **given)], {}, 18)
+    model = onnx_model(
+        [port("x", [1])], [port("y", [1])], [node("Leak", "x", "y", **given)], {}, 18
+    )
     model.graph.node[0].domain = "own"
     model.opset_import.append(helper.make_opsetid("own", 1))
     body = helper.make_node("LeakyRelu", ["a"], ["b"])

@@ -22,7 +22,7 @@ def is_disputed(
     before: Sequence[int],
     after: Sequence[int],
 ) -> bool:
-    """`contents` are its inputs' values, where known; `before` and `after` are its data's shapes."""
+    """`contents` are its inputs' values, if known; `before` and `after` are its data's shapes."""
     attributes = {each.name: helper.get_attribute_value(each) for each in node.attribute}
     arrays = {i: numpy_helper.to_array(each).ravel() for i, each in enumerate(contents) if each}
     if node.op_type in _POOLS:
