@@ -15,6 +15,7 @@ from htpsim_device.kernels.calls import Invoke, Invoked
 from htpsim_device.kernels.dsp import Dsp
 from htpsim_device.kernels.handle import Kernel, Machine
 from htpsim_device.kernels.tensor import DspTensor
+from htpsim_device.memory.hazards import Agent, Use
 from htpsim_device.memory.ranges import RangeSet
 from htpsim_device.memory.region import Tensor
 from htpsim_device.vtcm.reservation import Reservation, VtcmBuffer
@@ -89,6 +90,10 @@ class Invoker:
     ) -> int:
         definition, keywords = handle.definition, handle.keywords
         if definition.signature is not None:
+            if self._core.mode == "strict":  # Refuse before the first tile, not part way through.
+                for tensors, use in ((inputs, Use.READ), (outputs, Use.WRITE)):
+                    for each in tensors:
+                        each.tensor.check(self._core, Agent.DMA, use)
             # Else the result would depend on the size of the tiles, and so on who else has VTCM.
             inputs = [dsp.duplicate(x) if _lies_under(x, outputs) else x for x in inputs]
             with np.errstate(all="ignore"):  # The DSP's arithmetic overflows in silence.

@@ -98,7 +98,8 @@ class Copy(DeviceObject):
             target[dst : dst + size] = chunk
 
     def _complete(self) -> None:
-        if self.lost is None and not self.finished:
+        arrives = self.lost is None or self.core.clock.now_us >= self.end_us
+        if arrives and not self.finished:
             self.land()
             self.core.clock.advance_to(self.end_us)
         self.finished = True

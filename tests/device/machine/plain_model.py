@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-ON_HOST = ("buffer", "model", "fault")
+ON_HOST = ("buffer", "model", "fault", "copy")
 
 
 def pages(size_bytes):
@@ -109,9 +109,12 @@ class PlainModel:
             member.alive, member.taken_along = False, taken_along or member is not thing
 
     def restart(self):
+        """At a time by which every copy in flight has arrived."""
+        for copy in self.in_flight():
+            self.land(copy)
+            copy.stale = True
         for thing in self.live():
-            if thing.kind != "copy" or thing.pins:
-                thing.stale = thing.kind not in ON_HOST or thing.owner is not None
+            thing.stale |= thing.kind not in ON_HOST or thing.owner is not None
 
     def heap_bytes(self):
         memories = {id(b.memory): b.memory for b in self.live("buffer") if b.facts.get("has_fd")}

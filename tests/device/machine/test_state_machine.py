@@ -22,14 +22,13 @@ from tests.device.machine.plain_model import PlainModel
 from tests.support import node, onnx_model, port
 
 CALLS = {route.call.call_name: route.call for route in ROUTES}
-SMALL_CHIP = {"vtcm_bytes": 8192, "address_space_bytes": 8 * 4096, "host_heap_bytes": 16 * 4096}
+# VTCM holds two reservations, and what a kernel has to borrow.
+SMALL_CHIP = {"vtcm_bytes": 10240, "address_space_bytes": 8 * 4096, "host_heap_bytes": 16 * 4096}
 # Whether there is room depends on placement, which has models of its own.
 SHORTAGES = {"address-space-exhausted", "sessions-exhausted", "vtcm-exhausted", "vtcm-fragmented"}
 BYTES = [port("x", [4], "uint8")], [port("y", [4], "uint8")]
 NOT = onnx_model(*BYTES, [node("BitwiseNot", "x", "y")]).SerializeToString()
 made = Counter()  # How often each call succeeded, and each rule refused one.
-
-chances = st.randoms(use_true_random=True)
 
 
 @cache
@@ -79,48 +78,54 @@ class Machine(RuleBasedStateMachine):
         made[name] += 1
         return answer
 
-    def pick(self, chance, *kinds):
+    def pick(self, *kinds):
         """One of each kind, or None. Mostly they are fit to use, or little would ever succeed."""
         pool = self.model.things
-        if chance.random() < 0.85:
-            pool = [thing for thing in self.model.holding() if thing.process == "main"]
+        fit = [thing for thing in self.model.holding() if thing.process == "main"]
+        if self.chance.random() < 0.8 and all(any(t.kind == kind for t in fit) for kind in kinds):
+            pool = fit
         choices = [[thing for thing in pool if thing.kind == kind] for kind in kinds]
-        return [chance.choice(each) for each in choices] if all(choices) else None
+        return [self.chance.choice(each) for each in choices] if all(choices) else None
 
     def access(self, buffer, offset, size, *, writes):
         return self.model.bad_access(buffer, offset, size, writes=writes)
 
-    @initialize(chance=chances)
-    def furnish(self, chance):
+    @initialize(seed=st.uuids())
+    def furnish(self, seed):
+        self.chance = random.Random(seed.int)
         for make in (self.alloc, self.open, self.alloc, self.reserve, self.load, self.register):
-            make(chance), make(chance)
-        # Hypothesis leaves some rules out of each run, and these are the ones that move bytes.
-        for use in (self.write_and_read, self.register, self.execute, self.invoke, self.copy):
-            use(chance), use(chance)
+            make(), make()
+        # Hypothesis leaves some rules out of each run, and every call should be met often.
+        uses = [self.write_and_read, self.register, self.execute, self.execute, self.invoke]
+        for use in 2 * [*uses, self.map, self.share_or_tell_fastrpc, self.acquire, self.copy]:
+            use()
 
-    @rule(chance=chances)
-    def alloc(self, chance):
-        kind, size = chance.choice(["rpcmem", "ion", "heap"]), chance.choice([8, 16, 5000])
+    @rule()
+    def alloc(self):
+        kind, size = (
+            self.chance.choice(["rpcmem", "ion", "heap"]),
+            self.chance.choice([8, 16, 5000]),
+        )
         if reply := self.call("alloc", kind=kind, size=size):
             self.model.add(reply, memory=[0] * size, has_fd=kind != "heap")
 
-    @rule(chance=chances)
-    def open(self, chance):
-        if (not self.model.holding("session") or chance.random() < 0.2) and (
+    @rule()
+    def open(self):
+        if (not self.model.holding("session") or self.chance.random() < 0.2) and (
             reply := self.call("open_session")
         ):
             self.model.add(reply)
-        for session in self.pick(chance, "session") or ():
+        for session in self.pick("session") or ():
             for name, fields in (("open_context", {}), ("open_kernel", {"kernel": "copy"})):
                 if reply := self.call(
                     name, self.model.misuse(session), session=session.id, **fields
                 ):
                     self.model.add(reply, session)
 
-    @rule(chance=chances)
-    def write_and_read(self, chance):
-        for buffer in self.pick(chance, "buffer") or ():
-            offset, data = chance.choice([0, 0, 4, 9]), chance.randbytes(8)
+    @rule()
+    def write_and_read(self):
+        for buffer in self.pick("buffer") or ():
+            offset, data = self.chance.choice([0, 0, 4, 9]), self.chance.randbytes(8)
             wrong = self.model.misuse(buffer)
             broken = wrong | self.access(buffer, offset, 8, writes=True)
             if self.call("write", broken, id=buffer.id, offset=offset, payload=memoryview(data)):
@@ -128,21 +133,21 @@ class Machine(RuleBasedStateMachine):
             self.call("sync", wrong, id=buffer.id, direction="to_device")
             self.call("read", wrong | self.access(buffer, 0, 8, writes=False), id=buffer.id, size=8)
 
-    @rule(chance=chances)
-    def share_or_tell_fastrpc(self, chance):
-        for buffer in self.pick(chance, "buffer") or ():
+    @rule()
+    def share_or_tell_fastrpc(self):
+        for buffer in self.pick("buffer") or ():
             broken = self.model.misuse(buffer) | no_fd(buffer)
-            if chance.random() < 0.5:
+            if self.chance.random() < 0.5:
                 if self.call("register_fastrpc", broken, id=buffer.id):
                     self.call("deregister_fastrpc", id=buffer.id)
             elif reply := self.call(
-                "share", broken, id=buffer.id, process=chance.choice(["main", "b"])
+                "share", broken, id=buffer.id, process=self.chance.choice(["main", "b"])
             ):
                 self.model.add(reply, memory=buffer.memory, has_fd=True)
 
-    @rule(chance=chances)
-    def map(self, chance):
-        if picked := self.pick(chance, "session", "buffer"):
+    @rule()
+    def map(self):
+        if picked := self.pick("session", "buffer"):
             session, buffer = picked
             broken = self.model.misuse(*picked) | no_fd(buffer)
             if any(
@@ -152,10 +157,10 @@ class Machine(RuleBasedStateMachine):
             if reply := self.call("map", broken, session=session.id, buffer=buffer.id):
                 self.model.add(reply, session, [buffer])
 
-    @rule(chance=chances)
-    def register(self, chance):
-        if picked := self.pick(chance, "context", "buffer"):
-            (ctx, buffer), at = picked, chance.choice([0, 4, 8])
+    @rule()
+    def register(self):
+        if picked := self.pick("context", "buffer"):
+            (ctx, buffer), at = picked, self.chance.choice([0, 4, 8])
             broken = self.model.misuse(*picked) | no_fd(buffer)
             broken |= {"out-of-bounds"} if at + 4 > len(buffer.memory) else set()
             for other in self.model.holding("registration"):
@@ -166,16 +171,16 @@ class Machine(RuleBasedStateMachine):
             if reply := self.call("register", broken, context=ctx.id, **tensor(buffer, at)):
                 self.model.add(reply, ctx, [buffer], at=at)
 
-    @rule(chance=chances)
-    def load(self, chance):
+    @rule()
+    def load(self):
         model = self.model.add(self.call("upload_model", payload=memoryview(NOT)))
-        for ctx in self.pick(chance, "context") or ():
+        for ctx in self.pick("context") or ():
             if reply := self.call("load", self.model.misuse(ctx), context=ctx.id, model=model.id):
                 self.model.add(reply, ctx, weights=reply.plan.weights_bytes)
 
-    @rule(chance=chances)
-    def execute(self, chance):
-        if picked := self.pick(chance, "graph", "registration", "registration"):
+    @rule()
+    def execute(self):
+        if picked := self.pick("graph", "registration", "registration"):
             graph, x, y = picked
             (src, at), (dst, to) = ((each.pins[0], each.facts["at"]) for each in (x, y))
             broken = self.model.misuse(*picked)
@@ -189,9 +194,9 @@ class Machine(RuleBasedStateMachine):
             if self.call("execute", broken, id=graph.id, **bound):
                 dst.memory[to : to + 4] = [255 - byte for byte in src.memory[at : at + 4]]
 
-    @rule(chance=chances)
-    def invoke(self, chance):
-        picked = self.pick(chance, "kernel", "buffer", "buffer")
+    @rule()
+    def invoke(self):
+        picked = self.pick("kernel", "buffer", "buffer")
         if picked and not any(buffer.owner for buffer in picked[1:]):
             kernel, x, y = picked
             broken = self.model.misuse(*picked)
@@ -200,30 +205,30 @@ class Machine(RuleBasedStateMachine):
             if self.call("invoke", broken, id=kernel.id, **arguments):
                 y.memory[4:8] = x.memory[:4]
 
-    @rule(chance=chances)
-    def reserve(self, chance):
-        for session in self.pick(chance, "session") or ():
+    @rule()
+    def reserve(self):
+        for session in self.pick("session") or ():
             terms = {
                 "size": 4096,
-                "priority": chance.randint(1, 3),
-                "yieldable": chance.random() < 0.7,
+                "priority": self.chance.randint(1, 3),
+                "yieldable": self.chance.random() < 0.7,
             }
             if reply := self.call(
                 "reserve_vtcm", self.model.misuse(session), session=session.id, **terms
             ):
                 self.model.add(reply, session, size=4096, yielded=False, at=reply.offset)
                 self.take_place(self.model.things[-1])
-        for vtcm in self.pick(chance, "reservation") or ():
+        for vtcm in self.pick("reservation") or ():
             broken = self.model.misuse(vtcm) | (
                 {"vtcm-yielded"} if vtcm.facts["yielded"] else set()
             )
-            form = {"blocks": 4, "block_size": 4, "scattered": chance.random() < 0.5}
+            form = {"blocks": 4, "block_size": 4, "scattered": self.chance.random() < 0.5}
             if reply := self.call("alloc", broken, kind="vtcm", reservation=vtcm.id, **form):
                 self.model.add(reply, vtcm, memory=[None] * 16)
 
-    @rule(chance=chances)
-    def acquire(self, chance):
-        for vtcm in self.pick(chance, "reservation") or ():
+    @rule()
+    def acquire(self):
+        for vtcm in self.pick("reservation") or ():
             if (
                 self.call("acquire_vtcm", self.model.misuse(vtcm), id=vtcm.id)
                 and vtcm.facts["yielded"]
@@ -238,10 +243,14 @@ class Machine(RuleBasedStateMachine):
                 other.facts["yielded"] = other is not winner
                 self.model.land_copies_in(self.model.family(other))
 
-    @rule(chance=chances)
-    def copy(self, chance):
-        if picked := self.pick(chance, "buffer", "buffer"):
-            (src, dst), size, wait = picked, chance.choice([4, 8, 12]), chance.random() < 0.6
+    @rule()
+    def copy(self):
+        if picked := self.pick("buffer", "buffer"):
+            (src, dst), size, wait = (
+                picked,
+                self.chance.choice([4, 8, 12]),
+                self.chance.random() < 0.6,
+            )
             broken = self.model.misuse(*picked)
             broken |= self.access(src, 0, size, writes=False) | self.access(
                 dst, 0, size, writes=True
@@ -251,21 +260,21 @@ class Machine(RuleBasedStateMachine):
                 if wait:
                     self.model.land(copy)
 
-    @rule(chance=chances)
-    def wait(self, chance):
-        self.call("advance_clock", advance_us=chance.random())
-        for copy in self.pick(chance, "copy") or ():
+    @rule()
+    def wait(self):
+        self.call("advance_clock", advance_us=self.chance.random())
+        for copy in self.pick("copy") or ():
             if self.call("wait", self.model.misuse(copy), id=copy.id):
                 self.model.land(copy)
 
-    @rule(chance=chances)
-    def delete(self, chance):
-        for kind in chance.sample(list(Kind), 2):
-            self.delete_one(chance, kind)
+    @rule()
+    def delete(self):
+        for kind in self.chance.sample(list(Kind), 2):
+            self.delete_one(kind)
 
-    def delete_one(self, chance, kind):
-        for thing in self.pick(chance, kind) or ():
-            broken, caller = self.model.bad_delete(thing), chance.choice([None] * 5 + ["b"])
+    def delete_one(self, kind):
+        for thing in self.pick(kind) or ():
+            broken, caller = self.model.bad_delete(thing), self.chance.choice([None] * 5 + ["b"])
             if (
                 thing.alive
                 and caller not in (None, thing.process)
@@ -275,18 +284,21 @@ class Machine(RuleBasedStateMachine):
             if self.call(of_kind(Delete, thing.kind), broken, caller, id=thing.id):
                 self.model.end(thing)
 
-    @rule(chance=chances)
-    def upset(self, chance):
+    @rule()
+    def inject(self):
+        call = self.chance.choice(["alloc", "map", "register", "invoke", "execute", "copy", "load"])
+        self.model.add(self.call("inject", call=call))
+
+    @rule()
+    def upset(self):
         """Rarely, since little is left to test afterwards."""
-        roll = chance.random()
-        if roll < 0.5:
-            call = chance.choice(["alloc", "map", "register", "invoke", "execute", "copy", "load"])
-            self.model.add(self.call("inject", call=call))
-        elif roll < 0.65:
-            self.call("restart")
-            self.model.restart()
-        elif roll > 0.85:
-            self.end_all(chance.choice(["b", "b", None]))
+        if self.chance.random() < 0.3:
+            self.chance.choice([self.restart, lambda: self.end_all("b")])()
+
+    def restart(self):
+        self.call("advance_clock", advance_us=1e3)  # So that every copy in flight has arrived.
+        self.call("restart")
+        self.model.restart()
 
     def end_all(self, process):
         doomed = [thing for thing in self.model.live() if process in (None, thing.process)]
@@ -322,9 +334,14 @@ class Machine(RuleBasedStateMachine):
                 assert [list(reply.payload) for reply in replies] == [buffer.memory[:size]] * 2
 
     def teardown(self):
-        for kind in reversed(Kind):
-            self.delete_one(random.Random(len(self.model.things)), kind)
-        self.end_all(["main", None, "b"][len(self.model.things) % 3])
+        if hasattr(self, "chance"):
+            self.inject(), self.wait()
+            for kind in reversed(Kind):
+                self.delete_one(kind)
+            self.restart()
+            for _ in range(10):
+                self.map(), self.delete()
+            self.end_all(self.chance.choice(["main", None]))
         descriptors = [pages.descriptor for pages in self.pages]
         for device in self.devices:
             device.call(CALLS["close"](), Caller())
@@ -341,7 +358,7 @@ def tensor(buffer, offset):
 
 
 def test_a_device_behaves_as_its_plain_model():
-    limits = {"max_examples": 18, "stateful_step_count": 60, "phases": [Phase.generate]}
+    limits = {"max_examples": 20, "stateful_step_count": 40, "phases": [Phase.generate]}
     run_machine(Machine, settings=settings(suppress_health_check=list(HealthCheck), **limits))
     changing = {name for name, call in CALLS.items() if not call.inspects} - {"close"}
     assert changing - set(made) == set()
