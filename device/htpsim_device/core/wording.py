@@ -10,7 +10,7 @@ GIB = 2**30
 
 def approximate(size_bytes: int) -> str:
     """A size for a table: `588 KiB`."""
-    for unit_bytes, unit in ((GIB, "GiB"), (MIB, "MiB"), (KIB, "KiB")):
+    for unit_bytes, unit in ((2**40, "TiB"), (GIB, "GiB"), (MIB, "MiB"), (KIB, "KiB")):
         if size_bytes >= unit_bytes:
             return f"{round(size_bytes / unit_bytes, 2):g} {unit}"
     return f"{size_bytes} B"

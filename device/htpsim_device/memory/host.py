@@ -147,7 +147,8 @@ class HostMemory:
         return Violation(
             catalogue.ADDRESS_SPACE_EXHAUSTED,
             f"the host's ION heap has no room for {exact(asked_bytes)}: "
-            f"{exact(free_bytes)} of {exact(capacity_bytes)} are free. Its largest holders:"
+            f"{exact(free_bytes)} of {exact(capacity_bytes)} are free."
+            + (" Its largest holders:" if top else "")
             + holders.table(holders.rows(top)),
             hint="Free buffers that are no longer needed; another session would not help.",
             case="host-heap",
