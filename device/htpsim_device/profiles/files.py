@@ -106,7 +106,7 @@ def _parse(path: Path) -> _File:
         raise InvalidRequest(f"{path}: {error.strerror}") from None
     except UnicodeDecodeError as error:
         raise InvalidRequest(f"{path}: byte {error.start} is not UTF-8; save it as UTF-8") from None
-    except tomllib.TOMLDecodeError as error:
+    except (ValueError, RecursionError) as error:  # The parser lets both through unwrapped.
         raise InvalidRequest(f"{path}: not valid TOML: {error}") from None
     if "version" not in document:
         raise InvalidRequest(f"{path}: add `version = {FORMAT_VERSION}` as its first line")

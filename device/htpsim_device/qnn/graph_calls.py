@@ -2,10 +2,20 @@
 
 from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import Discriminator, Field, JsonValue, Tag, model_validator
+from pydantic import (
+    Discriminator,
+    Field,
+    JsonValue,
+    Tag,
+    ValidationError,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
+    model_validator,
+)
 
 from htpsim_device.core.calls import Call, Create, Delete, Get, Info, ListAll, Reply
 from htpsim_device.core.fields import (
+    MAX_NUMBER,
     MAX_RANK,
     Base64,
     DType,
@@ -32,6 +42,19 @@ NestedLists = Annotated[
 ]
 
 
+def _one_cause(given: object, validate: ValidatorFunctionWrapHandler) -> object:
+    """A union would give a cause for each of its members, named by pydantic's internals."""
+    try:
+        return validate(given)
+    except ValidationError:
+        raise ValueError(
+            f"a dimension is a whole number from 0 to {MAX_NUMBER}, or a name if it varies"
+        ) from None
+
+
+_GivenDim = Annotated[Natural | Name | None, WrapValidator(_one_cause)]
+
+
 class Quantization(Request):
     """As QNN has it: real = (q + offset) × scale, so the offset is minus ONNX's zero point."""
 
@@ -44,7 +67,7 @@ class PortSpec(Request):
 
     name: Annotated[TensorName, Field(min_length=1)]
     dtype: DType
-    shape: Annotated[tuple[Natural | Name | None, ...], Field(max_length=MAX_RANK)]
+    shape: Annotated[tuple[_GivenDim, ...], Field(max_length=MAX_RANK)]
     quantization: Quantization | None = None
 
 

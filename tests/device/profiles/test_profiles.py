@@ -78,3 +78,10 @@ def test_overrides_change_settings_and_are_checked(make_device):
     assert make_device(driver="mainline").capabilities().driver == "mainline"
     with pytest.raises(htpsim.InvalidRequest, match="unknown setting 'drivr'"):
         make_device(drivr="mainline")
+
+
+@pytest.mark.parametrize("value", ["[" * 5000, "9" * 5000], ids=["deep", "long"])
+def test_what_overwhelms_the_parser_is_refused(tmp_path, value):
+    (path := tmp_path / "chip.toml").write_text(f"version = {value}")
+    with pytest.raises(htpsim.InvalidRequest, match="not valid TOML"):
+        htpsim.Device(str(path))

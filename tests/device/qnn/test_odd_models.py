@@ -168,3 +168,17 @@ def test_habits_from_other_runtimes_get_the_way_out(context, saved):
         context.load(onnx.load(saved))
     with pytest.raises(htpsim.InvalidRequest, match="name: tensor"):
         unary(context).run([np.zeros(4, np.float32)])
+
+
+@pytest.mark.parametrize("size", [-1, 1.5, True, ""])
+def test_what_is_no_dimension_gets_one_plain_cause(context, size):
+    with pytest.raises(htpsim.InvalidRequest, match=r"^'inputs.0.shape.0': .* a name if it varies"):
+        unary(context, shape=(size,))
+
+
+def test_an_output_that_shrinks_as_its_input_grows_claims_no_largest_shape(context):
+    nodes = [node("Shape", "x", "start"), node("Slice", "w start end", "y")]
+    constants = {"w": WEIGHT, "end": np.array([10])}
+    graph = context.build([port("x", "n")], [port("y", [None])], nodes, constants, bounds={"n": 8})
+    assert graph.outputs[0].max_shape is None
+    assert graph.run({"x": [0, 0]})["y"].shape == (8,)

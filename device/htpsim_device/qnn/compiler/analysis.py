@@ -47,6 +47,7 @@ def analysed(
         smaller = {name: bound // 2 or 1 for name, bound in dimensions.bounds.items()}
         other = Inference(model.proto, inputs, {**dimensions.fixed, **smaller}, limits).values
         dynamic |= {name for name, v in inference.values.items() if v.shape != other[name].shape}
+        outputs = [_unbounded_if_larger(port, other[port.name]) for port in outputs]
     network = lower(inference, (p.name for p in inputs), (p.name for p in outputs), dynamic)
     found = encodings(inference)
     return Analysis(
@@ -55,6 +56,12 @@ def analysed(
         inference,
         in_fixed_point(with_idioms_fused(network)),
     )
+
+
+def _unbounded_if_larger(port: Port, below_bounds: Value) -> Port:
+    """An output that shrinks as the inputs grow, as padding does, is not largest at the bounds."""
+    sizes = zip(below_bounds.shape or (), port.max_shape or (), strict=False)
+    return replace(port, max_shape=None) if any(size > most for size, most in sizes) else port
 
 
 def _with_encoding(port: Port, found: Mapping[str, Quantization]) -> Port:
