@@ -9,7 +9,7 @@ from pydantic_core import from_json
 from htpsim_device.control.view_calls import JOURNAL_FORMAT, JOURNAL_VERSION, SavedJournal
 from htpsim_device.core.errors import InvalidRequest
 
-_WHENCE = "`Device.save_journal` and `GET /journal/file` make one"
+_WHENCE = "`Device.save_journal`, `GET /journal/file` and `htpsim run --journal` make one"
 
 
 def read_journal(path: Path) -> SavedJournal:

@@ -96,3 +96,10 @@ def test_a_process_that_exits_takes_only_its_own(dev):
 def test_an_id_that_never_existed_is_not_found(dev):
     with pytest.raises(htpsim.NotFound, match="buffer-99"):
         dev.buffer("buffer-99")
+
+
+def test_a_graphs_own_output_is_not_the_callers_to_free(local):
+    result = unary(local.context()).run({"x": [1, 2, 3, 4]})["y"]
+    with refused("bad-free"):
+        result.buffer.close()
+    assert result.read().tolist() == [-1, -2, -3, -4]

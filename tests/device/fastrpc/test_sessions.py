@@ -190,3 +190,27 @@ def test_a_declared_graph_follows_its_seed_and_its_inputs():
     assert output(1, [1, 2, 3, 4]) == output(1, [1, 2, 3, 4])
     assert output(1, [1, 2, 3, 4]) != output(2, [1, 2, 3, 4])
     assert output(1, [1, 2, 3, 4]) != output(1, [1, 2, 3, 5])
+
+
+def test_what_no_session_could_hold_opens_no_other(local):
+    first = local.context()
+    with refused("address-space-exhausted") as caught:
+        declared(local.context("auto"), 4 * GIB)
+    assert "even an empty session" in caught.value.hint
+    assert list(local.stats().address_space) == [first.session]
+
+
+def test_the_advice_is_not_to_open_a_session_where_there_is_none():
+    with htpsim.Device(overrides={"max_sessions": 1}) as dev:
+        declared(dev.context(), 3 * GIB)
+        with refused("address-space-exhausted") as caught:
+            declared(dev.context(), GIB)
+    assert "no further session can be opened" in caught.value.hint
+
+
+def test_the_lowest_of_many_gaps_is_taken(local):
+    session = local.session()
+    mappings = [session.map(local.alloc(4096)) for _ in range(80)]
+    for mapping in mappings[2::2]:
+        mapping.close()
+    assert session.map(local.alloc(4096)).address == mappings[2].address

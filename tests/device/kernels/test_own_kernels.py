@@ -1,5 +1,6 @@
 """A user's own kernels."""
 
+import dataclasses
 import sys
 
 import numpy as np
@@ -239,3 +240,40 @@ def test_the_dsps_cache_does_not_outlive_a_restart():
             assert dev.kernel("own", session=session).invoke().findings == []
             dev.restart()
             dev.copy(source, frame, bypass=True)
+
+
+def test_a_server_can_keep_its_folders_out_of_findings():
+    def kernel(dsp, inputs, outputs, *, crash: "bool"):
+        1 / (not crash), dsp.vtcm("uint8", 8).read()
+
+    hidden = dataclasses.replace(htpsim.kernel("own")(kernel), hide_folders=True)
+    with htpsim.Device(kernels=[hidden]) as dev:
+        for crash, rule in ((False, "uninitialized-read"), (True, "kernel-crashed")):
+            with refused(rule) as caught:
+                dev.kernel("own", params={"crash": crash}).invoke()
+            assert caught.value.history[-1].site == line_with(kernel, "1 /").split("/")[-1]
+            assert "/test_own_kernels.py" not in caught.value.detail
+
+
+def test_faithfully_a_kernel_still_reaches_a_freed_buffer_that_is_mapped():
+    def fetch(dsp, inputs, outputs):
+        outputs[0].write(dsp.mapped(3).read())
+
+    with running(fetch, "faithful") as (dev, _):
+        session, old, y = dev.session(), filled(dev, [7], "uint8").buffer, room(dev, 1, "uint8")
+        session.map(old)
+        old.close()
+        result = dev.kernel("own", session=session).invoke([], [y])
+        assert (y.read().tolist(), rules(result.findings)) == ([7], ["use-after-free"])
+
+
+def test_a_tile_can_be_written_from_its_own_bytes():
+    def shift(dsp, inputs, outputs):
+        tile = dsp.vtcm("uint8", 256, blocks=2)
+        tile.write(np.arange(256))
+        tile[100:200].write(tile[28:128].peek())
+        outputs[0].write(tile[100:200].read())
+
+    with running(shift) as (dev, kernel):
+        (y,) = kernel.invoke([], [room(dev, 100, "uint8")])
+        assert y.read().tolist() == list(range(28, 128))

@@ -9,8 +9,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import htpsim
+from htpsim_device.core.calls import Caller
+from htpsim_device.core.limits import Limits
+from htpsim_device.device import SimulatedDevice
 from htpsim_device.memory.buffer import Layout
+from htpsim_device.memory.calls import Alloc
+from htpsim_device.profiles.spec import DeviceSpec
 from htpsim_device.vtcm import plan
+from htpsim_device.vtcm.calls import ListCopies, StartCopy
 from tests.support import KIB, MIB, refused, rules
 
 QUARTERS = [(0, 64, 8), (8, 72, 8), (16, 80, 8), (24, 88, 8)]
@@ -223,3 +229,11 @@ def test_finished_copies_keep_no_list_of_their_rows(local):
     assert kept_bytes < MIB
     local.restart()  # Nor are they anything to rebuild.
     assert not htpsim.Copy(local._link, copies[0]).stale
+
+
+def test_only_the_latest_finished_copies_are_kept():
+    device = SimulatedDevice(DeviceSpec(), limits=Limits(freed_histories=2))
+    buffer = device.call(Alloc(size=8), Caller()).id
+    for _ in range(5):
+        device.call(StartCopy(src=buffer, dst=buffer), Caller())
+    assert [copy.id for copy in device.call(ListCopies(), Caller())] == ["copy-4", "copy-5"]

@@ -141,3 +141,11 @@ def test_a_malformed_allocation_names_its_cause(rest, body, cause):
     reply = rest.post("/buffers", json=body)
     assert reply.status_code == 422
     assert cause in reply.json()["detail"]
+
+
+def test_junk_in_several_places_is_added_up(local):
+    tile = local.reserve_vtcm(4096).alloc(100)
+    tile.write(bytes(10), offset=20)
+    with refused("uninitialized-read") as caught:
+        tile.read()
+    assert caught.value.data == {"offset": 0, "size": 20, "unwritten_bytes": 90}
