@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterable
+from functools import cache
 from typing import Any, cast
 
 from pydantic_core import to_json
@@ -14,6 +15,12 @@ from htpsim_device.core.journal import Row, digest
 from htpsim_device.core.state import Core
 
 Handler = Callable[[Any], Any]
+
+
+@cache
+def _marked_methods(subsystem: type) -> list[Any]:
+    members = (each for owner in reversed(subsystem.__mro__) for each in vars(owner).values())
+    return [member for member in members if hasattr(member, "call_type")]
 
 
 class Dispatcher:
@@ -35,9 +42,7 @@ class Dispatcher:
         self._handlers: dict[type, Handler] = {
             method.call_type: method.__get__(subsystem)
             for subsystem in subsystems
-            for owner in reversed(type(subsystem).__mro__)
-            for method in vars(owner).values()
-            if hasattr(method, "call_type")
+            for method in _marked_methods(type(subsystem))
         }
         self._answering = False
         # Re-entrant, so that a transport can take it first to learn whether it would wait.
@@ -77,7 +82,11 @@ class Dispatcher:
         return reply
 
     def _run(self, call: Call[Any]) -> object:
-        handler = next(self._handlers[of] for of in type(call).__mro__ if of in self._handlers)
+        handlers, call_type = self._handlers, type(call)
+        handler = handlers.get(call_type)
+        if handler is None:
+            handler = next(handlers[of] for of in call_type.__mro__ if of in handlers)
+            handlers[call_type] = handler
         try:
             if not call.inspects:
                 self._before(call)

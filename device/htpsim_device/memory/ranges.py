@@ -120,7 +120,10 @@ class RangeAllocator:
         return span
 
     def take_lowest(self, size: int) -> Span | None:
-        start = self.first_fit(size)
+        lowest = self._starts[0] if self._starts else None
+        start = (
+            lowest if lowest is not None and self._sizes[lowest] >= size else self.first_fit(size)
+        )
         return None if start is None else self.take(Span(start, size))
 
     def give_back(self, span: Span) -> None:
