@@ -42,7 +42,7 @@ class Dispatcher:
         self._handlers: dict[type, Handler] = {
             method.call_type: method.__get__(subsystem)
             for subsystem in subsystems
-            for method in _marked_methods(type(subsystem))
+            for method in _marked_methods(cast("type", type(subsystem)))
         }
         self._answering = False
         # Re-entrant, so that a transport can take it first to learn whether it would wait.

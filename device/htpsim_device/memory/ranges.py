@@ -74,7 +74,8 @@ class RangeAllocator:
         self._starts: list[int] = []
         self._sizes: dict[int, int] = {}
         self._by_size: list[tuple[int, int]] = []
-        self._add_gap(whole)
+        if whole.size:
+            self._insert_gap(0, whole.start, whole.end)
 
     @property
     def used_size(self) -> int:
@@ -110,45 +111,46 @@ class RangeAllocator:
         return None
 
     def take(self, span: Span) -> Span:
-        gap = self._gap(self._starts[bisect_right(self._starts, span.start) - 1])
-        assert gap.start <= span.start, "only free ranges can be taken"
-        assert span.end <= gap.end, "only free ranges can be taken"
-        self._remove_gap(gap)
-        self._add_gap(Span(gap.start, span.start - gap.start))
-        self._add_gap(Span(span.end, gap.end - span.end))
-        self.free_size -= span.size
+        start, size = span
+        index = bisect_right(self._starts, start) - 1
+        gap_start = self._starts[index]
+        gap_end = gap_start + self._remove_gap(index)
+        assert gap_start <= start <= gap_end - size, "only free ranges can be taken"
+        if start + size < gap_end:
+            self._insert_gap(index, start + size, gap_end)
+        if gap_start < start:
+            self._insert_gap(index, gap_start, start)
+        self.free_size -= size
         return span
 
     def take_lowest(self, size: int) -> Span | None:
-        lowest = self._starts[0] if self._starts else None
-        start = (
-            lowest if lowest is not None and self._sizes[lowest] >= size else self.first_fit(size)
-        )
+        starts = self._starts
+        start = starts[0] if starts and self._sizes[starts[0]] >= size else self.first_fit(size)
         return None if start is None else self.take(Span(start, size))
 
     def give_back(self, span: Span) -> None:
-        start, end = span.start, span.end
-        index = bisect_left(self._starts, start)
+        start, size = span
+        end, starts = start + size, self._starts
+        index = bisect_left(starts, start)
         if end in self._sizes:
-            above = self._gap(end)
-            self._remove_gap(above)
-            end = above.end
-        if index and (below := self._gap(self._starts[index - 1])).end == start:
-            self._remove_gap(below)
-            start = below.start
-        self._add_gap(Span(start, end - start))
-        self.free_size += span.size
+            end += self._remove_gap(index)
+        if index and starts[index - 1] + self._sizes[starts[index - 1]] == start:
+            index -= 1
+            start -= self._remove_gap(index)
+        self._insert_gap(index, start, end)
+        self.free_size += size
 
     def _gap(self, start: int) -> Span:
         return Span(start, self._sizes[start])
 
-    def _add_gap(self, gap: Span) -> None:
-        if gap.size:
-            insort(self._starts, gap.start)
-            insort(self._by_size, (gap.size, gap.start))
-            self._sizes[gap.start] = gap.size
+    def _insert_gap(self, index: int, start: int, end: int) -> None:
+        self._starts.insert(index, start)
+        self._sizes[start] = end - start
+        insort(self._by_size, (end - start, start))
 
-    def _remove_gap(self, gap: Span) -> None:
-        del self._starts[bisect_left(self._starts, gap.start)]
-        del self._by_size[bisect_left(self._by_size, (gap.size, gap.start))]
-        del self._sizes[gap.start]
+    def _remove_gap(self, index: int) -> int:
+        """Returns its size."""
+        start = self._starts.pop(index)
+        size = self._sizes.pop(start)
+        del self._by_size[bisect_left(self._by_size, (size, start))]
+        return size
