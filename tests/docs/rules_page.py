@@ -1,4 +1,4 @@
-"""docs/rules.md. Its examples are written by hand, and all round them comes from running them."""
+"""docs/rules.md. Its examples are the source, and all round them comes from running them."""
 
 import contextlib
 import re

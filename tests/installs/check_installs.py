@@ -46,7 +46,7 @@ def assert_it_works(folder):
     output = run(folder, "env/bin/pytest").stdout
     assert "2 failed, 1 passed" in output
     for line in (10, 11, 12):
-        assert output.count(f"at test_app.py:{line}\n") == 2
+        assert output.count(f"at test_app.py:{line}\n      frame") == 2
 
 
 def test_from_a_wheel(tmp_path):

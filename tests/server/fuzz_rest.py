@@ -1,8 +1,8 @@
 """Schemathesis against a new server: no 5xx, and no reply outside the schema.
 
-Usage: python -m tests.server.fuzz_rest [REQUESTS]
+Usage: python -m tests.server.fuzz_rest [REQUESTS [FIRST_SEED]]
 
-It runs with seed 1, then 2 and so on, until the server has answered that many requests.
+It runs with one seed after another, until the server has answered that many requests.
 """
 
 import itertools
@@ -62,10 +62,10 @@ def answered(server):
     return int(succeeded + metric(server, "htpsim_refusals_total"))
 
 
-def main(requests="1"):
+def main(requests="1", first_seed="1"):
     examples = 10 if requests == "1" else 100
     with tempfile.TemporaryDirectory() as name, serving(Path(name), *OPTIONS) as server:
-        for seed in itertools.count(1):
+        for seed in itertools.count(int(first_seed)):
             aimed = AIMED.format(device=furnish(server))
             spared = ["--exclude-operation-id-regex", "^(close|reset|restart)$"]
             fuzz(
