@@ -2,7 +2,6 @@
 
 import math
 import operator
-from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Self, SupportsIndex, cast
 
 import numpy as np
@@ -20,7 +19,7 @@ from htpsim_device.memory.region import Tensor, tensor_bytes
 if TYPE_CHECKING:
     from htpsim_device.kernels.dsp import Dsp
 
-ShapeLike = Sequence[SupportsIndex] | SupportsIndex
+ShapeLike = tuple[SupportsIndex, ...] | list[int] | SupportsIndex
 
 
 def dtype_name(dtype: DTypeLike) -> DTypeName:
@@ -31,8 +30,8 @@ def dtype_name(dtype: DTypeLike) -> DTypeName:
 
 
 def shape_of(given: ShapeLike) -> tuple[int, ...]:
-    shape = tuple(map(operator.index, given if isinstance(given, Sequence) else [given]))
-    if any(size < 0 for size in shape):
+    shape = tuple(map(operator.index, given if isinstance(given, tuple | list) else [given]))
+    if shape and min(shape) < 0:
         raise InvalidRequest(f"the shape {shape} has a negative size")
     return shape
 
@@ -73,6 +72,8 @@ class DspTensor:
         """Another tensor in the same bytes, starting `offset` bytes in."""
         name, sizes = dtype_name(dtype), shape_of(shape)
         whole = self.tensor
+        if (name, sizes, offset) == (whole.dtype, whole.shape, 0):
+            return DspTensor(self._dsp, whole, is_output=self._is_output)
         with self._dsp.step("view"):
             whole.require_covers(offset, tensor_bytes(name, sizes), "a view")
             part = Tensor(whole.buffer, whole.offset + operator.index(offset), name, sizes)

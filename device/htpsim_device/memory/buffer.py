@@ -27,6 +27,8 @@ class Layout(NamedTuple):
 
     def cut(self, offset: int, size: int) -> list[Piece]:
         """A range of the buffer, cut at every block boundary."""
+        if len(self.starts) == 1 and size:
+            return [Piece(offset, Span(self.starts[0] + offset, size))]
         pieces = []
         end = offset + size
         while offset < end:

@@ -57,7 +57,7 @@ class RangeSet:
             start = taken.end
 
     def _paint(self, span: Span, *, inside: bool) -> None:
-        if span.size == 0:
+        if span.size == 0 or not (inside or self._edges):
             return
         # An odd index lies inside a range, so an edge is needed only where the state changes.
         low, high = bisect_left(self._edges, span.start), bisect_right(self._edges, span.end)

@@ -88,12 +88,16 @@ class Region:
 
     def check(self, core: Core, agent: Agent, use: Use) -> None:
         """Report whatever makes this access wrong."""
+        if not self.memory.hazards:
+            return
         access = Access(self.buffer, self.pieces, agent, use)
         for hazard in self.memory.hazards:
             if violation := hazard.inspect(access):
                 core.report(violation)
 
     def note(self, agent: Agent, use: Use) -> None:
+        if not self.memory.hazards:
+            return
         access = Access(self.buffer, self.pieces, agent, use)
         for hazard in self.memory.hazards:
             hazard.note(access)
@@ -150,8 +154,13 @@ class Tensor(Region):
     ) -> None:
         self.dtype = dtype
         self.shape = shape
-        self.type = tensor_type(dtype, shape)
-        super().__init__(buffer, offset, tensor_bytes(dtype, shape), self.type, case)
+        size_bytes = tensor_bytes(dtype, shape)
+        fits = 0 <= offset <= buffer.size_bytes - size_bytes  # Wording it costs more than all else.
+        super().__init__(buffer, offset, size_bytes, "" if fits else self.type, case)
+
+    @property
+    def type(self) -> str:
+        return tensor_type(self.dtype, self.shape)
 
     @classmethod
     def named_by(cls, core: Core, ref: TensorRef) -> Self:

@@ -39,6 +39,8 @@ class _Rows(Region):
 
 
 def _plan(sources: list[Piece], targets: list[Piece]) -> list[plan.Move]:
+    if len(sources) == len(targets) == 1:
+        return [plan.Move(sources[0].span.start, *targets[0].span)]
     return plan.merged(plan.cut((span for _, span in sources), (span for _, span in targets)))
 
 

@@ -61,7 +61,7 @@ class _Tiling:
             return
         fitting = max(1, room_bytes(self._dsp) // CROUTON_BYTES)
         wide, thick = min(across, max(1, fitting // deep)), min(deep, fitting)
-        (tile,) = tiles(self._dsp, [(self._plain.dtype, wide * thick * self.elements)])
+        (tile,) = tiles(self._dsp, [(self._plain.dtype, (wide * thick * self.elements,))])
         for band in range(self._images * down):
             image, top = band // down * self._h, band % down * _HEIGHT
             ys = range(image + top, image + min(top + _HEIGHT, self._h))

@@ -14,6 +14,7 @@ from htpsim_device.kernels.builtin.tiling import stream
 from htpsim_device.kernels.definition import Constants
 from htpsim_device.kernels.dsp import Dsp
 from htpsim_device.kernels.tensor import DspTensor
+from htpsim_device.memory.hazards import Agent
 
 f32 = np.float32
 _TOP_CODE = 255
@@ -105,7 +106,10 @@ def dynamic_linear(dsp: Dsp, x: DspTensor, y: DspTensor) -> None:
     The constants are weight uint8[N, K], scale float32[N], zero_point uint8[N], bias float32[N].
     """
     weight = dsp.constants["weight"]
-    scales, zero_points, bias = (dsp.constants[n].peek() for n in ("scale", "zero_point", "bias"))
+    # Only this handle can reach its constants, so there is nothing to check in reading them.
+    scales, zero_points, bias = (
+        dsp.constants[name].tensor.array(Agent.DSP) for name in ("scale", "zero_point", "bias")
+    )
     k, n = weight.shape
     expect_dtype("x", x, "float32")
     expect_dtype("y", y, "float32")

@@ -8,7 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from htpsim_device.kernels.builtin.declaring import builtin, expect, expect_dtype
-from htpsim_device.kernels.builtin.tiling import Matrix, padded_bytes, room_bytes, runs, tiles
+from htpsim_device.kernels.builtin.tiling import (
+    Matrix,
+    Wanted,
+    padded_bytes,
+    room_bytes,
+    runs,
+    tiles,
+)
 from htpsim_device.kernels.dsp import Dsp
 from htpsim_device.kernels.tensor import DspTensor
 
@@ -30,8 +37,8 @@ def tiled_product(
     if m * n == 0:
         return
 
-    def wanted(rows: int, depth: int, columns: int) -> list[tuple[str, int]]:
-        return [(a.dtype, rows * depth), (b.dtype, depth * columns), (y.dtype, rows * columns)]
+    def wanted(rows: int, depth: int, columns: int) -> Wanted:
+        return [(a.dtype, (rows, depth)), (b.dtype, (depth, columns)), (y.dtype, (rows, columns))]
 
     steps, room = [m, max(1, k), n], room_bytes(dsp)
     while padded_bytes(wanted(*steps)) > room and max(steps) > 1:

@@ -1,6 +1,7 @@
 """Cutting work into tiles that fit whatever VTCM there is."""
 
 from collections.abc import Callable, Iterator, Sequence
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
@@ -10,6 +11,7 @@ from htpsim_device.core.wording import MIB
 from htpsim_device.kernels.dsp import Dsp
 from htpsim_device.kernels.tensor import DspTensor
 from htpsim_device.memory.ranges import round_up
+from htpsim_device.memory.region import tensor_bytes
 from htpsim_device.vtcm.plan import Geometry
 from htpsim_device.vtcm.pools import CROUTON_BYTES, GRANULE_BYTES
 
@@ -23,20 +25,20 @@ def room_bytes(dsp: Dsp) -> int:
     return free_bytes // granule * granule
 
 
-def padded_bytes(wanted: Sequence[tuple[str, int]]) -> int:
-    return sum(round_up(count * ELEMENT_BYTES[dtype], GRANULE_BYTES) for dtype, count in wanted)
+Wanted = Sequence[tuple[str, tuple[int, ...]]]  # The type and shape of each tile.
 
 
-def tiles(dsp: Dsp, wanted: Sequence[tuple[str, int]]) -> list[DspTensor]:
-    """A flat tile for each type and count, all in one allocation."""
-    size_bytes = padded_bytes(wanted)
+def padded_bytes(wanted: Wanted) -> int:
+    return sum(round_up(tensor_bytes(*tile), GRANULE_BYTES) for tile in wanted)
+
+
+def tiles(dsp: Dsp, wanted: Wanted) -> list[DspTensor]:
+    """All in one allocation, which lasts for the call."""
+    *offsets, size_bytes = accumulate((padded_bytes([tile]) for tile in wanted), initial=0)
     if room_bytes(dsp) >= (in_croutons := round_up(size_bytes, CROUTON_BYTES)):
         size_bytes = in_croutons
     arena = dsp.vtcm("uint8", size_bytes)
-    return [
-        arena.view(dtype, count, padded_bytes(wanted[:index]))
-        for index, (dtype, count) in enumerate(wanted)
-    ]
+    return [arena.view(*tile, offset) for tile, offset in zip(wanted, offsets, strict=True)]
 
 
 def runs(total: int, step: int) -> Iterator[range]:
@@ -52,10 +54,10 @@ def stream(
         dtypes.append(target.dtype)
     widths = [ELEMENT_BYTES[dtype] for dtype in dtypes]
     lanes = GRANULE_BYTES // min(widths)
-    vectors = room_bytes(dsp) // padded_bytes([(dtype, lanes) for dtype in dtypes])
+    vectors = room_bytes(dsp) // padded_bytes([(dtype, (lanes,)) for dtype in dtypes])
     # With room for less than a vector of the narrowest, each tile is one vector of its own.
     step = max(1, min(vectors * lanes or GRANULE_BYTES // max(widths), target.size))
-    whole_tiles = tiles(dsp, [(dtype, step) for dtype in dtypes])
+    whole_tiles = tiles(dsp, [(dtype, (step,)) for dtype in dtypes])
     for run in runs(target.size, step):
         used = whole_tiles if len(run) == step else [tile[: len(run)] for tile in whole_tiles]
         for source, tile, width in zip(sources, used, widths, strict=False):
@@ -86,12 +88,13 @@ class Matrix(NamedTuple):
         element_bytes = ELEMENT_BYTES[self.tensor.dtype]
         size, stride, count = len(columns) * element_bytes, self.width * element_bytes, len(rows)
         start = rows.start * stride + columns.start * element_bytes
-        if size == stride:
-            size, count = size * count, 1
-        # What a 2-D descriptor cannot hold goes row by row, as llama.cpp does it.
-        too_large = Geometry(size, count, stride, size).overflow(self.dsp.core.settings.arch)
         src, dst = (self.tensor, box) if inward else (box, self.tensor)
         far, near = ("src", "dst") if inward else ("dst", "src")
+        if size == stride:
+            self.dsp.copy(src, dst, size * count, **{f"{far}_offset": start})
+            return
+        # What a 2-D descriptor cannot hold goes row by row, as llama.cpp does it.
+        too_large = Geometry(size, count, stride, size).overflow(self.dsp.core.settings.arch)
         for run in runs(count, 1 if too_large else count):
             places = {
                 f"{far}_offset": start + run.start * stride,
