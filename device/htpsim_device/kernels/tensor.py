@@ -30,7 +30,7 @@ def dtype_name(dtype: DTypeLike) -> DTypeName:
 
 
 def shape_of(given: ShapeLike) -> tuple[int, ...]:
-    shape = tuple(map(operator.index, given if isinstance(given, tuple | list) else [given]))
+    shape = tuple(map(operator.index, given if isinstance(given, (tuple, list)) else [given]))
     if shape and min(shape) < 0:
         raise InvalidRequest(f"the shape {shape} has a negative size")
     return shape
@@ -98,8 +98,9 @@ class DspTensor:
         """Say which shape an output has, packed from the start of its room."""
         room, sizes = self._room, shape_of(shape)
         with self._dsp.step("resize"):
-            what = f"a result {tensor_type(self.dtype, sizes)}"
-            room.require_covers(0, tensor_bytes(self.dtype, sizes), what)
+            if sizes != room.shape:
+                what = f"a result {tensor_type(self.dtype, sizes)}"
+                room.require_covers(0, tensor_bytes(self.dtype, sizes), what)
         self.tensor = room.reshaped(sizes)
 
     def read(self) -> NDArray[Any]:

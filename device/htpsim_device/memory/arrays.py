@@ -17,6 +17,8 @@ def fits_within(shape: tuple[int, ...], room: tuple[int, ...]) -> bool:
 def converted(given: ArrayLike, dtype: str, room: tuple[int, ...]) -> NDArray[Any]:
     """Floats may be rounded; integers are never changed."""
     array = np.asarray(given)
+    if array.shape == room and array.dtype == dtype:
+        return array
     target = tensor_type(dtype, room)
     whole_and_flat = array.ndim <= 1 and array.size == math.prod(room)
     if array.dtype.kind not in "biuf" or not (whole_and_flat or fits_within(array.shape, room)):

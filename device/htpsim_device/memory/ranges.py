@@ -60,9 +60,9 @@ class RangeSet:
         if span.size == 0 or not (inside or self._edges):
             return
         # An odd index lies inside a range, so an edge is needed only where the state changes.
-        low, high = bisect_left(self._edges, span.start), bisect_right(self._edges, span.end)
-        ends = ((low, span.start), (high, span.end))
-        self._edges[low:high] = [edge for index, edge in ends if index % 2 != inside]
+        start, end = span.start, span.end
+        low, high = bisect_left(self._edges, start), bisect_right(self._edges, end)
+        self._edges[low:high] = [start] * (low % 2 != inside) + [end] * (high % 2 != inside)
 
 
 class RangeAllocator:

@@ -1,6 +1,6 @@
 """QNNPACK's dynamic quantization, bit for bit. Every precision and rounding here is meant."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 from htpsim_device.core import catalogue
 from htpsim_device.core.findings import Violation
 from htpsim_device.kernels.builtin.declaring import builtin, expect, expect_constant, expect_dtype
-from htpsim_device.kernels.builtin.integer_product import integer_product
 from htpsim_device.kernels.builtin.matmul import tiled_product
-from htpsim_device.kernels.builtin.tiling import stream
+from htpsim_device.kernels.builtin.quantized_product import quantized_product
+from htpsim_device.kernels.builtin.tiling import Array, stream
 from htpsim_device.kernels.definition import Constants
 from htpsim_device.kernels.dsp import Dsp
 from htpsim_device.kernels.tensor import DspTensor
@@ -20,6 +20,7 @@ f32 = np.float32
 _TOP_CODE = 255
 _SMALLEST_SCALE = f32(6.1e-5)
 _FALLBACK_SCALE = 0.1
+_SMALLEST_NORMAL = np.finfo(f32).tiny
 _MOST_RANK = 16
 
 
@@ -46,8 +47,13 @@ class Quantization(NamedTuple):
         zero = -below if -abs(below) < _TOP_CODE - abs(above) else _TOP_CODE - above
         return cls(f32(scale), round(min(max(zero, 0), _TOP_CODE)))
 
-    def codes(self, values: NDArray[Any]) -> NDArray[np.uint8]:
-        steps = values * (f32(1) / self.scale)  # By the reciprocal: dividing rounds otherwise.
+    @property
+    def reciprocal(self) -> np.float32:
+        """Values are multiplied by this. Dividing by the scale rounds otherwise."""
+        return f32(1) / self.scale
+
+    def codes(self, values: Array) -> NDArray[np.uint8]:
+        steps = values * self.reciprocal
         np.rint(steps, out=steps)
         steps += f32(self.zero_point)
         codes: NDArray[np.uint8] = steps.clip(f32(0), f32(_TOP_CODE), out=steps).astype(np.uint8)
@@ -120,11 +126,11 @@ def dynamic_linear(dsp: Dsp, x: DspTensor, y: DspTensor) -> None:
     multipliers = scales * chosen.scale
     _require_normal(multipliers, chosen)
 
-    def multiply(values: NDArray[Any], weights: NDArray[Any], columns: range) -> NDArray[Any]:
+    def multiply(values: Array, weights: Array, columns: range) -> Array:
         offsets = zero_points[columns.start : columns.stop]
-        return integer_product(chosen.codes(values), weights, chosen.zero_point, offsets)
+        return quantized_product(values, chosen.reciprocal, chosen.zero_point, weights, offsets)
 
-    def finish(total: NDArray[Any], columns: range) -> NDArray[Any]:
+    def finish(total: Array, columns: range) -> Array:
         result = total.astype(f32)
         result *= multipliers[columns.start : columns.stop]
         result += bias[columns.start : columns.stop]
@@ -133,8 +139,8 @@ def dynamic_linear(dsp: Dsp, x: DspTensor, y: DspTensor) -> None:
     tiled_product(dsp, x, weight, y, multiply, finish)
 
 
-def _require_normal(multipliers: NDArray[Any], chosen: Quantization) -> None:
-    normal = (multipliers >= np.finfo(f32).tiny) & np.isfinite(multipliers)
+def _require_normal(multipliers: Array, chosen: Quantization) -> None:
+    normal = (multipliers >= _SMALLEST_NORMAL) & np.isfinite(multipliers)
     if not normal.all():
         channel = int(normal.argmin())
         raise Violation(

@@ -3,12 +3,11 @@
 from typing import Annotated, Any
 
 import numpy as np
-from numpy.typing import NDArray
 from pydantic import Field
 
 from htpsim_device.core.errors import InvalidRequest
 from htpsim_device.kernels.builtin.declaring import builtin, expect, expect_dtype
-from htpsim_device.kernels.builtin.tiling import stream
+from htpsim_device.kernels.builtin.tiling import Array, stream
 from htpsim_device.kernels.dsp import Dsp
 from htpsim_device.kernels.tensor import DspTensor
 
@@ -46,9 +45,9 @@ def quantize(dsp: Dsp, x: DspTensor, q: DspTensor, *, scale: _Scale, zero_point:
     limits = _limits(q, zero_point)
     q.resize(x.shape)
 
-    def compute(values: NDArray[Any]) -> NDArray[Any]:
+    def compute(values: Array) -> Array:
         steps = np.nan_to_num(np.rint(values.astype(np.float32) / np.float32(scale)))
-        codes: NDArray[Any] = np.clip(steps + zero_point, limits.min, limits.max)
+        codes: Array = np.clip(steps + zero_point, limits.min, limits.max)
         return codes.astype(q.dtype)
 
     stream(dsp, compute, [x], q)
@@ -62,7 +61,7 @@ def dequantize(dsp: Dsp, q: DspTensor, y: DspTensor, *, scale: _Scale, zero_poin
     _limits(q, zero_point)
     y.resize(q.shape)
 
-    def compute(codes: NDArray[Any]) -> NDArray[Any]:
+    def compute(codes: Array) -> Array:
         return ((codes.astype(np.float32) - zero_point) * np.float32(scale)).astype(y.dtype)
 
     stream(dsp, compute, [q], y)

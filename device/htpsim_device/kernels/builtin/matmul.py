@@ -2,13 +2,12 @@
 
 import math
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from htpsim_device.kernels.builtin.declaring import builtin, expect, expect_dtype
 from htpsim_device.kernels.builtin.tiling import (
+    Array,
     Matrix,
     Wanted,
     padded_bytes,
@@ -19,7 +18,6 @@ from htpsim_device.kernels.builtin.tiling import (
 from htpsim_device.kernels.dsp import Dsp
 from htpsim_device.kernels.tensor import DspTensor
 
-Array = NDArray[Any]
 _BYTES = ("int8", "uint8")
 
 

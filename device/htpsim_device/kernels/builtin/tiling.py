@@ -15,6 +15,8 @@ from htpsim_device.memory.region import tensor_bytes
 from htpsim_device.vtcm.plan import Geometry
 from htpsim_device.vtcm.pools import CROUTON_BYTES, GRANULE_BYTES
 
+# An alias, since a nested function would build the type anew in each call of a kernel.
+Array = NDArray[Any]
 _MOST_TILE_BYTES = 4 * MIB  # More gains nothing, and one descriptor holds this.
 
 
@@ -46,7 +48,7 @@ def runs(total: int, step: int) -> Iterator[range]:
 
 
 def stream(
-    dsp: Dsp, compute: Callable[..., NDArray[Any]], sources: Sequence[DspTensor], target: DspTensor
+    dsp: Dsp, compute: Callable[..., Array], sources: Sequence[DspTensor], target: DspTensor
 ) -> None:
     """Take equally long tensors through VTCM, a run of elements at a time."""
     dtypes = [source.dtype for source in sources]
@@ -79,7 +81,7 @@ class Matrix(NamedTuple):
         self._move(rows, columns, box, inward=True)
         return box
 
-    def store(self, rows: range, columns: range, values: NDArray[Any], by: DspTensor) -> None:
+    def store(self, rows: range, columns: range, values: Array, by: DspTensor) -> None:
         box = by.view(self.tensor.dtype, (len(rows), len(columns)))
         box.write(values)
         self._move(rows, columns, box, inward=False)
