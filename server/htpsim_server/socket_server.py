@@ -32,6 +32,11 @@ from htpsim_server.quotas import Quota
 from htpsim_server.routes import SOCKET_CALLS
 
 _CALLS = SOCKET_CALLS | NATIVE_CALLS
+# What comes beside the JSON. No client may write these fields itself.
+_BULK_FIELDS = {
+    name: call.model_fields.keys() & {"payload", "descriptor", "deliver"}
+    for name, call in _CALLS.items()
+}
 
 
 class _Header(Request):
@@ -145,16 +150,13 @@ class _Connection(socketserver.BaseRequestHandler):
         if call_type is None:
             guesses = quoted(nearest(header.call, _CALLS))
             raise InvalidRequest(f"there is no call {header.call!r}; the nearest are {guesses}")
-        # What comes beside the JSON. No client may write these fields itself.
-        beside = {
-            "payload": frame.payload,
-            "descriptor": frame.descriptor,
-            "deliver": self._native.events.put,
-        }
-        bulk = {name: beside[name] for name in beside.keys() & call_type.model_fields.keys()}
-        if frame.payload and "payload" not in bulk:
+        fields, bulk_names = header.args, _BULK_FIELDS[header.call]
+        if frame.payload and "payload" not in bulk_names:
             raise InvalidRequest(f"the call {header.call!r} takes no payload")
-        call = call_type.model_validate(header.args | bulk)
+        if bulk_names:
+            bulk = frame._asdict() | {"deliver": self._native.events.put}
+            fields |= {name: bulk[name] for name in bulk_names}
+        call = call_type.model_validate(fields)
         site = header.site and header.site[-MAX_SITE_CHARACTERS:]
         if isinstance(call, NativeCall):
             self._call_as_program(call, header.seq, site)

@@ -88,10 +88,3 @@ def check_memory():
         large = _peak_mib_of_check(save_large_model(Path(folder), 2 * GIB))
     sizes = "--dim", "batch_size=1", "--dim", "sequence_length=128"
     return Figures(large, _peak_mib_of_check(minilm_path(), *sizes), "MiB")
-
-
-if __name__ == "__main__":
-    for benchmark in (load_and_plan, one_node_run, check_memory):
-        measured, baseline, unit, _ = benchmark()
-        ratio = measured / baseline
-        print(f"{benchmark.__name__}: {measured:.3g} against {baseline:.3g} {unit}, {ratio:.2f}×")

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from htpsim_device.core import catalogue, lifetimes
 from htpsim_device.core.errors import LimitExceeded
 from htpsim_device.core.findings import Violation
+from htpsim_device.core.frame import MAIN_PROCESS
 from htpsim_device.core.objects import DeviceObject, Remains
 from htpsim_device.core.state import Core
 from htpsim_device.core.wording import exact
@@ -130,7 +131,7 @@ class HostMemory:
         return lifetimes.used_after_free(gone, {n: now[n] for n in numbers if n in now})
 
     def _forget_if_empty(self, process: str) -> None:
-        if not self._processes[process].by_number:
+        if process != MAIN_PROCESS and not self._processes[process].by_number:
             del self._processes[process]
 
     def _heap_exhausted(self, asked_bytes: int) -> Violation:
