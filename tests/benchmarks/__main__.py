@@ -1,6 +1,7 @@
 """`make bench`: each row beside its baseline, in one run. Words as arguments choose rows."""
 
 import importlib.util
+import os
 import sys
 
 from tests.benchmarks import device, emulator, graphs, service
@@ -37,6 +38,10 @@ def shown(amount, unit):
     )
     return f"{amount * scale:.3g} {unit}"
 
+
+# The emulator prints from native code, which would break the table.
+sys.stdout = os.fdopen(os.dup(1), "w")
+os.dup2(2, 1)
 
 print("| Work | Measured | Baseline | Ratio | At most |\n|---|---|---|---|---|")
 for work, against, most, row in ROWS:

@@ -1,7 +1,4 @@
-"""The benchmarks of graphs. Each returns its figure and its baseline, from one run.
-
-`python -m tests.benchmarks.graphs` prints them.
-"""
+"""The benchmarks of graphs. Each returns its figure and its baseline, from one run."""
 
 import subprocess
 import sys

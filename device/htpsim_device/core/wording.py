@@ -51,3 +51,8 @@ def nearest(word: str, choices: Iterable[str], *, most: int = 3) -> list[str]:
     by_folded = {choice.casefold(): choice for choice in choices}
     matches = difflib.get_close_matches(word.casefold(), by_folded, most, cutoff=0)
     return [by_folded[match] for match in matches]
+
+
+def printable(text: object) -> str:
+    """With no control character that could steer the terminal."""
+    return "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in str(text))

@@ -6,8 +6,8 @@ from rich.padding import Padding
 from rich.table import Table
 
 from htpsim.cli.check_fit import ChipReport, ModelReport
-from htpsim.cli.terminal import out, printable, show_finding, table
-from htpsim_device.core.wording import approximate, listing, plural, quoted, tensor_type
+from htpsim.cli.terminal import out, show_finding, table
+from htpsim_device.core.wording import approximate, listing, plural, printable, quoted, tensor_type
 from htpsim_device.profiles.accuracy import measured_accuracy
 from htpsim_device.qnn.graph_calls import PortInfo
 from htpsim_device.qnn.plan import Plan

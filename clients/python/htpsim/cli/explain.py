@@ -4,7 +4,8 @@ from typing import Annotated
 
 import typer
 
-from htpsim.cli.terminal import out, reporting_wrong_use, table
+from htpsim.cli.exits import reporting_wrong_use
+from htpsim.cli.terminal import out, table
 from htpsim_device.core.catalogue import RULES
 from htpsim_device.core.codes import Code
 from htpsim_device.core.errors import InvalidRequest

@@ -2,26 +2,55 @@
 
 import io
 import sys
+from collections.abc import Iterator, Mapping
+from importlib import import_module
 from importlib.metadata import version
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
-from htpsim.cli import check, demo, explain, profiles, replay, report, run, serve
+# Each subcommand, with the module that has its function.
+_MODULES = {
+    "serve": "serve",
+    "demo": "demo",
+    "check": "check",
+    "profiles": "profiles",
+    "explain": "explain",
+    "replay": "replay",
+    "report": "report",
+    "run": "run",
+    "flags": "run",
+}
+# Whatever follows the program's name is the program's, even with no `--` before it.
+_CONTEXT_SETTINGS = {"run": {"allow_interspersed_args": False}}
 
-app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
-for command in (
-    serve.serve,
-    demo.demo,
-    check.check,
-    profiles.profiles,
-    explain.explain,
-    replay.replay,
-    report.report,
-):
-    app.command()(command)
-app.command(context_settings=run.CONTEXT_SETTINGS)(run.run)
-app.command()(run.flags)
+
+class _Subcommands(Mapping[str, Any]):
+    """Each is imported when it is asked for, so that none waits for the others' imports."""
+
+    def __getitem__(self, name: str) -> Any:
+        function = getattr(import_module(f"htpsim.cli.{_MODULES[name]}"), name)
+        alone = typer.Typer(add_completion=False)
+        alone.command(context_settings=_CONTEXT_SETTINGS.get(name))(function)
+        return typer.main.get_command(alone)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(_MODULES)
+
+    def __len__(self) -> int:
+        return len(_MODULES)
+
+
+class _Group(TyperGroup):
+    def __init__(self, **settings: Any) -> None:
+        settings["commands"] = _Subcommands()
+        super().__init__(**settings)
+
+
+app = typer.Typer(
+    cls=_Group, add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False
+)
 
 
 def _show_version(wanted: bool) -> None:

@@ -4,9 +4,10 @@ from typing import Annotated
 
 import typer
 
-from htpsim.cli.terminal import out, printable, reporting_wrong_use, table
+from htpsim.cli.exits import reporting_wrong_use
+from htpsim.cli.terminal import out, table
 from htpsim.device import device_spec
-from htpsim_device.core.wording import approximate
+from htpsim_device.core.wording import approximate, printable
 from htpsim_device.profiles.files import builtin_profiles
 from htpsim_device.profiles.profile import Profile
 

@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from htpsim.cli.terminal import FOUND_ERRORS, out, printable, reporting_wrong_use, show_finding
-from htpsim_device.core.wording import plural
+from htpsim.cli.exits import FOUND_ERRORS, reporting_wrong_use
+from htpsim.cli.terminal import out, show_finding
+from htpsim_device.core.wording import plural, printable
 
 if TYPE_CHECKING:
     from htpsim_device.replay.replayer import Replayed

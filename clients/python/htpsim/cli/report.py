@@ -5,9 +5,11 @@ from typing import Annotated
 
 import typer
 
+from htpsim.cli.exits import reporting_wrong_use
 from htpsim.cli.replay import JournalFile
-from htpsim.cli.terminal import out, printable, reporting_wrong_use
+from htpsim.cli.terminal import out
 from htpsim_device.core.errors import InvalidRequest
+from htpsim_device.core.wording import printable
 
 
 def report(

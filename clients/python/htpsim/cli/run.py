@@ -11,7 +11,8 @@ from typing import Annotated, Any
 import typer
 from pydantic import ValidationError
 
-from htpsim.cli.terminal import FOUND_ERRORS, err, reporting_wrong_use, show_finding
+from htpsim.cli.exits import FOUND_ERRORS, reporting_wrong_use
+from htpsim.cli.terminal import err, show_finding
 from htpsim.device import device_spec
 from htpsim.native.child import described
 from htpsim.native.report import RunReport
@@ -22,9 +23,6 @@ from htpsim_device.core.rules import Mode
 from htpsim_device.core.wording import approximate, nearest, plural, quoted
 from htpsim_device.kernels.library import load_kernels
 from htpsim_device.profiles.files import DEFAULT_PROFILE
-
-# Whatever follows the program's name is the program's, even with no `--` before it.
-CONTEXT_SETTINGS = {"allow_interspersed_args": False}
 
 
 def _repeatable(metavar: str, description: str) -> Any:

@@ -10,7 +10,7 @@ import typer
 from pydantic import ValidationError
 from pydantic.fields import FieldInfo
 
-from htpsim.cli.terminal import reporting_wrong_use
+from htpsim.cli.exits import reporting_wrong_use
 from htpsim_device.core.errors import InvalidRequest
 from htpsim_device.core.wording import approximate
 from htpsim_server.config import ServerConfig, ServiceLimits
