@@ -95,7 +95,7 @@ def serve_until_healthy():
     with httpx2.Client() as client, tempfile.TemporaryDirectory() as folder:
         # An installed package has its bytecode, which a checkout may be forbidden to keep.
         environment = os.environ | {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": folder}
-        return interleaved(lambda: until_healthy(SERVE), lambda: until_healthy(BARE_APP), 9)
+        return interleaved(lambda: until_healthy(SERVE), lambda: until_healthy(BARE_APP), 21)
 
 
 def calls_beside_a_long_graph():

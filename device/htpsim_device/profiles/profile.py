@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Annotated, Any
 
-from pydantic import Field, ValidationError, WithJsonSchema
+from pydantic import Field, ValidationError
 
 from htpsim_device.core.errors import InvalidRequest
 from htpsim_device.core.fields import Name
@@ -11,14 +11,20 @@ from htpsim_device.core.records import Request
 from htpsim_device.core.settings import Settings
 from htpsim_device.core.wording import nearest
 
-# Any of the settings. `Profile.changed` checks them.
-Overrides = Annotated[
-    dict[str, Any],
-    WithJsonSchema(
-        {key: part for key, part in Settings.model_json_schema().items() if key != "required"}
-        | {"title": "Overrides", "description": "Settings that differ from the profile's."}
-    ),
-]
+
+class _AnyOfTheSettings:
+    """Describes them only when a schema is asked for, which would slow every import."""
+
+    def __get_pydantic_json_schema__(self, *_: object) -> dict[str, Any]:
+        schema = Settings.model_json_schema()
+        schema.pop("required", None)
+        return schema | {
+            "title": "Overrides",
+            "description": "Settings that differ from the profile's.",
+        }
+
+
+Overrides = Annotated[dict[str, Any], _AnyOfTheSettings()]  # `Profile.changed` checks them.
 
 
 class Profile(Request):
