@@ -1,6 +1,8 @@
 """A device behind the REST API. Nothing here needs Linux."""
 
+import os
 from collections.abc import Iterator
+from functools import partial
 from typing import Any, cast
 from urllib.parse import quote
 
@@ -25,10 +27,12 @@ class HttpTransport:
         self, url: str, device: DeviceSpec | str, token: str | None, timeout_s: float
     ) -> None:
         self._server_url = url.rstrip("/")
-        self._client = httpx2.Client(
+        self._new_client = partial(
+            httpx2.Client,
             headers={b"Authorization": f"Bearer {token}".encode()} if token else None,
             timeout=httpx2.Timeout(timeout_s, connect=_CONNECT_SECONDS),
         )
+        self._client, self._pid = self._new_client(), os.getpid()
         devices = f"{self._server_url}/v1/devices"
         try:
             if isinstance(device, str):
@@ -75,6 +79,8 @@ class HttpTransport:
         self._client.close()
 
     def _send(self, method: str, url: str, **parts: Any) -> httpx2.Response:
+        if self._pid != os.getpid():  # After a fork, the parent is still using the connections.
+            self._client, self._pid = self._new_client(), os.getpid()
         try:
             response = self._client.request(method, url, **parts)
         except (httpx2.ReadTimeout, httpx2.WriteTimeout):

@@ -1,0 +1,28 @@
+"""The SDK's side of a connection: after a fork, a restart, or a wrong address."""
+
+import pytest
+
+from tests.support import run_python
+
+FORKING = """
+import os, signal, sys, htpsim
+with htpsim.connect(sys.argv[1]) as dev:
+    buffers, children = [dev.alloc(8) for _ in range(4)], []
+    for value, buffer in enumerate(buffers):
+        buffer.write(bytes([value] * 8))
+    for value, buffer in enumerate(buffers):
+        if not (child := os.fork()):
+            signal.alarm(30)
+            os._exit(any(buffer.read() != bytes([value] * 8) for _ in range(50)))
+        children.append(child)
+    print([os.waitpid(child, 0)[1] for child in children], dev.stats().live.buffers)
+"""
+
+
+@pytest.fixture(params=["http", "socket"])
+def url(request, server):
+    return server.url if request.param == "http" else f"unix://{server.socket}"
+
+
+def test_forked_children_never_get_each_others_answers(url):
+    assert run_python("-c", FORKING, url) == "[0, 0, 0, 0] 4\n"
