@@ -2,7 +2,8 @@
 
 import pytest
 
-from tests.support import run_python
+import htpsim
+from tests.support import run_python, serving
 
 FORKING = """
 import os, signal, sys, htpsim
@@ -26,3 +27,16 @@ def url(request, server):
 
 def test_forked_children_never_get_each_others_answers(url):
     assert run_python("-c", FORKING, url) == "[0, 0, 0, 0] 4\n"
+
+
+def test_a_view_after_a_servers_restart_is_not_of_the_old_pages(tmp_path):
+    with serving(tmp_path) as first:
+        dev = htpsim.connect(f"unix://{first.socket}", device="default")
+        old = dev.alloc(4)
+        old.array[:] = 1
+    with pytest.raises(ConnectionError):
+        dev.stats()
+    with serving(tmp_path), dev:
+        new = dev.alloc(4)
+        new.array[:] = 2
+        assert new.read() == bytes([2] * 4)

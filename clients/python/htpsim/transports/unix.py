@@ -57,6 +57,7 @@ class UnixTransport:
             self._connection = None
 
     def _connect(self, device: DeviceSpec | str) -> DeviceInfo:
+        self._mapped.clear()  # `default` may have been made afresh, and numbers its memories anew.
         self._connection = socket.socket(socket.AF_UNIX)
         # Python's own timeout would cost a `poll` before each send and receive.
         timeval = struct.pack("ll", *divmod(math.ceil(self._timeout_s * 10**6), 10**6))
