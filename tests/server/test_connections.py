@@ -1,5 +1,7 @@
 """The SDK's side of a connection: after a fork, a restart, or a wrong address."""
 
+import socket
+
 import pytest
 
 import htpsim
@@ -40,3 +42,25 @@ def test_a_view_after_a_servers_restart_is_not_of_the_old_pages(tmp_path):
         new = dev.alloc(4)
         new.array[:] = 2
         assert new.read() == bytes([2] * 4)
+
+
+@pytest.mark.parametrize("malformed", ["http://", "http://127.0.0.1:port", "http://[::1"])
+def test_a_malformed_url_is_named(malformed):
+    with pytest.raises(htpsim.InvalidRequest, match=r"the URL .* is not valid"):
+        htpsim.connect(malformed)
+
+
+def test_a_page_in_place_of_a_device_is_not_taken_for_one(server):
+    with pytest.raises(ConnectionError, match="answered 200, and not as htpsim would"):
+        htpsim.connect(f"{server.url}/#", device="default")
+
+
+def test_a_public_url_that_leads_nowhere_is_the_one_blamed(tmp_path):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        public = f"http://127.0.0.1:{closed.getsockname()[1]}"
+        with (
+            serving(tmp_path, "--public-url", public) as server,
+            pytest.raises(ConnectionError, match=f"at {public} .*which {server.url} gave"),
+        ):
+            htpsim.connect(server.url).close()

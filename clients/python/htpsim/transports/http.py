@@ -3,10 +3,11 @@
 import os
 from collections.abc import Iterator
 from functools import partial
-from typing import Any, cast
+from typing import Any, TypeVar, cast
 from urllib.parse import quote
 
 import httpx2
+from pydantic import ValidationError
 
 from htpsim_device.core.calls import Call, Caller, ReplyT, reply_codec
 from htpsim_device.core.errors import InvalidRequest
@@ -17,9 +18,11 @@ from htpsim_server.messages import PROBLEM_MEDIA_TYPE, DeviceInfo, Problem
 from htpsim_server.routes import PROCESS_HEADER, ROUTES, SITE_HEADER
 
 _ROUTES = {route.call: route for route in ROUTES}
+_DEVICES = "/v1/devices"
 _JSON = {"Content-Type": "application/json"}
 _CONNECT_SECONDS = 5
 _CHUNK_BYTES = MIB
+_MessageT = TypeVar("_MessageT", DeviceInfo, Problem)
 
 
 class HttpTransport:
@@ -33,16 +36,16 @@ class HttpTransport:
             timeout=httpx2.Timeout(timeout_s, connect=_CONNECT_SECONDS),
         )
         self._client, self._pid = self._new_client(), os.getpid()
-        devices = f"{self._server_url}/v1/devices"
+        devices = self._server_url + _DEVICES
         try:
             if isinstance(device, str):
                 response = self._send("GET", f"{devices}/{_segment(device)}")
             else:
                 response = self._send("POST", devices, content=device.to_json(), headers=_JSON)
+            info = _parsed(DeviceInfo, response)
         except BaseException:
             self._client.close()
             raise
-        info = DeviceInfo.model_validate_json(response.content)
         self.device_id: str | None = info.id
         self.url = info.url
 
@@ -86,16 +89,33 @@ class HttpTransport:
         except (httpx2.ReadTimeout, httpx2.WriteTimeout):
             seconds = self._client.timeout.read
             raise TimeoutError(f"htpsim at {url} gave no answer in {seconds:g} s") from None
+        except (httpx2.InvalidURL, httpx2.UnsupportedProtocol) as error:
+            raise InvalidRequest(f"the URL {self._server_url!r} is not valid: {error}") from None
         except httpx2.TransportError as error:
+            place = url.partition(_DEVICES)[0]
+            if place != self._server_url:
+                place += f" (the device's own address, which {self._server_url} gave)"
             raise ConnectionError(
-                f"cannot reach htpsim at {self._server_url}: {error}. Is `htpsim serve` running? "
+                f"cannot reach htpsim at {place}: {error}. Is `htpsim serve` running? "
                 "Devices live in its memory, and end with it."
             ) from None
         if response.is_success:
             return response
         if response.headers.get("Content-Type") != PROBLEM_MEDIA_TYPE:
-            raise ConnectionError(f"{url} answered {response.status_code}, and not as htpsim would")
-        raise Problem.model_validate_json(response.content).to_error()
+            raise _stranger(response)
+        raise _parsed(Problem, response).to_error()
+
+
+def _parsed(message: type[_MessageT], response: httpx2.Response) -> _MessageT:
+    try:
+        return message.model_validate_json(response.content)
+    except ValidationError:
+        raise _stranger(response) from None
+
+
+def _stranger(response: httpx2.Response) -> ConnectionError:
+    status = response.status_code
+    return ConnectionError(f"{response.url} answered {status}, and not as htpsim would")
 
 
 def _segment(text: str) -> str:
