@@ -9,6 +9,7 @@ from pydantic import (
     ByteSize,
     Field,
     PositiveInt,
+    StringConstraints,
     TypeAdapter,
     ValidationInfo,
     field_validator,
@@ -44,6 +45,8 @@ def _from_octal(value: object) -> object:
 
 
 _Words = Annotated[tuple[str, ...], BeforeValidator(_split_commas)]
+# One that was read from a file ends in a line break, which no header can carry.
+_Token = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 _Mode = Annotated[int, Field(ge=0, le=0o777), BeforeValidator(_from_octal)]
 
 
@@ -79,8 +82,8 @@ class ServerConfig(Request):
     port: int = Field(8750, ge=0, le=65535, description="With 0, any free port.")
     socket: Path | None = Field(None, description="Also listen on this Unix socket.")
     socket_mode: _Mode = Field(0o600, description="The socket's permissions, in octal.")
-    token: str | None = Field(
-        None, min_length=1, repr=False, description="Require this bearer token over HTTP."
+    token: _Token | None = Field(
+        None, repr=False, description="Require this bearer token over HTTP."
     )
     allow_unauthenticated: bool = Field(False, description="Listen beyond loopback with no token.")
     allowed_hosts: _Words = Field(
@@ -96,6 +99,12 @@ class ServerConfig(Request):
         "info", description="debug (every call), info, warning or error."
     )
     limits: ServiceLimits = Field(default_factory=ServiceLimits)
+
+    @model_validator(mode="after")  # A field's own validator would quote the token.
+    def _token_can_be_sent(self) -> Self:
+        if self.token and not self.token.isprintable():
+            raise ValueError("--token has a character that no HTTP header can carry")
+        return self
 
     @model_validator(mode="after")
     def _closed_unless_told(self) -> Self:

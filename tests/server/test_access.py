@@ -27,7 +27,7 @@ def client_of(**settings):
 
 @pytest.fixture(scope="module")
 def guarded(tmp_path_factory):
-    variables = {"HTPSIM_TOKEN": TOKEN, "HTPSIM_SOCKET_MODE": "660"}
+    variables = {"HTPSIM_TOKEN": TOKEN + "\n", "HTPSIM_SOCKET_MODE": "660"}
     with serving(tmp_path_factory.mktemp("guarded"), env=os.environ | variables) as server:
         yield server
 
@@ -38,8 +38,17 @@ def test_a_missing_or_wrong_token_is_refused(guarded, token):
         htpsim.connect(guarded.url, token=token)
 
 
-def test_the_token_opens_the_server(guarded, monkeypatch):
-    monkeypatch.setenv("HTPSIM_TOKEN", TOKEN)
+def test_a_token_that_cannot_be_sent_is_refused_and_never_quoted(guarded):
+    with pytest.raises(htpsim.InvalidRequest, match=r"^the token has a character [a-zA-Z ]+$"):
+        htpsim.connect(guarded.url, token="two\nlines")
+    for token in ("two\nlines", " \n"):
+        with pytest.raises(ValueError, match="token"):
+            ServerConfig(token=token)
+
+
+@pytest.mark.parametrize("token", [TOKEN, f" {TOKEN}\r\n"])
+def test_the_token_opens_the_server(guarded, monkeypatch, token):
+    monkeypatch.setenv("HTPSIM_TOKEN", token)
     with htpsim.connect(guarded.url) as dev:
         assert dev.alloc(4).read() == bytes(4)
 

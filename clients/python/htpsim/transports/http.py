@@ -29,6 +29,9 @@ class HttpTransport:
     def __init__(
         self, url: str, device: DeviceSpec | str, token: str | None, timeout_s: float
     ) -> None:
+        token = token and token.strip()  # One that was read from a file ends in a line break.
+        if token and not token.isprintable():  # The library's own complaint would quote it.
+            raise InvalidRequest("the token has a character that no HTTP header can carry")
         self._server_url = url.rstrip("/")
         self._new_client = partial(
             httpx2.Client,
