@@ -1,8 +1,10 @@
 """How the service is set up. `htpsim serve` makes an option and a variable of each field."""
 
+import contextlib
 import ipaddress
 from pathlib import Path
 from typing import Annotated, Literal, Self
+from urllib.parse import urlsplit
 
 from pydantic import (
     BeforeValidator,
@@ -38,6 +40,16 @@ def _split_commas(value: object) -> object:
     """A variable holds one text, and an option that is repeated gives a list of them."""
     text = ",".join(value) if isinstance(value, list) else value
     return [part.strip() for part in text.split(",")] if isinstance(text, str) else text
+
+
+def _host_name(given: str) -> str:
+    """Only the name is compared, and people also write a port, or a whole URL."""
+    with contextlib.suppress(ValueError):
+        return str(ipaddress.ip_address(given))
+    name = urlsplit(given if "//" in given else f"//{given}").hostname or ""
+    if "*" in name and name != "*":
+        raise ValueError("patterns are not matched; give each name, or '*' for any")
+    return name
 
 
 def _from_octal(value: object) -> object:
@@ -99,6 +111,11 @@ class ServerConfig(Request):
         "info", description="debug (every call), info, warning or error."
     )
     limits: ServiceLimits = Field(default_factory=ServiceLimits)
+
+    @field_validator("allowed_hosts")
+    @classmethod
+    def _as_names(cls, hosts: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple(map(_host_name, hosts))
 
     @model_validator(mode="after")  # A field's own validator would quote the token.
     def _token_can_be_sent(self) -> Self:

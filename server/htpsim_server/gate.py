@@ -19,7 +19,7 @@ class Gate:
     def __init__(self, app: ASGIApp, config: ServerConfig) -> None:
         self._app = app
         self._config = config
-        self._hosts = {host.lower() for host in (*config.allowed_hosts, config.host)}
+        self._hosts = {*config.allowed_hosts, config.host.lower()}
         self._public_origin = None
         if config.public_url:
             self._hosts.add(_hostname(config.public_url))

@@ -70,7 +70,13 @@ def test_options_come_from_variables_and_the_command_line_wins(monkeypatch):
 
 @pytest.mark.parametrize(
     ("option", "value"),
-    [("--max-devices", "0"), ("--max-json-bytes", "lots"), ("--socket-mode", "9"), ("--port", "x")],
+    [
+        ("--max-devices", "0"),
+        ("--max-json-bytes", "lots"),
+        ("--socket-mode", "9"),
+        ("--port", "x"),
+        ("--allowed-hosts", "*.example"),
+    ],
 )
 def test_a_bad_option_is_named(option, value, monkeypatch):
     monkeypatch.setattr("gc.freeze", lambda: None)
