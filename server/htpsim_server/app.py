@@ -3,7 +3,7 @@
 from functools import cache
 from importlib.metadata import version
 
-from fastapi import FastAPI, Request, Response
+from fastapi import Depends, FastAPI, Request, Response
 from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
@@ -20,7 +20,7 @@ from htpsim_server import openapi, refusals, transfer
 from htpsim_server.config import ServerConfig
 from htpsim_server.dashboard.route import add_dashboard
 from htpsim_server.devices import Devices
-from htpsim_server.endpoints import DEVICE_PATH, DEVICES_PATH, add_device_routes, checked
+from htpsim_server.endpoints import DEVICE_PATH, DEVICES_PATH, add_device_routes, checked, query
 from htpsim_server.gate import Gate
 from htpsim_server.messages import DeviceInfo, Health
 
@@ -36,6 +36,7 @@ def create_app(config: ServerConfig, devices: Devices) -> FastAPI:
         redirect_slashes=False,
         generate_unique_id_function=lambda route: route.name,
         responses=refusals.DOCUMENTED,
+        dependencies=[Depends(_require_no_query)],
     )
     app.add_middleware(Gate, config=config)
     refusals.install(app, devices.metrics)
@@ -47,6 +48,12 @@ def create_app(config: ServerConfig, devices: Devices) -> FastAPI:
     add_dashboard(app)
     vars(app)["openapi"] = cache(lambda: openapi.document(app))
     return app
+
+
+async def _require_no_query(request: Request) -> None:
+    """FastAPI would ignore it. Probes, scrapers and browsers may add what they like."""
+    if request.scope["path"].startswith("/v1/"):
+        query(request)
 
 
 def _add_registry(app: FastAPI, config: ServerConfig, devices: Devices) -> None:

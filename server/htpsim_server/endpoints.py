@@ -4,7 +4,7 @@ They are Starlette's plain kind, because a call checks its own fields, and FastA
 them costs more than the device's work. `openapi.py` describes them from the same table.
 """
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Container
 from typing import Any, TypeVar
 from urllib.parse import unquote_to_bytes
 
@@ -50,15 +50,20 @@ def checked(model: type[_ModelT], fields: dict[str, Any]) -> _ModelT:
         raise InvalidRequest.from_validation(error.errors()) from None
 
 
+def query(request: Request, known_names: Container[str] = ()) -> dict[str, Any]:
+    fields = dict(request.query_params) if request.scope["query_string"] else {}
+    if unknown := [name[:80] for name in fields if name not in known_names]:
+        raise InvalidRequest(f"unknown query parameter {quoted(unknown)}")
+    return fields
+
+
 def _endpoint(route: Route, devices: Devices) -> Callable[[Request], Awaitable[Response]]:
     query_names = () if route.takes_json else given_fields(route)
 
     async def endpoint(request: Request) -> Response:
         in_path = dict(request.path_params)
         device = devices.get(in_path.pop("device_id"))
-        fields: dict[str, Any] = dict(request.query_params) if request.scope["query_string"] else {}
-        if unknown := [name[:80] for name in fields if name not in query_names]:
-            raise InvalidRequest(f"unknown query parameter {quoted(unknown)}")
+        fields = query(request, query_names)
         if route.takes_bytes:
             fields["payload"] = await transfer.spool(request, devices.limits)
         elif route.takes_json:

@@ -91,6 +91,19 @@ def test_a_field_in_the_wrong_place_is_refused(rest):
     assert "unknown query parameter 'size'" in in_query.json()["detail"]
 
 
+@pytest.mark.parametrize(
+    ("method", "path", "status"),
+    [
+        ("POST", "/v1/devices", 422),
+        ("GET", "/v1/devices/default", 422),
+        ("GET", "/v1/profiles", 422),
+        ("GET", "/healthz", 200),
+    ],
+)
+def test_the_services_own_routes_do_not_ignore_a_query(server, method, path, status):
+    assert httpx2.request(method, f"{server.url}{path}?profile=SM8550").status_code == status
+
+
 def test_a_wrong_method_is_told_the_right_ones(rest):
     response = rest.patch("/buffers")
     assert (response.status_code, response.headers["Allow"]) == (405, "GET, HEAD, POST")
