@@ -17,6 +17,7 @@ from htpsim_server import logs
 from htpsim_server.app import create_app
 from htpsim_server.config import ServerConfig
 from htpsim_server.devices import Devices
+from htpsim_server.http_protocol import HttpProtocol
 from htpsim_server.socket_server import SocketServer
 
 _GRACE_SECONDS = 5
@@ -49,6 +50,7 @@ class _HttpServer(uvicorn.Server):
         super().__init__(
             uvicorn.Config(
                 create_app(config, devices),
+                http=HttpProtocol,
                 log_config=None,
                 access_log=False,
                 server_header=False,

@@ -1,8 +1,11 @@
 """The REST API as curl sees it, with no SDK to check a request first."""
 
+import socket
+
 import httpx2
 import pytest
 
+from htpsim_server.http_protocol import MAX_HEAD_BYTES
 from htpsim_server.routes import ROUTES
 from tests.support import node, port
 
@@ -102,6 +105,30 @@ def test_a_field_in_the_wrong_place_is_refused(rest):
 )
 def test_the_services_own_routes_do_not_ignore_a_query(server, method, path, status):
     assert httpx2.request(method, f"{server.url}{path}?profile=SM8550").status_code == status
+
+
+@pytest.mark.parametrize("connection", ["Upgrade, HTTP2-Settings", "Upgrade, close"])
+def test_a_request_that_offers_http_2_keeps_its_body(rest, connection):
+    rest.headers.update({"Connection": connection, "Upgrade": "h2c", "HTTP2-Settings": ""})
+    data, path = bytes(range(256)) * 8192, f"/buffers/{create(rest, 'buffers', size=2**21)}/data"
+    for content in (data, iter([data[:5], data[5:]])):
+        assert rest.put(path, content=content).json()["size"] == len(data)
+    assert rest.get(path).content == data
+
+
+@pytest.mark.parametrize(
+    "start",
+    [
+        b"GET /healthz HTTP/1.1\r\nX-Long: ".ljust(MAX_HEAD_BYTES + 1, b"a"),
+        b"CONNECT /healthz HTTP/1.1\r\n\r\n",
+        b"\x16\x03\x01",
+    ],
+    ids=["endless headers", "a tunnel", "not HTTP"],
+)
+def test_what_is_no_request_is_not_waited_for(server, start):
+    with socket.create_connection(("127.0.0.1", httpx2.URL(server.url).port), 30) as client:
+        client.sendall(start)
+        assert client.recv(12) == b"HTTP/1.1 400"
 
 
 def test_a_wrong_method_is_told_the_right_ones(rest):
