@@ -86,6 +86,11 @@ class HostedDevice:
             self._device.lock.release()
         return True
 
+    def falls_idle_by(self, deadline_s: float) -> bool:
+        if idle := self._device.lock.acquire(timeout=max(0, deadline_s - time.monotonic())):
+            self._device.lock.release()
+        return idle
+
     def info(self, base_url: str | None) -> DeviceInfo:
         spec = self._device.spec
         return DeviceInfo(

@@ -4,6 +4,7 @@ They are Starlette's plain kind, because a call checks its own fields, and FastA
 them costs more than the device's work. `openapi.py` describes them from the same table.
 """
 
+import asyncio
 from collections.abc import Awaitable, Callable, Container
 from typing import Any, TypeVar
 from urllib.parse import unquote_to_bytes
@@ -14,11 +15,12 @@ from pydantic.fields import FieldInfo
 from starlette.convertors import PathConvertor, register_url_convertor
 
 from htpsim_device.core.calls import Caller, reply_codec
-from htpsim_device.core.errors import InvalidRequest
+from htpsim_device.core.errors import InvalidRequest, NotFound
 from htpsim_device.core.fields import MAX_NAME_CHARACTERS
 from htpsim_device.core.wording import quoted
 from htpsim_server import transfer
 from htpsim_server.devices import MAX_SITE_CHARACTERS, Devices
+from htpsim_server.messages import STOPPING
 from htpsim_server.routes import PROCESS_HEADER, ROUTES, SITE_HEADER, Route
 
 DEVICES_PATH = "/v1/devices"
@@ -61,6 +63,12 @@ def _endpoint(route: Route, devices: Devices) -> Callable[[Request], Awaitable[R
     query_names = () if route.takes_json else given_fields(route)
 
     async def endpoint(request: Request) -> Response:
+        try:
+            return await answer(request)
+        except asyncio.CancelledError:  # Only a stop cancels, and uvicorn would answer 500.
+            raise NotFound(STOPPING) from None
+
+    async def answer(request: Request) -> Response:
         in_path = dict(request.path_params)
         device = devices.get(in_path.pop("device_id"))
         fields = query(request, query_names)

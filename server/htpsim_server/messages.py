@@ -55,6 +55,7 @@ _ERRORS = {status: error for error, (status, _) in _STATUSES.items()} | {401: Ac
 
 # Said in place of an exception's own words, which may hold the server's paths.
 OWN_FAULT = "htpsim itself failed. The server's log has the cause; please report it."
+STOPPING = "the server is stopping. Devices live in its memory, and end with it."
 
 
 class Problem(Record):

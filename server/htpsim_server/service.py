@@ -2,10 +2,12 @@
 
 import contextlib
 import logging
+import os
 import resource
 import signal
 import socket
 import threading
+import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
@@ -41,12 +43,16 @@ def serve(config: ServerConfig, announce: Callable[[str], None]) -> None:
         if config.socket is not None:
             announce(f"unix://{config.socket.absolute()}")
         server.run([listener])
+    idle = all(device.falls_idle_by(server.deadline_s) for device in devices.all())
     logs.log(logging.INFO, "stopped")
+    if not idle:  # Nothing can interrupt a kernel, and Python would wait for its thread.
+        os._exit(0)
 
 
 class _HttpServer(uvicorn.Server):
     def __init__(self, config: ServerConfig, devices: Devices) -> None:
         self._devices = devices
+        self.deadline_s = 0.0  # Once it is stopping: when calls must have ended.
         super().__init__(
             uvicorn.Config(
                 create_app(config, devices),
@@ -61,6 +67,7 @@ class _HttpServer(uvicorn.Server):
         )
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        self.deadline_s = time.monotonic() + _GRACE_SECONDS
         self._devices.stop()  # Else the wait for open requests would be a wait for their graphs.
         await super().shutdown(sockets)
 

@@ -1,5 +1,6 @@
 """Starting, stopping and watching a server, and sharing it."""
 
+import contextlib
 import json
 import socket
 import subprocess
@@ -15,6 +16,7 @@ import htpsim
 from htpsim.cli.main import app
 from htpsim_server import service
 from htpsim_server.config import ServiceLimits, limit_option
+from htpsim_server.messages import STOPPING
 from tests.server.probes import eventually, metric, samples
 from tests.support import GIB, MIB, ROOT, refused, registered, run_python, serving, unary
 
@@ -102,6 +104,38 @@ def test_a_servers_own_kernel_that_raises_gives_its_line_and_no_folder(tmp_path)
             dev.kernel("first").invoke([], [])
         assert "first.py:3" in [event.site for event in caught.value.history]
         assert str(tmp_path) not in httpx2.get(f"{dev.url}/findings").text
+
+
+WAITING_KERNEL = """
+import pathlib, time, htpsim
+@htpsim.kernel("wait")
+def wait(dsp, inputs, outputs, *, seconds: int):
+    pathlib.Path(f"started-{seconds}").touch()
+    time.sleep(seconds)
+"""
+
+
+def test_a_stop_waits_a_while_for_a_kernel_and_no_longer(tmp_path):
+    def call(url, seconds):
+        with contextlib.suppress(ConnectionError), htpsim.connect(url) as dev:
+            try:
+                dev.kernel("wait", params={"seconds": seconds}).invoke([], [])
+                answers[seconds] = "done"
+            except htpsim.NotFound as error:
+                answers[seconds] = error.detail
+
+    answers = {}
+    (tmp_path / "waiting.py").write_text(WAITING_KERNEL)
+    with (
+        ThreadPoolExecutor() as threads,
+        serving(tmp_path, "--kernels", "waiting", cwd=tmp_path) as server,
+    ):
+        for url, seconds in ((server.url, 60), (f"unix://{server.socket}", 2)):
+            threads.submit(call, url, seconds)
+            eventually((tmp_path / f"started-{seconds}").exists)
+        server.process.terminate()
+        assert (server.process.wait(30), server.socket.exists()) == (0, False)
+    assert answers == {2: "done", 60: STOPPING}
 
 
 def test_the_docs_state_every_limit():

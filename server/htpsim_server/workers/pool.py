@@ -9,11 +9,11 @@ from collections.abc import Iterator
 from htpsim_device.core.errors import NotFound
 from htpsim_server.config import ServiceLimits
 from htpsim_server.logs import log
+from htpsim_server.messages import STOPPING
 from htpsim_server.metrics import Metrics
 from htpsim_server.workers.worker import Job, Worker, WorkerLost
 
 RETIRE_SECONDS = 30
-_STOPPING = "the server is stopping. Devices live in its memory, and end with it."
 
 
 class WorkerPool:
@@ -39,7 +39,7 @@ class WorkerPool:
                 yield worker
             except WorkerLost as lost:
                 if self._stopped:
-                    raise NotFound(_STOPPING) from None
+                    raise NotFound(STOPPING) from None
                 self._metrics.lost_workers.labels(lost.cause).inc()
                 log(logging.WARNING, "worker lost", detail=str(lost), output=worker.last_words())
                 raise
@@ -85,7 +85,7 @@ class WorkerPool:
                     self._busy.add(worker)
                     return worker
                 self._changed.wait(patience_s if patient else None)
-        raise NotFound(_STOPPING)
+        raise NotFound(STOPPING)
 
     def _new_home(self, job: Job, idle: list[Worker]) -> Worker | None:
         """While there are workers enough, no two devices share one."""
