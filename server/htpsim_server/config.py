@@ -88,6 +88,12 @@ class ServiceLimits(Limits):
             return int(TypeAdapter(ByteSize).validate_python(value))
         return value
 
+    @field_validator("*")
+    @classmethod
+    def _within_64_bits(cls, value: float) -> float:
+        """A huge number is how people say "no limit", and system calls take none so large."""
+        return min(value, 2**62)
+
 
 class ServerConfig(Request):
     host: str = Field("127.0.0.1", description="The address to listen on.")

@@ -194,6 +194,12 @@ def test_thousands_of_buffers_work_under_1024_open_files(tmp_path):
             assert np.array_equal(y.read(), [-1, -2, -3, -4])
 
 
+def test_a_huge_limit_is_as_good_as_none(tmp_path):
+    options = ["--max-graph-bytes", "100EiB", "--max-journal-entries", "9" * 20]
+    with serving(tmp_path, *options) as server, htpsim.connect(server.url) as dev:
+        assert unary(dev.context()).run({"x": [1, 2, 3, 4]})["y"].read()[0] == -1
+
+
 def test_only_devices_that_nobody_uses_expire(tmp_path):
     with (
         serving(tmp_path, "--max-idle-seconds", "1.5") as server,
