@@ -9,7 +9,7 @@ import htpsim
 from htpsim.cli.main import app
 from htpsim_device.replay.files import read_journal
 from tests.dashboard import scene
-from tests.support import KIB, ROOT, declared, next_line, refused, registered, serving
+from tests.support import KIB, MIB, ROOT, declared, next_line, refused, registered, serving
 
 MARKUP = "<img src=x onerror=document.title='owned'></script><!--$data"
 expect.set_options(timeout=20_000)
@@ -144,6 +144,23 @@ def test_it_lists_the_devices_saves_files_and_outlives_a_device(page, server, wa
     page.get_by_role("link", name="default").press("Enter")
     expect(page.get_by_role("heading", level=1)).to_contain_text("default")
     expect(page.locator("#buffers")).not_to_contain_text("kept")
+
+
+@pytest.mark.parametrize("width_px", [360, 1280])
+@pytest.mark.parametrize("sizes", [[128] * 20, [128] * 190, [128, 10 * KIB] * 99, [10 * KIB] * 190])
+def test_many_small_blocks_leave_a_map_to_scale(page, local, tmp_path, sizes, width_px):
+    pool = local.reserve_vtcm(2 * MIB)
+    for size in sizes:
+        pool.alloc(size)
+    rest_bytes = pool.alloc(2 * MIB - sum(sizes)).size
+    local.save_journal(tmp_path / "journal.json")
+    page.set_viewport_size({"width": width_px, "height": 800})
+    report_on(page, tmp_path / "journal.json", tmp_path)
+    bar = page.get_by_label("Map of reservation-1")
+    share = bar.locator("> div").last.bounding_box()["width"] / bar.bounding_box()["width"]
+    assert share == pytest.approx(rest_bytes / (2 * MIB), rel=0.12)
+    assert page.evaluate("document.documentElement.scrollWidth") == width_px
+    assert page.locator("td").first.evaluate("id => id.scrollWidth <= id.clientWidth")
 
 
 def test_it_loads_with_no_token_and_then_asks_for_it(page, tmp_path):

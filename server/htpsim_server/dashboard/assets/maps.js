@@ -3,7 +3,9 @@
 import { el, fill, pagedList, say } from "./dom.js";
 import { bytes, label, plural, sum } from "./words.js";
 
-const MOST_SEGMENTS = 200; // Neighbours that are too thin to see are drawn as one.
+const THIN_SHARE = 1 / 200; // A part with less of the bar is widened, to be seen at all.
+const MOST_WIDENED_SHARE = 0.1; // Of the bar, for all such parts together.
+const MOST_THIN_PARTS = 25; // Past this, thin neighbours are drawn as one.
 const CUT_GAP_SHARE = 0.3; // A free end that would crowd all else out is cut down to this.
 
 export function vtcmPanel(section) {
@@ -44,6 +46,9 @@ function mapRow() {
     const name = map.id === "vtcm" ? "The chip" : label(map.id, map.name);
     segments = segmentsOf(map);
     bar.ariaLabel = `Map of ${name}`;
+    const widened = sum(segments, ({ isThin }) => isThin);
+    const leastShare = Math.min(THIN_SHARE, MOST_WIDENED_SHARE / widened);
+    bar.style.setProperty("--least", `${100 * leastShare}%`);
     fill(heading, el("h3", name), ...remarksOn(map));
     fill(bar, ...segments.map(segmentNode));
     fill(legend, ...legendOf(map));
@@ -72,7 +77,7 @@ function legendOf({ blocks }) {
   );
 }
 
-/** Each is `{start, size, width, used, parts}`, with its width in bytes too. */
+/** Each is `{start, size, width, used, parts, isThin}`, with its width in bytes too. */
 function segmentsOf(map) {
   const gaps = map.gaps.map(([start, size_bytes]) => ({ start, size_bytes, purpose: "gap" }));
   const parts = [...map.blocks, ...gaps].sort((a, b) => a.start - b.start);
@@ -80,17 +85,19 @@ function segmentsOf(map) {
   const head = map.size_bytes - (tail?.size_bytes ?? 0);
   const cut = head > 0 && head < map.size_bytes / 4;
   const tailWidth = cut ? (head * CUT_GAP_SHARE) / (1 - CUT_GAP_SHARE) : map.size_bytes - head;
-  const thin = (head + tailWidth) / MOST_SEGMENTS;
+  const thin = (head + tailWidth) * THIN_SHARE;
+  const crowded = sum(parts, ({ size_bytes }) => size_bytes < thin) > MOST_THIN_PARTS;
 
   const segments = [];
   for (const part of parts) {
     const width = part === tail ? tailWidth : part.size_bytes;
-    const joins = parts.length > MOST_SEGMENTS && width < thin && segments.at(-1)?.width < thin;
+    const joins = crowded && width < thin && segments.at(-1)?.isThin;
     if (!joins) segments.push({ start: part.start, size: 0, width: 0, used: 0, parts: [] });
     const segment = segments.at(-1);
     segment.parts.push(part);
     segment.size += part.size_bytes;
     segment.width += width;
+    segment.isThin = segment.width < thin;
     segment.used += part.purpose === "gap" ? 0 : part.size_bytes;
   }
   return segments;
