@@ -106,13 +106,13 @@ def test_a_report_of_version_1_is_drawn_in_light_and_dark(page, tmp_path):
     expect(page.locator("#summary")).to_contain_text("11 errors")
     expect(page.locator("body")).to_have_css("background-color", "rgb(243, 244, 247)")
     canvas = page.locator("canvas")
-    pictures = {canvas.evaluate("canvas => canvas.toDataURL()")}
+    pictures = {picture_of(canvas)}
     page.get_by_label("Spread by").select_option("order")
-    pictures.add(canvas.evaluate("canvas => canvas.toDataURL()"))
+    pictures.add(picture_of(canvas))
     page.emulate_media(color_scheme="dark")
     expect(page.locator("body")).to_have_css("background-color", "rgb(16, 20, 27)")
     page.evaluate("new Promise(requestAnimationFrame)")
-    pictures.add(canvas.evaluate("canvas => canvas.toDataURL()"))
+    pictures.add(picture_of(canvas))
     assert len(pictures) == 3
 
 
@@ -161,6 +161,40 @@ def test_many_small_blocks_leave_a_map_to_scale(page, local, tmp_path, sizes, wi
     assert share == pytest.approx(rest_bytes / (2 * MIB), rel=0.12)
     assert page.evaluate("document.documentElement.scrollWidth") == width_px
     assert page.locator("td").first.evaluate("id => id.scrollWidth <= id.clientWidth")
+
+
+def picture_of(canvas):
+    return canvas.evaluate("canvas => canvas.toDataURL()")
+
+
+def test_a_zoomed_timeline_starts_afresh_at_a_reset(page, watched):
+    scene.play(watched)
+    expect(page.locator("#summary")).to_contain_text("2 errors")
+    canvas = page.locator("canvas")
+    for key in "End", "+", "+":
+        canvas.press(key)
+    watched.reset()
+    watched.advance_clock(100_000)
+    expect(page.locator("#timeline .note")).to_have_text("2 calls")
+    shown = picture_of(canvas)
+    canvas.press("0")
+    assert picture_of(canvas) == shown
+
+
+def test_it_says_when_calls_are_too_old_to_show(page, watched):
+    scene.play(watched)
+    expect(page.locator("#summary")).to_contain_text("2 errors")
+    canvas = page.locator("canvas")
+    for key in "Home", "+", "+":
+        canvas.press(key)
+    for _ in range(2000):
+        watched.advance_clock(1)
+    expect(page.locator("#summary")).to_contain_text("none spent on copies in the latest 2,000")
+    expect(page.locator("#summary")).to_contain_text(f"{watched.stats().time_us / 1000:.3} ms")
+    canvas.press("End")
+    page.locator(".finding summary").first.press("Enter")
+    page.get_by_role("button", name="Show on the timeline").press("Enter")
+    expect(page.locator("#timeline .readout")).to_contain_text("is older than those shown")
 
 
 def test_it_loads_with_no_token_and_then_asks_for_it(page, tmp_path):

@@ -9,6 +9,9 @@ const HELP =
   "Or drag, and pinch or Ctrl-scroll.";
 const MOST_ZOOM = 1e7;
 
+export const hasAllCalls = ({ calls: [first] }) =>
+  !first || first.seq === 1 || first.call === "reset";
+
 export class Timeline {
   #view;
   #layout;
@@ -21,7 +24,10 @@ export class Timeline {
     this.note = section.querySelector(".note");
     this.readout = section.querySelector(".readout");
 
-    this.axis.onchange = () => this.reset(this.#view);
+    this.axis.onchange = () => {
+      this.#window = null;
+      this.update(this.#view);
+    };
     for (const button of section.querySelectorAll("[data-key]")) {
       button.onclick = () => this.#press(button.dataset.key);
     }
@@ -41,21 +47,26 @@ export class Timeline {
   }
 
   reset(view) {
-    this.#window = null;
+    this.#window = this.#chosenSeq = null;
     this.update(view);
   }
 
   update(view) {
+    const before = this.#view;
     this.#view = view;
     this.#layout = layOut(view, this.axis.value === "order");
     const [first] = view.calls;
-    const whole = !first || first.seq === 1 || first.call === "reset";
-    say(this.note, `${whole ? "" : "the latest "}${plural(view.calls.length, "call")}`);
+    if (first?.call === "reset" && first.seq !== before?.calls[0]?.seq)
+      this.#window = this.#chosenSeq = null;
+    // The oldest calls go as new ones come, and a window on them must move along.
+    if (this.#window) this.#show(this.#window.from, this.#window.to - this.#window.from);
+    say(this.note, `${hasAllCalls(view) ? "" : "the latest "}${plural(view.calls.length, "call")}`);
     this.#draw();
   }
 
   showCall(seq) {
-    this.#choose(seq - this.#view.calls[0].seq);
+    this.#chosenSeq = seq;
+    this.#choose(this.#chosen);
     this.#draw();
     this.canvas.focus();
   }
@@ -130,7 +141,10 @@ export class Timeline {
     if (!this.#view || !this.canvas.clientWidth) return;
     const index = this.#chosen;
     drawChart(this.canvas, this.#layout, this.#shown, this.#layout.callBars[index]);
-    say(this.readout, index < 0 ? HELP : describeCall(this.#view.calls[index], this.#view.slices));
+    const { calls, slices } = this.#view;
+    const hasGone = this.#chosenSeq !== null && this.#chosenSeq < calls[0]?.seq;
+    if (hasGone) say(this.readout, `Call ${this.#chosenSeq} is older than those shown here.`);
+    else say(this.readout, index < 0 ? HELP : describeCall(calls[index], slices));
   }
 }
 

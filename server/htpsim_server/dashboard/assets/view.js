@@ -5,7 +5,7 @@ import { byId, el, fill } from "./dom.js";
 import { findingsPanel } from "./findings.js";
 import { flowsPanel } from "./flows.js";
 import { addressPanel, vtcmPanel } from "./maps.js";
-import { Timeline } from "./timeline.js";
+import { Timeline, hasAllCalls } from "./timeline.js";
 import { bytes, duration, plural, sum } from "./words.js";
 
 const timeline = new Timeline(byId("timeline"));
@@ -28,13 +28,15 @@ export function showView(view, name, isNew) {
   else timeline.update(view);
 }
 
-function summaryOf({ findings, stats, slices, calls }) {
+function summaryOf(view) {
+  const { findings, stats, slices, calls } = view;
   const errors = findings.filter(({ severity }) => severity === "error").length;
   const warnings = findings.length - errors;
   const dropped = stats.dropped_findings ? `, ${stats.dropped_findings} older ones dropped` : "";
   const copyingUs = sum(slices, ({ name, busy_us }) => (name === "hidden copy" ? busy_us : 0));
   const copyingShare = copyingUs / sum(calls, ({ time_us }) => time_us);
   const percent = copyingShare < 0.01 ? "under 1" : Math.round(100 * copyingShare);
+  const copying = `${copyingUs ? `${percent}%` : "none"} spent on copies`;
   const others = sum(Object.values(stats.live), (count) => count) - stats.live.buffers;
   return [
     tile(
@@ -52,7 +54,7 @@ function summaryOf({ findings, stats, slices, calls }) {
     tile(
       "Estimated time",
       duration(stats.time_us),
-      copyingUs ? `${percent}% spent on copies` : "none spent on copies",
+      hasAllCalls(view) ? copying : `${copying} in the latest ${plural(calls.length, "call")}`,
     ),
     memoryTile("VTCM", stats.vtcm),
     memoryTile("Host heap", stats.host_heap),
