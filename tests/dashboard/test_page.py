@@ -197,6 +197,22 @@ def test_it_says_when_calls_are_too_old_to_show(page, watched):
     expect(page.locator("#timeline .readout")).to_contain_text("is older than those shown")
 
 
+def test_it_notices_that_the_default_device_is_another(page, tmp_path):
+    with serving(tmp_path) as server, httpx2.Client(base_url=f"{server.url}/v1/devices") as client:
+        page.goto(f"{server.url}/#default")
+        for name in "first", "second":
+            client.delete("/default")
+            client.post("/default/buffers", json={"size": 8, "name": name})
+            expect(page.locator("#buffers")).to_contain_text(name)
+
+
+def test_a_link_to_no_device_shows_nothing_of_the_last(page, server, watched):
+    page.goto(f"{server.url}/#absent")
+    expect(page.get_by_role("status")).to_have_text("There is no such device")
+    expect(page.locator("h1")).to_be_empty()
+    expect(page).to_have_title("htpsim")
+
+
 def test_it_loads_with_no_token_and_then_asks_for_it(page, tmp_path):
     with serving(tmp_path, "--token", "sésame") as server:
         assert httpx2.get(f"{server.url}/v1/devices/default/overview").status_code == 401

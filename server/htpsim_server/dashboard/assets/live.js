@@ -5,6 +5,8 @@ import { showView } from "./view.js";
 
 const POLL_MS = 500;
 const LONGEST_REST_MS = 2000;
+// `default` can be replaced by a device that has had as many calls, which `since` would hide.
+const RECHECK_MS = 5000;
 const TOKEN_KEY = "htpsim-token";
 
 class Refusal extends Error {
@@ -14,7 +16,8 @@ class Refusal extends Error {
   }
 }
 
-let shown = { id: null, seq: 0 };
+const NOTHING = { id: null, seq: 0, text: "", askedMs: 0 };
+let shown = NOTHING;
 let wake = () => {};
 
 const showDevices = keyedList(byId("device-list"), () => {
@@ -49,17 +52,27 @@ async function refresh() {
   const device = devices.find((each) => each.id === id);
   byId("downloads").hidden = !device;
   if (!device) {
-    byId("view").hidden = isNew;
+    if (isNew) clear();
     return showStatus(isNew ? "There is no such device" : "This device has ended", "warning");
   }
-  const view = await (
-    await get(`${pathOf(id)}/overview${isNew ? "" : `?since=${shown.seq}`}`)
-  ).json();
+  const askedMs = performance.now();
+  const inFull = isNew || (id === "default" && askedMs - shown.askedMs > RECHECK_MS);
+  const query = inFull ? "" : `?since=${shown.seq}`;
+  const text = await (await get(`${pathOf(id)}/overview${query}`)).text();
+  const view = JSON.parse(text);
   if (view) {
-    shown = { id, seq: view.seq };
-    showView(view, nameOf(device), isNew);
+    const isAnother = isNew || view.seq < shown.seq;
+    if (isAnother || text !== shown.text) showView(view, nameOf(device), isAnother);
+    shown = { id, seq: view.seq, text, askedMs };
   }
   showStatus("Live", "good");
+}
+
+function clear() {
+  shown = NOTHING;
+  byId("view").hidden = true;
+  fill(byId("title"));
+  document.title = "htpsim";
 }
 
 function showStatus(text, tone) {
@@ -75,8 +88,8 @@ function showProblem(error) {
 async function askForToken() {
   const wasWrong = sessionStorage.getItem(TOKEN_KEY) !== null;
   sessionStorage.removeItem(TOKEN_KEY);
-  for (const id of ["view", "devices", "downloads"]) byId(id).hidden = true;
-  shown = { id: null, seq: 0 };
+  for (const id of ["devices", "downloads"]) byId(id).hidden = true;
+  clear();
   showStatus("", "");
   say(byId("token-problem"), wasWrong ? "That is not this server's token." : "");
   byId("sign-in").hidden = false;
