@@ -94,6 +94,12 @@ def test_names_stay_text(page, watched):
     expect_markup_as_text(page)
 
 
+def test_a_name_cannot_turn_its_neighbours_round(page, watched):
+    watched.reserve_vtcm(4 * KIB).alloc(KIB, name="\u202eeman\0")
+    for section in "vtcm", "buffers":
+        expect(page.locator(f"#{section}")).to_contain_text(r"\u202eeman\x00")
+
+
 def test_names_stay_text_in_a_report(page, local, tmp_path):
     use_markup_as_every_name(local)
     local.save_journal(tmp_path / "journal.json")

@@ -9,7 +9,7 @@ from string import Template
 from htpsim_device.control.view_calls import Overview
 
 # Each comes after those that it imports, so that joining them makes one module.
-_MODULES = ("dom", "words", "findings", "maps", "flows", "buffers", "chart", "timeline", "view")
+_MODULES = ("words", "dom", "findings", "maps", "flows", "buffers", "chart", "timeline", "view")
 _IMPORT = re.compile(r"^import .*;\n", re.MULTILINE)
 
 

@@ -1,6 +1,6 @@
 // Laying out and drawing the timeline's lanes.
 
-import { bytes, duration } from "./words.js";
+import { bytes, duration, printable } from "./words.js";
 
 export const GUTTER_PX = 96;
 const [AXIS_PX, MARKS_PX, LANE_PX, LEVEL_PX] = [18, 14, 20, 30];
@@ -29,7 +29,7 @@ export function layOut(view, byOrder) {
   const barOf = ({ seq, unit, name, start_us, end_us, busy_us }) => ({
     from: place(seq, start_us),
     to: place(seq, end_us),
-    text: name,
+    text: printable(name),
     colour: name === "hidden copy" ? "copied" : unit,
     busy: busy_us / (end_us - start_us),
   });

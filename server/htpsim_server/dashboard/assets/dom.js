@@ -1,5 +1,7 @@
 // Building and updating elements. Text only ever goes in as text, never as markup.
 
+import { printable } from "./words.js";
+
 export const byId = (id) => document.getElementById(id);
 
 /** `el("p.note.wide", "text", child)`. Children that are null or false are left out. */
@@ -11,18 +13,19 @@ export function el(selector, ...children) {
 }
 
 export function fill(node, ...children) {
-  node.replaceChildren(...children.filter((child) => child != null && child !== false));
+  const given = children.filter((child) => child != null && child !== false);
+  node.replaceChildren(...given.map((child) => (child instanceof Node ? child : printable(child))));
   return node;
 }
 
 export function titled(node, title) {
-  node.title = title ?? "";
+  node.title = printable(title ?? "");
   return node;
 }
 
 /** A live region is read out whenever it is set, even to the same words. */
 export function say(node, text) {
-  if (node.textContent !== text) node.textContent = text;
+  if (node.textContent !== printable(text)) fill(node, text);
 }
 
 /**

@@ -29,7 +29,7 @@ const showDevices = keyedList(byId("device-list"), () => {
   return { node: el("li", link), update };
 });
 
-const nameOf = ({ id, name }) => name ?? id.slice(0, 8);
+const nameOf = ({ id, name }) => name?.trim() || id.slice(0, 8);
 const pathOf = (id) => `v1/devices/${encodeURIComponent(id)}`;
 
 async function get(path) {

@@ -6,7 +6,7 @@ import { findingsPanel } from "./findings.js";
 import { flowsPanel } from "./flows.js";
 import { addressPanel, vtcmPanel } from "./maps.js";
 import { Timeline, hasAllCalls } from "./timeline.js";
-import { bytes, duration, plural, sum } from "./words.js";
+import { bytes, duration, plural, printable, sum } from "./words.js";
 
 const timeline = new Timeline(byId("timeline"));
 const panels = [
@@ -22,7 +22,7 @@ const panels = [
 export function showView(view, name, isNew) {
   byId("view").hidden = false;
   fill(byId("title"), name, el("span.note", `${view.profile} · ${view.mode}`));
-  document.title = `${name} · htpsim`;
+  document.title = `${printable(name)} · htpsim`;
   for (const update of panels) update(view);
   if (isNew) timeline.reset(view);
   else timeline.update(view);

@@ -24,6 +24,13 @@ export const plural = (count, noun) =>
   `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 export const sum = (items, amountOf) => items.reduce((total, item) => total + amountOf(item), 0);
 
+/** Escaped as in findings, since they would vanish, or turn the words beside them round. */
+export const printable = (text) =>
+  text.replace(/(?![\n\t])[\p{Cc}\p{Bidi_Control}]/gu, (character) => {
+    const hex = character.charCodeAt(0).toString(16);
+    return hex.length > 2 ? `\\u${hex.padStart(4, "0")}` : `\\x${hex.padStart(2, "0")}`;
+  });
+
 /** As findings name an object. */
 export const label = (id, name) => (name ? `${id} '${name}'` : id);
 
