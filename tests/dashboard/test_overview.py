@@ -1,4 +1,5 @@
 import json
+import os
 
 import pytest
 from typer.testing import CliRunner
@@ -72,13 +73,23 @@ def test_a_report_goes_beside_its_journal_and_can_bring_the_trace(journal, local
     assert result.exit_code == 0
     assert journal.with_name("run.html").read_text().startswith("<!doctype html>")
     assert json.loads(trace.read_bytes()) == local.trace()
+    nowhere = ["-o", os.devnull, "--trace", os.devnull]
+    assert CliRunner().invoke(app, ["report", str(journal), *nowhere]).exit_code == 0
 
 
 @pytest.mark.parametrize(
-    ("output", "cause"), [("run.json", "each need a file"), ("absent/run.html", "cannot write")]
+    ("output", "cause"),
+    [
+        ("run.json", "each need a file"),
+        ("link", "each need a file"),
+        ("absent/run.html", "cannot write"),
+        ("loop", "cannot write"),
+    ],
 )
 def test_a_report_that_cannot_be_written_leaves_the_journal_alone(journal, output, cause):
     before = journal.read_bytes()
+    journal.with_name("link").hardlink_to(journal)
+    journal.with_name("loop").symlink_to("loop")
     result = CliRunner().invoke(app, ["report", str(journal), "-o", str(journal.parent / output)])
     assert (result.exit_code, journal.read_bytes()) == (2, before)
     assert cause in result.stderr

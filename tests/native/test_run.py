@@ -110,6 +110,7 @@ def test_kernels_overrides_and_the_journal(built, tmp_path, capfd):
         ('--override missing_requests=["GET_URI"]', "'FASTRPC_GET_URI'"),
         ("--kernels nowhere.py", "nowhere.py"),
         ("--report /nowhere/report.json", "cannot write"),
+        ("--report /nowhere/run.json --journal /nowhere/run.json", "each need a file"),
     ],
 )
 def test_wrong_use_is_explained(options, cause):

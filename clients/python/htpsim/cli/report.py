@@ -6,9 +6,9 @@ from typing import Annotated
 import typer
 
 from htpsim.cli.exits import reporting_wrong_use
+from htpsim.cli.outputs import require_apart, write
 from htpsim.cli.replay import JournalFile
 from htpsim.cli.terminal import out
-from htpsim_device.core.errors import InvalidRequest
 from htpsim_device.core.wording import printable
 
 
@@ -29,18 +29,13 @@ def report(
 
     with reporting_wrong_use():
         journal = read_journal(file)
-        texts = [(output or file.with_suffix(".html"), report_page(journal))]
+        output = output or file.with_suffix(".html")
+        require_apart(journal=file, report=output, trace=trace)
+        _save(output, report_page(journal))
         if trace:
-            texts.append((trace, trace_of(journal).model_dump_json()))
-        if len({file.resolve(), *(path.resolve() for path, _ in texts)}) <= len(texts):
-            raise InvalidRequest("the journal, the report and the trace each need a file")
-        for path, text in texts:
-            _write(path, text)
+            _save(trace, trace_of(journal).model_dump_json())
 
 
-def _write(path: Path, text: str) -> None:
-    try:
-        path.write_text(text, encoding="utf-8")
-    except OSError as error:
-        raise InvalidRequest(f"cannot write {path}: {error.strerror}") from None
+def _save(path: Path, text: str) -> None:
+    write(path, text)
     out.print(f"Wrote {printable(path)}", soft_wrap=True)

@@ -12,6 +12,7 @@ import typer
 from pydantic import ValidationError
 
 from htpsim.cli.exits import FOUND_ERRORS, reporting_wrong_use
+from htpsim.cli.outputs import require_apart, write
 from htpsim.cli.terminal import err, show_finding
 from htpsim.device import device_spec
 from htpsim.native.child import described
@@ -58,14 +59,15 @@ def run(
         spec = device_spec(profile, mode, overrides=dict(map(_setting, override or [])))
         faults, rules = list(map(_fault, inject or [])), list(map(_rule, fail_on or []))
         own_kernels = load_kernels(kernels or [])
+        require_apart(report=report, journal=journal)
         for path in filter(None, (report, journal)):
-            _write(path, "")  # Better to learn now that it cannot be written.
+            write(path, "")  # Better to learn now that it cannot be written.
         outcome = run_program(program, spec, kernels=own_kernels, faults=faults, journal=journal)
         try:
             _show(outcome, rules)
         finally:  # Standard error may be a pipe that has closed.
             if report:
-                _write(report, outcome.model_dump_json(indent=2) + "\n")
+                write(report, outcome.model_dump_json(indent=2) + "\n")
     raise typer.Exit(outcome.exit_status or (FOUND_ERRORS if outcome.failures(rules) else 0))
 
 
@@ -102,13 +104,6 @@ def _rule(name: str) -> str:
         guesses = quoted(nearest(name, RULES))
         raise InvalidRequest(f"--fail-on: there is no rule {name!r}; the nearest are {guesses}")
     return name
-
-
-def _write(path: Path, text: str) -> None:
-    try:
-        path.write_text(text, encoding="utf-8")
-    except OSError as error:
-        raise InvalidRequest(f"cannot write {path}: {error.strerror}") from None
 
 
 def _show(outcome: RunReport, fail_on: Sequence[str]) -> None:
