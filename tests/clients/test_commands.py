@@ -31,6 +31,7 @@ def test_the_demo_shows_the_wrong_ways_and_the_right_one():
         (["explain", "0x1f42"], "duplicate-registration"),
         (["explain", "ealready"], "already-mapped"),
         (["explain", "--", "-2147482611"], "kernel-crashed"),
+        (["explain", "-2147482611"], "kernel-crashed"),
     ],
 )
 def test_a_lookup(arguments, part):
@@ -47,6 +48,10 @@ def test_an_unknown_name_is_wrong_use(arguments, part):
     status, output = htpsim(*arguments)
     assert status == 2
     assert part in output
+
+
+def test_a_code_lists_each_rule_once():
+    assert htpsim("explain", "1002")[1].count("address-space-exhausted") == 1
 
 
 def test_a_device_with_no_graph_loads_neither_the_server_nor_onnx():

@@ -1,5 +1,6 @@
 """`htpsim explain`."""
 
+from itertools import groupby
 from typing import Annotated
 
 import typer
@@ -56,9 +57,11 @@ def _explain_code(topic: str) -> None:
             f"the nearest rules are {quoted(nearest(topic, RULES))}"
         )
     out.print(f"{causes[0][1].code} can mean:", style="bold")
-    for rule, entry in causes:
-        out.print(f"\n{rule.id}: {rule.summary}")
-        out.print(f"  when: {entry.when} ({entry.source})\n  way out: {rule.hint}", soft_wrap=True)
+    for rule, alike in groupby(causes, key=lambda cause: cause[0]):
+        out.print(f"\n{rule.id}: {rule.summary}", soft_wrap=True)
+        for _, entry in alike:
+            out.print(f"  when: {entry.when} ({entry.source})", soft_wrap=True)
+        out.print(f"  way out: {rule.hint}", soft_wrap=True)
 
 
 def _means(topic: str, code: Code) -> bool:

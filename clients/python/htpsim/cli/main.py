@@ -22,8 +22,12 @@ _MODULES = {
     "run": "run",
     "flags": "run",
 }
-# Whatever follows the program's name is the program's, even with no `--` before it.
-_CONTEXT_SETTINGS = {"run": {"allow_interspersed_args": False}}
+_CONTEXT_SETTINGS = {
+    # Whatever follows the program's name is the program's, even with no `--` before it.
+    "run": {"allow_interspersed_args": False},
+    # A log that prints 0x8000040D with %d shows a negative number, which is no option.
+    "explain": {"ignore_unknown_options": True},
+}
 
 
 class _Subcommands(Mapping[str, Any]):
