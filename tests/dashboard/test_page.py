@@ -173,6 +173,14 @@ def picture_of(canvas):
     return canvas.evaluate("canvas => canvas.toDataURL()")
 
 
+def test_calls_that_take_no_time_are_spread_by_their_order(page, watched):
+    scene.fragment(watched)
+    expect(page.locator("#timeline .note")).to_have_text("11 calls, in order, as none takes time")
+    shown = picture_of(page.locator("canvas"))
+    page.get_by_label("Spread by").select_option("order")
+    assert picture_of(page.locator("canvas")) == shown
+
+
 def test_a_zoomed_timeline_starts_afresh_at_a_reset(page, watched):
     scene.play(watched)
     expect(page.locator("#summary")).to_contain_text("2 errors")

@@ -24,10 +24,7 @@ export class Timeline {
     this.note = section.querySelector(".note");
     this.readout = section.querySelector(".readout");
 
-    this.axis.onchange = () => {
-      this.#window = null;
-      this.update(this.#view);
-    };
+    this.axis.onchange = () => this.update(this.#view);
     for (const button of section.querySelectorAll("[data-key]")) {
       button.onclick = () => this.#press(button.dataset.key);
     }
@@ -54,13 +51,18 @@ export class Timeline {
   update(view) {
     const before = this.#view;
     this.#view = view;
-    this.#layout = layOut(view, this.axis.value === "order");
+    // By time, such calls would all be in one column.
+    const timeless = view.calls.length > 0 && view.calls.every(({ time_us }) => time_us === 0);
+    const byOrder = timeless || this.axis.value === "order";
+    if (byOrder !== this.#layout?.byOrder) this.#window = null;
+    this.#layout = layOut(view, byOrder);
     const [first] = view.calls;
     if (first?.call === "reset" && first.seq !== before?.calls[0]?.seq)
       this.#window = this.#chosenSeq = null;
     // The oldest calls go as new ones come, and a window on them must move along.
     if (this.#window) this.#show(this.#window.from, this.#window.to - this.#window.from);
-    say(this.note, `${hasAllCalls(view) ? "" : "the latest "}${plural(view.calls.length, "call")}`);
+    const count = `${hasAllCalls(view) ? "" : "the latest "}${plural(view.calls.length, "call")}`;
+    say(this.note, timeless ? `${count}, in order, as none takes time` : count);
     this.#draw();
   }
 
