@@ -94,6 +94,15 @@ def test_times_and_levels_are_the_devices_own(dev):
     assert levels["Address space of session-1"] == [MIB, used_bytes]
 
 
+def test_a_counter_shows_what_arguments_take_during_a_call(local):
+    local.kernel("copy").invoke([local.alloc(MIB, "heap")], [local.alloc(MIB)])
+    counters = of_phase(checked(local.trace()), "C")
+    rise, fall = [each for each in counters if each["name"] == "Address space of session-1"]
+    assert rise["args"]["bytes"] == local.stats().address_space["session-1"].peak_bytes > 2 * MIB
+    assert fall["args"]["bytes"] == 0
+    assert fall["ts"] > rise["ts"]
+
+
 def test_work_that_overlaps_gets_a_track_beside_it(local):
     graph = declared(local.context(), MIB)
     local.copy(local.alloc(32 * MIB), local.alloc(32 * MIB), MIB, rows=32, wait=False)

@@ -103,9 +103,18 @@ class Timeline:
                 yield from work.slices() if isinstance(work, _Stages) else [work]
 
     def set_level(self, seq: int, at_us: float, memory: str, used_bytes: int) -> None:
-        if self._used_bytes.get(memory, 0) != used_bytes:
-            self._used_bytes[memory] = used_bytes
-            self.levels.append(Level(seq, at_us, memory, used_bytes))
+        """Within a call. Of the rises at one moment, only the last is kept."""
+        before = self._used_bytes.get(memory, 0)
+        if before == used_bytes:
+            return
+        if (
+            before < used_bytes
+            and self.levels
+            and self.levels[-1] == Level(seq, at_us, memory, before)
+        ):
+            self.levels.pop()
+        self._used_bytes[memory] = used_bytes
+        self.levels.append(Level(seq, at_us, memory, used_bytes))
 
     def set_levels(self, seq: int, at_us: float, used_bytes: dict[str, int]) -> None:
         """A memory that is left out has gone."""

@@ -86,7 +86,11 @@ class Sessions:
             give_back()
             space.peak_bytes = peak_bytes
 
-        self._core.frame.undo.append(undo)
+        core = self._core
+        core.frame.undo.append(undo)
+        # Now, since what a call's arguments take has been given back by its end.
+        used_bytes = space.ranges.used_size
+        core.journal.timeline.set_level(core.frame.seq, core.clock.now_us, session.id, used_bytes)
         return give_back
 
     def restart(self, cause: str) -> None:
