@@ -32,10 +32,6 @@ def is_loopback(host: str) -> bool:
         return host == "localhost"
 
 
-def limit_option(field: str) -> str:
-    return f"--max-{field.replace('_', '-')}"
-
-
 def _split_commas(value: object) -> object:
     """A variable holds one text, and an option that is repeated gives a list of them."""
     text = ",".join(value) if isinstance(value, list) else value

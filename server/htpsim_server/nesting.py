@@ -3,7 +3,7 @@
 import numpy as np
 
 from htpsim_device.core.errors import LimitExceeded
-from htpsim_server.config import limit_option
+from htpsim_device.core.limits import limit_option
 
 _OTHER_BYTES = bytes(set(range(256)) - set(b'"[]{}'))
 _STEPS = np.zeros(256, np.int8)

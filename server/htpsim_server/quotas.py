@@ -5,8 +5,9 @@ import threading
 import weakref
 
 from htpsim_device.core.errors import LimitExceeded
+from htpsim_device.core.limits import limit_option
 from htpsim_device.memory.pages import Pages
-from htpsim_server.config import ServiceLimits, limit_option
+from htpsim_server.config import ServiceLimits
 from htpsim_server.messages import ServerFull
 
 

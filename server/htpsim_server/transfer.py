@@ -10,8 +10,9 @@ from fastapi import Request, Response
 from fastapi.responses import StreamingResponse
 
 from htpsim_device.core.errors import InvalidRequest, LimitExceeded
+from htpsim_device.core.limits import limit_option
 from htpsim_device.core.wording import MIB, exact
-from htpsim_server.config import ServiceLimits, limit_option
+from htpsim_server.config import ServiceLimits
 from htpsim_server.nesting import require_shallow
 
 JSON = "application/json"

@@ -8,6 +8,10 @@ from htpsim_device.core.records import Request
 from htpsim_device.core.wording import GIB
 
 
+def limit_option(field: str) -> str:
+    return f"--max-{field.replace('_', '-')}"
+
+
 class Limits(Request):
     """Each field is also an option of `htpsim serve`, as `objects` is `--max-objects`."""
 
@@ -23,7 +27,10 @@ class Limits(Request):
     findings: PositiveInt = Field(10_000, description="Findings that a device remembers.")
     freed_histories: PositiveInt = Field(10_000, description="Freed objects whose history is kept.")
 
-    def require(self, limit: str, amount: int, subject: str) -> None:
+    def require(self, limit: str, amount: int, subject: str, advice: str = "") -> None:
         """Refuse an `amount` past the field named `limit`."""
         if amount > (most := getattr(self, limit)):
-            raise LimitExceeded(f"{subject} would be {amount}, past the limit of {most} ({limit})")
+            raise LimitExceeded(
+                f"{subject} would be {amount}, past the limit of {most} "
+                f"(a server's {limit_option(limit)}){advice and f'; {advice}'}"
+            )

@@ -43,11 +43,11 @@ class ObjectTable:
         obj.created = frame.event(obj.id)
         obj.move_under(obj.owner)
         self._live[obj.kind][obj.id] = obj
-        self.processes.add(obj.process)
         frame.added.append(obj.kind)
         frame.undo.append(lambda: self.end(obj))
         # Last, so that the undoing above releases whatever the object holds already.
         self._limits.require("objects", sum(map(len, self._live.values())), "the device's objects")
+        self.processes.add(obj.process)
         return obj
 
     def use(self, of: type[ObjectT], object_id: str) -> ObjectT:

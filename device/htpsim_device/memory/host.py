@@ -74,8 +74,7 @@ class HostMemory:
         heap_bytes = 0 if kind == "heap" else round_up(size_bytes, PAGE_BYTES)
         if self.heap_used_bytes + heap_bytes > self._core.settings.host_heap_bytes:
             raise self._heap_exhausted(heap_bytes)
-        if size_bytes > (limit := self._core.limits.buffer_bytes):
-            raise LimitExceeded(f"a size of {exact(size_bytes)} is past the limit, {exact(limit)}")
+        self._core.limits.require("buffer_bytes", size_bytes, "the buffer's bytes")
 
         def give_back() -> None:
             self.heap_used_bytes -= heap_bytes
@@ -83,8 +82,8 @@ class HostMemory:
 
         memory = self.new_memory(size_bytes, give_back)
         process = owner.process if owner else self._core.frame.process
+        self.heap_used_bytes += heap_bytes  # Before `open`, whose refusal gives it back.
         buffer = self.open(memory, kind, process, name, owner, numbers)
-        self.heap_used_bytes += heap_bytes
         if heap_bytes:
             self._heap[memory] = buffer
         if kind == "rpcmem":

@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 
 from htpsim_device.core import catalogue
 from htpsim_device.core.calls import handles
-from htpsim_device.core.errors import LimitExceeded
 from htpsim_device.core.findings import Violation
 from htpsim_device.core.state import Core
 from htpsim_device.core.wording import exact
@@ -201,11 +200,8 @@ class Executor:
 
     def _require_returnable(self, shapes: Iterable[tuple[int, ...] | None]) -> None:
         elements = sum(math.prod(filter(None, shape or ())) for shape in shapes)
-        if elements > (limit := self._core.limits.returned_elements):
-            raise LimitExceeded(
-                f"'return_data' would return {elements} elements, past the limit of {limit}; "
-                "read the outputs' buffers instead"
-            )
+        subject, advice = "the elements of 'return_data'", "read the outputs' buffers instead"
+        self._core.limits.require("returned_elements", elements, subject, advice)
 
 
 def _array(binding: Binding) -> NDArray[Any]:

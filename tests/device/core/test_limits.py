@@ -1,0 +1,67 @@
+"""The simulator's own limits on a device."""
+
+import pytest
+
+import htpsim
+from htpsim.link import Link
+from htpsim.transports.local import LocalTransport
+from htpsim_device.core.limits import Limits
+from htpsim_device.device import SimulatedDevice
+from htpsim_device.profiles.spec import DeviceSpec
+from tests.support import KIB, MIB, declared, holdings
+
+
+def limited(**limits):
+    device = SimulatedDevice(DeviceSpec(), limits=Limits(**limits))
+    return htpsim.Device._over(Link(LocalTransport(device)), owned=True)
+
+
+def one_of_each(dev):
+    """Stops before each call, so that the caller can look at the device."""
+    yield
+    buffer = dev.alloc(4 * KIB)
+    yield
+    buffer.share("camera")
+    yield
+    dev.process("other").alloc(KIB, "ion")
+    yield
+    ctx = dev.context()  # With the default session, these are two objects.
+    yield
+    x = ctx.register(buffer, "float32", 4)
+    yield
+    graph = declared(ctx, MIB, MIB)
+    yield
+    graph.run({"x": x})  # Its output is a buffer and a registration.
+    yield
+    session = dev.session()
+    yield
+    session.map(buffer)
+    yield
+    vtcm = dev.reserve_vtcm(MIB)
+    yield
+    tile = vtcm.alloc(4 * KIB)
+    yield
+    dev.copy(buffer, tile, wait=False)
+    yield
+    dev.kernel("copy")
+    yield
+    dev.inject("alloc", nth=9)
+
+
+@pytest.mark.parametrize("most", range(1, 16))
+def test_a_call_past_the_limit_of_objects_leaves_nothing(most):
+    with limited(objects=most) as dev:
+        seen = []
+        with pytest.raises(htpsim.LimitExceeded, match="--max-objects"):
+            seen.extend(holdings(dev) for _ in one_of_each(dev))
+        assert holdings(dev) == seen[-1]
+
+
+def test_a_refused_first_call_starts_no_process():
+    with limited(objects=1) as dev:
+        dev.alloc(KIB)
+        camera = dev.process("camera")
+        with pytest.raises(htpsim.LimitExceeded):
+            camera.alloc(KIB)
+        with pytest.raises(htpsim.NotFound, match="no process is named 'camera'"):
+            camera.close()
