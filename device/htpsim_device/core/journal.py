@@ -58,17 +58,24 @@ class Row(NamedTuple):
     start_us: float
     time_us: float
 
+    @property
+    def size_bytes(self) -> int:
+        """Of the parts whose size a client chooses."""
+        return len(self.request) + len(self.learned)
+
     def entry(self) -> JournalEntry:
         parsed = {"request": from_json(self.request), "learned": from_json(self.learned)}
         return JournalEntry(**self._asdict() | parsed)
 
 
 class Journal:
-    """Keeps the latest `capacity` entries. Numbers start at 1 and are never reused."""
+    """Keeps the latest entries that its capacities hold. Numbers start at 1 and are never reused."""
 
-    def __init__(self, capacity: int) -> None:
+    def __init__(self, capacity: int, capacity_bytes: int) -> None:
         self._capacity = capacity
-        self._rows: deque[Row] = deque(maxlen=capacity)
+        self._capacity_bytes = capacity_bytes
+        self._rows: deque[Row] = deque()
+        self._used_bytes = 0
         self.timeline = Timeline(capacity)
         self.last_seq = 0
         self.dropped = 0
@@ -78,8 +85,12 @@ class Journal:
         return self.last_seq - len(self._rows) + 1
 
     def append(self, row: Row) -> None:
-        self.dropped += len(self._rows) == self._capacity
-        self._rows.append(row)
+        rows = self._rows
+        self._used_bytes += row.size_bytes
+        while rows and (len(rows) >= self._capacity or self._used_bytes > self._capacity_bytes):
+            self._used_bytes -= rows.popleft().size_bytes
+            self.dropped += 1
+        rows.append(row)
         self.last_seq = row.seq
 
     def since(self, seq: int) -> list[JournalEntry]:
@@ -89,7 +100,7 @@ class Journal:
     def clear(self) -> None:
         self._rows.clear()
         self.timeline = Timeline(self._capacity)
-        self.dropped = 0
+        self.dropped = self._used_bytes = 0
 
 
 def digest(payload: memoryview) -> str:

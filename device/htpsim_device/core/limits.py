@@ -5,7 +5,7 @@ from pydantic import Field, PositiveInt
 from htpsim_device.core.errors import LimitExceeded
 from htpsim_device.core.fields import MAX_RANK
 from htpsim_device.core.records import Request
-from htpsim_device.core.wording import GIB
+from htpsim_device.core.wording import GIB, MIB
 
 
 def limit_option(field: str) -> str:
@@ -24,6 +24,7 @@ class Limits(Request):
         2**22, description="Elements that a run returns as JSON."
     )
     journal_entries: PositiveInt = Field(100_000, description="Calls that a device remembers.")
+    journal_bytes: PositiveInt = Field(256 * MIB, description="Those calls' arguments, in all.")
     findings: PositiveInt = Field(10_000, description="Findings that a device remembers.")
     freed_histories: PositiveInt = Field(10_000, description="Freed objects whose history is kept.")
 

@@ -31,7 +31,7 @@ class Core:
         self.frame = Frame(call="boot", seq=0, site=None, known_process=None)
         self.clock = Clock(settings)
         self.traffic = Traffic()
-        self.journal = Journal(limits.journal_entries)
+        self.journal = Journal(limits.journal_entries, limits.journal_bytes)
         self.findings = FindingLog(limits.findings)
         self.objects = ObjectTable(lambda: self.frame, self.report, limits)
 

@@ -114,7 +114,8 @@ def _require_repeatable(journal: SavedJournal) -> None:
         raise InvalidRequest(
             f"the journal dropped its first {plural(dropped, 'call')}, and kept the latest "
             f"{len(calls)}, so it cannot be replayed. Record a shorter run, or raise "
-            "`htpsim serve --max-journal-entries`. `htpsim report` shows it as it is."
+            "`htpsim serve --max-journal-entries` and `--max-journal-bytes`. `htpsim report` "
+            "shows it as it is."
         )
     first = calls[0].seq if calls and calls[0].call == Reset.call_name else 1
     for seq, entry in enumerate([*calls, None], first):

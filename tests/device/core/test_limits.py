@@ -65,3 +65,15 @@ def test_a_refused_first_call_starts_no_process():
             camera.alloc(KIB)
         with pytest.raises(htpsim.NotFound, match="no process is named 'camera'"):
             camera.close()
+
+
+def test_large_arguments_push_old_calls_out_of_the_journal():
+    with limited(journal_bytes=MIB) as dev:
+        for _ in range(5):
+            with pytest.raises(htpsim.InvalidRequest):
+                dev.kernel("copy", params={"text": "x" * 400 * KIB})
+        assert [entry.seq for entry in dev.journal()] == [4, 5]
+        assert dev.stats().dropped_journal_entries == 3
+        dev.reset()
+        dev.alloc(KIB)
+        assert dev.stats().dropped_journal_entries == 0
