@@ -102,6 +102,7 @@ def _add_reference(app: FastAPI, devices: Devices) -> None:
 
 
 def _add_operation(app: FastAPI, devices: Devices) -> None:
+    @app.head("/healthz", include_in_schema=False)  # As `wget --spider` asks.
     @app.get("/healthz", tags=["service"])
     async def health() -> Health:
         """Answers while the service runs. It needs no token."""

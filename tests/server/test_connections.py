@@ -64,3 +64,9 @@ def test_a_public_url_that_leads_nowhere_is_the_one_blamed(tmp_path):
             pytest.raises(ConnectionError, match=f"at {public} .*which {server.url} gave"),
         ):
             htpsim.connect(server.url).close()
+
+
+@pytest.mark.parametrize("timeout_s", [None, 0, -1, float("inf"), float("nan"), "5"])
+def test_a_timeout_that_is_no_length_of_time_is_named(server, timeout_s):
+    with pytest.raises(htpsim.InvalidRequest, match="'timeout_s' must be above 0"):
+        htpsim.connect(f"unix://{server.socket}", timeout_s=timeout_s)

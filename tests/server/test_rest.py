@@ -156,3 +156,7 @@ def test_openapi_types_every_route(server):
     references = str(document).split("#/components/schemas/")[1:]
     assert {reference.split("'")[0] for reference in references} <= set(schemas)
     assert not [name for name in schemas if "__" in name]
+
+
+def test_a_health_probe_may_use_head(server):
+    assert httpx2.head(f"{server.url}/healthz").status_code == 200

@@ -134,3 +134,15 @@ def test_a_worker_ends_some_time_after_its_last_graph(monkeypatch):
     del program
     workers.tidy()
     assert metrics.registry.get_sample_value("htpsim_workers") == 0
+
+
+def test_too_little_memory_even_for_threads_names_the_limit(tmp_path):
+    with (
+        serving(tmp_path, "--max-graph-bytes", "4KiB") as server,
+        htpsim.connect(server.url) as dev,
+    ):
+        weights = np.ones((1024, 1024), np.float32)
+        ports = [port("x", weights.shape)], [port("y", weights.shape)]
+        model = onnx_model(*ports, [node("MatMul", "x w", "y")], {"w": weights})
+        with pytest.raises(htpsim.LimitExceeded, match="--max-graph-bytes"):
+            dev.context().load(model.SerializeToString())

@@ -16,6 +16,7 @@ from htpsim_device.profiles.files import DEFAULT_PROFILE
 from htpsim_device.profiles.spec import DeviceSpec
 
 DEFAULT_URL = "http://127.0.0.1:8750"
+_MOST_TIMEOUT_S = 10**9
 _UNIX = "unix://"
 _DEVICE_URL = re.compile(r"(?P<server>https?://.+)/v1/devices/(?P<device>\w+)/?")
 
@@ -36,8 +37,13 @@ def connect(
 
     `url` is `http(s)://host:port`, `unix:///path`, or a device's own `url`, which joins it. With a
     `socket` beside an HTTP URL, calls go over the socket, and `.array` works. HTPSIM_URL,
-    HTPSIM_TOKEN and HTPSIM_SOCKET are defaults.
+    HTPSIM_TOKEN and HTPSIM_SOCKET are defaults. A device that is joined keeps its own profile,
+    mode, seed and overrides.
     """
+    if not (isinstance(timeout_s, int | float) and 0 < timeout_s <= _MOST_TIMEOUT_S):
+        raise InvalidRequest(
+            f"'timeout_s' must be above 0 and at most {_MOST_TIMEOUT_S} (got {timeout_s!r})"
+        )
     path = os.fspath(socket or os.environ.get("HTPSIM_SOCKET", ""))
     url = url or os.environ.get("HTPSIM_URL") or (_UNIX + path if path else DEFAULT_URL)
     if own := _DEVICE_URL.fullmatch(url):

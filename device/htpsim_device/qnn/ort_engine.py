@@ -14,7 +14,8 @@ _NOISE = re.compile(
     r"\[ONNXRuntimeError\] : \d+ : \w+ : "
     r"|\S+\.(?:cc|cpp|h):\d+ (?:[^\n]*?\)(?: const)?(?: \[with [^\n]*?\])? |\w+ )?"
 )
-_NO_MEMORY = re.compile(r"std::bad_alloc|Failed to allocate memory")
+# A thread's stack is memory too.
+_NO_MEMORY = re.compile(r"std::bad_alloc|Failed to allocate memory|pthread_create failed")
 
 
 def _plain(error: Exception) -> EngineError:
