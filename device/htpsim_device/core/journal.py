@@ -69,7 +69,7 @@ class Row(NamedTuple):
 
 
 class Journal:
-    """Keeps the latest entries that its capacities hold. Numbers start at 1 and are never reused."""
+    """Keeps the latest entries that fit. Numbers start at 1 and are never reused."""
 
     def __init__(self, capacity: int, capacity_bytes: int) -> None:
         self._capacity = capacity

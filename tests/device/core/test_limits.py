@@ -1,19 +1,21 @@
 """The simulator's own limits on a device."""
 
+from functools import partial
+from unittest.mock import patch
+
 import pytest
 
 import htpsim
-from htpsim.link import Link
-from htpsim.transports.local import LocalTransport
+from htpsim.transports import local
 from htpsim_device.core.limits import Limits
 from htpsim_device.device import SimulatedDevice
-from htpsim_device.profiles.spec import DeviceSpec
 from tests.support import KIB, MIB, declared, holdings
 
 
 def limited(**limits):
-    device = SimulatedDevice(DeviceSpec(), limits=Limits(**limits))
-    return htpsim.Device._over(Link(LocalTransport(device)), owned=True)
+    """A device in this process, with limits that only a server can be given."""
+    with patch.object(local, "SimulatedDevice", partial(SimulatedDevice, limits=Limits(**limits))):
+        return htpsim.Device()
 
 
 def one_of_each(dev):
@@ -63,8 +65,8 @@ def test_a_refused_first_call_starts_no_process():
         camera = dev.process("camera")
         with pytest.raises(htpsim.LimitExceeded):
             camera.alloc(KIB)
-        with pytest.raises(htpsim.NotFound, match="no process is named 'camera'"):
-            camera.close()
+        camera.close()
+        assert dev.journal()[-1].error == "NotFound"
 
 
 def test_large_arguments_push_old_calls_out_of_the_journal():
