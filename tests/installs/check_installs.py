@@ -43,7 +43,7 @@ def assert_it_works(folder):
     demo = run(folder, "env/bin/htpsim", "demo")
     assert (demo.returncode, "duplicate-registration" in demo.stdout) == (0, True)
     (folder / "test_app.py").write_text(USERS_TESTS)
-    output = run(folder, "env/bin/pytest").stdout
+    output = run(folder, "env/bin/pytest", "-rN").stdout  # In CI, the summary repeats failures.
     assert "2 failed, 1 passed" in output
     for line in (10, 11, 12):
         assert output.count(f"at test_app.py:{line}\n      frame") == 2
