@@ -61,6 +61,7 @@ class _HttpServer(uvicorn.Server):
                 access_log=False,
                 server_header=False,
                 ws="none",
+                lifespan="off",
                 timeout_keep_alive=_KEEP_ALIVE_SECONDS,
                 timeout_graceful_shutdown=_GRACE_SECONDS,
             )
