@@ -20,9 +20,10 @@ from htpsim_server import openapi, refusals, transfer
 from htpsim_server.config import ServerConfig
 from htpsim_server.dashboard.route import add_dashboard
 from htpsim_server.devices import Devices
-from htpsim_server.endpoints import DEVICE_PATH, DEVICES_PATH, add_device_routes, checked, query
+from htpsim_server.endpoints import DEVICE_PATH, add_device_routes, checked, query
 from htpsim_server.gate import Gate
 from htpsim_server.messages import DeviceInfo, Health
+from htpsim_server.routes import DEVICES_PATH
 
 
 def create_app(config: ServerConfig, devices: Devices) -> FastAPI:

@@ -22,6 +22,7 @@ from htpsim_server.logs import log
 from htpsim_server.messages import DeviceInfo
 from htpsim_server.metrics import Metrics
 from htpsim_server.quotas import DevicePages, PageBudget, Quota
+from htpsim_server.routes import DEVICES_PATH
 from htpsim_server.workers.engine import WorkerEngine
 from htpsim_server.workers.pool import WorkerPool
 
@@ -95,7 +96,7 @@ class HostedDevice:
         spec = self._device.spec
         return DeviceInfo(
             id=self.id,
-            url=base_url and f"{base_url}/v1/devices/{self.id}",
+            url=base_url and f"{base_url}{DEVICES_PATH}/{self.id}",
             name=spec.name,
             profile=self._device.profile.model,
             mode=spec.mode,

@@ -21,9 +21,8 @@ from htpsim_device.core.wording import quoted
 from htpsim_server import transfer
 from htpsim_server.devices import MAX_SITE_CHARACTERS, Devices
 from htpsim_server.messages import STOPPING
-from htpsim_server.routes import PROCESS_HEADER, ROUTES, SITE_HEADER, Route
+from htpsim_server.routes import DEVICES_PATH, PROCESS_HEADER, ROUTES, SITE_HEADER, Route
 
-DEVICES_PATH = "/v1/devices"
 DEVICE_PATH = DEVICES_PATH + "/{device_id}"
 
 _ModelT = TypeVar("_ModelT", bound=BaseModel)

@@ -16,9 +16,9 @@ from htpsim_device.core.calls import Call, Create, Delete, Get, ListAll
 from htpsim_device.core.fields import MAX_NAME_CHARACTERS
 from htpsim_device.profiles.spec import DeviceSpec
 from htpsim_server import refusals
-from htpsim_server.endpoints import DEVICE_PATH, DEVICES_PATH, given_fields
+from htpsim_server.endpoints import DEVICE_PATH, given_fields
 from htpsim_server.messages import DeviceInfo, Problem
-from htpsim_server.routes import PROCESS_HEADER, ROUTES, SITE_HEADER, Route
+from htpsim_server.routes import DEVICES_PATH, PROCESS_HEADER, ROUTES, SITE_HEADER, Route
 from htpsim_server.transfer import OCTETS
 
 _BINARY = {"content": {OCTETS: {"schema": {"type": "string", "format": "binary"}}}}

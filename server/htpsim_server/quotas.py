@@ -1,6 +1,7 @@
 """Limits on what is held over time: devices, connections and pages."""
 
 import contextlib
+import resource
 import threading
 import weakref
 
@@ -74,3 +75,9 @@ class DevicePages:
             pages = Pages.create(size_bytes, keep_descriptor=True)
             weakref.finalize(pages, taken.pop_all().close).atexit = False
         return pages
+
+
+def allow_many_open_files() -> None:
+    """Each touched buffer keeps a descriptor, and the usual soft limit is only 1,024."""
+    _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))

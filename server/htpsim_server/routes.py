@@ -15,6 +15,7 @@ from htpsim_device.qnn import calls as qnn
 from htpsim_device.qnn import graph_calls as graphs
 from htpsim_device.vtcm import calls as vtcm
 
+DEVICES_PATH = "/v1/devices"
 SITE_HEADER = "X-Htpsim-Site"
 PROCESS_HEADER = "X-Htpsim-Process"
 

@@ -3,7 +3,6 @@
 import contextlib
 import logging
 import os
-import resource
 import signal
 import socket
 import threading
@@ -20,6 +19,7 @@ from htpsim_server.app import create_app
 from htpsim_server.config import ServerConfig
 from htpsim_server.devices import Devices
 from htpsim_server.http_protocol import HttpProtocol
+from htpsim_server.quotas import allow_many_open_files
 from htpsim_server.socket_server import SocketServer
 
 _GRACE_SECONDS = 5
@@ -29,7 +29,7 @@ _KEEP_ALIVE_SECONDS = 75  # Longer than any client's, so that the client is the 
 
 def serve(config: ServerConfig, announce: Callable[[str], None]) -> None:
     """Run until SIGINT or SIGTERM. `announce` is given each URL once it takes connections."""
-    _allow_many_open_files()
+    allow_many_open_files()
     logs.to_standard_error(config.log_level)
     kernels = [replace(each, hide_folders=True) for each in load_kernels(config.kernels)]
     devices = Devices(config.limits, kernels)
@@ -99,9 +99,3 @@ def _unix_socket(config: ServerConfig, devices: Devices) -> Iterator[None]:
             yield
         finally:
             server.shutdown()
-
-
-def _allow_many_open_files() -> None:
-    """Each touched buffer keeps a descriptor, and the usual soft limit is only 1,024."""
-    _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))

@@ -92,8 +92,7 @@ class Dispatcher:
                 self._before(call)
             return handler(call)
         except Violation as violation:
-            finding = self._core.record(violation)
-            raise RuleBroken(finding.detail, finding) from None
+            raise self._core.refusal(violation) from None
 
     def _finish(self, call: Call[Any], reply: object, error: BaseException | None) -> None:
         if not call.inspects:

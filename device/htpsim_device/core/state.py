@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from htpsim_device.core.clock import Clock
+from htpsim_device.core.errors import RuleBroken
 from htpsim_device.core.findings import Event, Finding, FindingLog, Violation
 from htpsim_device.core.frame import Frame
 from htpsim_device.core.journal import Journal
@@ -52,3 +53,8 @@ class Core:
         finding = self.findings.record(violation, self.now(), frame.call)
         frame.findings[finding.id] = finding
         return finding
+
+    def refusal(self, violation: Violation) -> RuleBroken:
+        """Record it, and give the exception that ends the call."""
+        finding = self.record(violation)
+        return RuleBroken(finding.detail, finding)

@@ -1,10 +1,10 @@
 """One argument of a call to the DSP, and whether FastRPC shares it or copies it."""
 
 from dataclasses import dataclass
-from typing import Literal
 
 from htpsim_device.core import catalogue
 from htpsim_device.core.findings import Violation
+from htpsim_device.core.frame import Role
 from htpsim_device.core.state import Core
 from htpsim_device.core.wording import exact, plural
 from htpsim_device.fastrpc.calls import ArgumentInfo
@@ -14,8 +14,6 @@ from htpsim_device.fastrpc.sessions import Session
 from htpsim_device.memory.buffer import Buffer
 from htpsim_device.memory.calls import TensorRef
 from htpsim_device.memory.region import Region, Tensor
-
-Role = Literal["input", "output"]
 
 
 @dataclass(slots=True)

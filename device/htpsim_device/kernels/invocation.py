@@ -16,7 +16,6 @@ from htpsim_device.kernels.dsp import Dsp
 from htpsim_device.kernels.handle import Kernel, Machine
 from htpsim_device.kernels.tensor import DspTensor
 from htpsim_device.memory.hazards import Agent, Use
-from htpsim_device.memory.ranges import RangeSet
 from htpsim_device.memory.region import Tensor
 from htpsim_device.vtcm.reservation import Reservation, VtcmBuffer
 
@@ -121,15 +120,13 @@ def _as_seen(dsp: Dsp, handle: Kernel, argument: Argument) -> DspTensor:
 
 
 def _lies_under(x: DspTensor, outputs: Sequence[DspTensor]) -> bool:
-    under = RangeSet()
-    for _, span in x.tensor.pieces:
-        under.add(span)
-    return any(
-        any(under.within(span))
-        for y in outputs
-        if y.tensor.memory is x.tensor.memory
-        for _, span in y.tensor.pieces
-    )
+    spans = [
+        span for y in outputs if y.tensor.memory is x.tensor.memory for _, span in y.tensor.pieces
+    ]
+    if not spans:
+        return False
+    under = x.tensor.ranges()
+    return any(any(under.within(span)) for span in spans)
 
 
 def _passage(handle: Kernel, argument: Argument) -> Passage:

@@ -38,8 +38,7 @@ class Step:
     def __exit__(self, _: object, error: object, trace: TracebackType | None) -> None:
         try:
             if isinstance(error, Violation):
-                finding = self._core.record(error)
-                raise RuleBroken(finding.detail, finding) from None
+                raise self._core.refusal(error) from None
         finally:
             self._core.frame.step = None
 
@@ -62,7 +61,7 @@ def crash(
     if definition.hide_folders:
         text, site = _FOLDERS.sub("", text), site and Path(site).name
     core.frame.step = Event(call="raise", site=site, seq=core.frame.seq)
-    finding = core.record(
+    refusal = core.refusal(
         Violation(
             catalogue.KERNEL_CRASHED,
             f"{handle} ({definition.name}) raised {type(error).__name__}, and {session} died "
@@ -74,4 +73,4 @@ def crash(
         )
     )
     core.frame.step = None
-    return RuleBroken(finding.detail, finding)
+    return refusal

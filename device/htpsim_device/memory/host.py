@@ -130,6 +130,7 @@ class HostMemory:
         return lifetimes.used_after_free(gone, {n: now[n] for n in numbers if n in now})
 
     def _forget_if_empty(self, process: str) -> None:
+        """The main process's tables stay, or each lone buffer would pay for making them anew."""
         if process != MAIN_PROCESS and not self._processes[process].by_number:
             del self._processes[process]
 

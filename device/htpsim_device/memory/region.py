@@ -15,7 +15,7 @@ from htpsim_device.memory.buffer import Buffer
 from htpsim_device.memory.calls import TensorInfo, TensorRef
 from htpsim_device.memory.hazards import Access, Agent, Use
 from htpsim_device.memory.pages import Bytes
-from htpsim_device.memory.ranges import Span
+from htpsim_device.memory.ranges import RangeSet, Span
 
 
 def tensor_bytes(dtype: str, shape: tuple[int, ...]) -> int:
@@ -74,6 +74,13 @@ class Region:
         if all(piece.span.start - start == piece.offset - self.offset for piece in self.pieces):
             return Span(start, self.size_bytes)
         return None
+
+    def ranges(self) -> RangeSet:
+        """Where its pieces lie in the memory."""
+        ranges = RangeSet()
+        for _, span in self.pieces:
+            ranges.add(span)
+        return ranges
 
     def require_covers(self, offset: int, size_bytes: int, what: str) -> None:
         """The bounds check for a part of the region, whose `offset` counts from its start."""

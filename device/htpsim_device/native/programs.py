@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Iterator
 
 from htpsim_device.core.calls import handles
-from htpsim_device.core.errors import InvalidRequest, RuleBroken
+from htpsim_device.core.errors import InvalidRequest
 from htpsim_device.core.findings import Violation
 from htpsim_device.core.state import Core
 from htpsim_device.native import mistakes
@@ -21,8 +21,7 @@ def acting_as(core: Core, call_name: str) -> Iterator[None]:
     try:
         yield
     except Violation as violation:
-        finding = core.record(violation)
-        raise RuleBroken(finding.detail, finding) from None
+        raise core.refusal(violation) from None
     finally:
         frame.call = own_name
 

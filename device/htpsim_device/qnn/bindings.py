@@ -4,13 +4,14 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
 
 from htpsim_device.core import catalogue, lifetimes
 from htpsim_device.core.errors import InvalidRequest
 from htpsim_device.core.findings import Violation
+from htpsim_device.core.frame import Role
 from htpsim_device.core.objects import DeviceObject
 from htpsim_device.core.state import Core
 from htpsim_device.core.wording import exact, plural, quoted, tensor_type
@@ -23,8 +24,6 @@ from htpsim_device.qnn.graph_calls import Dim, RegistrationRef, Values
 from htpsim_device.qnn.ports import Port
 from htpsim_device.qnn.registrations import Registration
 from htpsim_device.qnn.values import array_of
-
-Role = Literal["input", "output"]
 
 
 @dataclass(slots=True)

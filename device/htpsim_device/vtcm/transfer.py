@@ -11,7 +11,7 @@ from htpsim_device.core.objects import DeviceObject
 from htpsim_device.core.state import Core
 from htpsim_device.memory.buffer import Buffer
 from htpsim_device.memory.hazards import Access, Agent, Piece, Use
-from htpsim_device.memory.ranges import RangeSet, Span
+from htpsim_device.memory.ranges import Span
 from htpsim_device.memory.region import Region
 from htpsim_device.vtcm import plan
 from htpsim_device.vtcm.calls import CopyInfo, CopyShape, PieceInfo
@@ -195,9 +195,7 @@ class _InFlight:
     def __init__(self, copy: Copy, side: Region) -> None:
         self._copy = copy
         self._is_source = side is copy.src
-        self._ranges = RangeSet()
-        for _, span in side.pieces:
-            self._ranges.add(span)
+        self._ranges = side.ranges()
 
     def inspect(self, access: Access) -> Violation | None:
         writes = access.use is Use.WRITE

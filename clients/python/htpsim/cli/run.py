@@ -17,11 +17,11 @@ from htpsim.cli.terminal import err, show_finding
 from htpsim.device import device_spec
 from htpsim.native.child import described
 from htpsim.native.report import RunReport
+from htpsim.testing.checked import known_rule
 from htpsim_device.control.calls import Inject
-from htpsim_device.core.catalogue import RULES
 from htpsim_device.core.errors import InvalidRequest
 from htpsim_device.core.rules import Mode
-from htpsim_device.core.wording import approximate, nearest, plural, quoted
+from htpsim_device.core.wording import approximate, plural
 from htpsim_device.kernels.library import load_kernels
 from htpsim_device.profiles.files import DEFAULT_PROFILE
 
@@ -100,10 +100,10 @@ def _fault(text: str) -> Inject:
 
 
 def _rule(name: str) -> str:
-    if name not in RULES:
-        guesses = quoted(nearest(name, RULES))
-        raise InvalidRequest(f"--fail-on: there is no rule {name!r}; the nearest are {guesses}")
-    return name
+    try:
+        return known_rule(name)
+    except InvalidRequest as error:
+        raise InvalidRequest(f"--fail-on: {error}") from None
 
 
 def _show(outcome: RunReport, fail_on: Sequence[str]) -> None:

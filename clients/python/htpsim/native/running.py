@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import resource
 import tempfile
 import threading
 from collections.abc import Iterator, Sequence
@@ -24,6 +23,7 @@ from htpsim_device.native import requests
 from htpsim_device.profiles.spec import DeviceSpec
 from htpsim_server.config import ServerConfig, ServiceLimits
 from htpsim_server.devices import Devices, HostedDevice
+from htpsim_server.quotas import allow_many_open_files
 from htpsim_server.socket_server import SocketServer
 
 # Nobody shares this server, so only the chip's own sizes should bound the program.
@@ -53,7 +53,7 @@ def run_program(
             device.call(fault, Caller(site="--inject"))
 
         def serve() -> None:
-            _allow_most_open_files()  # Only now, so that the program keeps its own limit.
+            allow_many_open_files()  # Only now, so that the program keeps its own limit.
             threading.Thread(target=server.serve_forever, args=[_STOP_WITHIN_S]).start()
             serving.callback(server.shutdown)
 
@@ -109,9 +109,3 @@ def _require_known_requests(settings: Settings) -> None:
         if name not in requests.NAMES:
             guess = nearest(name, requests.NAMES, most=1)[0]
             raise InvalidRequest(f"'missing_requests' has {name!r}; the nearest is {guess!r}")
-
-
-def _allow_most_open_files() -> None:
-    """The device keeps a descriptor for each of the program's buffers."""
-    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))

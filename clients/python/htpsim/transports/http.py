@@ -15,10 +15,9 @@ from htpsim_device.core.wording import MIB
 from htpsim_device.memory.calls import Data
 from htpsim_device.profiles.spec import DeviceSpec
 from htpsim_server.messages import PROBLEM_MEDIA_TYPE, DeviceInfo, Problem
-from htpsim_server.routes import PROCESS_HEADER, ROUTES, SITE_HEADER
+from htpsim_server.routes import DEVICES_PATH, PROCESS_HEADER, ROUTES, SITE_HEADER
 
 _ROUTES = {route.call: route for route in ROUTES}
-_DEVICES = "/v1/devices"
 _JSON = {"Content-Type": "application/json"}
 _CONNECT_SECONDS = 5
 _CHUNK_BYTES = MIB
@@ -39,7 +38,7 @@ class HttpTransport:
             timeout=httpx2.Timeout(timeout_s, connect=_CONNECT_SECONDS),
         )
         self._client, self._pid = self._new_client(), os.getpid()
-        devices = self._server_url + _DEVICES
+        devices = self._server_url + DEVICES_PATH
         try:
             if isinstance(device, str):
                 response = self._send("GET", f"{devices}/{_segment(device)}")
@@ -95,7 +94,7 @@ class HttpTransport:
         except (httpx2.InvalidURL, httpx2.UnsupportedProtocol) as error:
             raise InvalidRequest(f"the URL {self._server_url!r} is not valid: {error}") from None
         except httpx2.TransportError as error:
-            place = url.partition(_DEVICES)[0]
+            place = url.partition(DEVICES_PATH)[0]
             if place != self._server_url:
                 place += f" (the device's own address, which {self._server_url} gave)"
             raise ConnectionError(
