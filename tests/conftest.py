@@ -8,7 +8,7 @@ import pytest
 from hypothesis import settings
 
 import htpsim
-from tests.support import serving
+from tests.support import minilm_path, serving
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -37,7 +37,7 @@ def make_device(request, transport):
         if transport == "local":
             return stack.enter_context(htpsim.Device(**options))
         server = request.getfixturevalue("server")
-        url = server.url if transport == "http" else f"unix://{server.socket}"
+        url = server.url if transport == "http" else server.socket_url
         return stack.enter_context(htpsim.connect(url, **options))
 
     with contextlib.ExitStack() as stack:
@@ -73,7 +73,16 @@ def rest(server):
 
 @pytest.fixture(scope="session")
 def minilm():
-    """The path of the quantized MiniLM, which is downloaded once and then cached."""
-    from huggingface_hub import hf_hub_download
+    return minilm_path()
 
-    return hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model_quantized.onnx")
+
+@pytest.fixture(scope="session")
+def native_folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("native")
+
+
+@pytest.fixture
+def own_cache(native_folder, monkeypatch):
+    """The library is built once for all tests that ask, and not in the user's cache."""
+    monkeypatch.setenv("XDG_CACHE_HOME", str(native_folder))
+    monkeypatch.delenv("CC", raising=False)

@@ -24,6 +24,10 @@ class Server:
     url: str
     socket: Path
 
+    @property
+    def socket_url(self):
+        return f"unix://{self.socket}"
+
 
 @contextlib.contextmanager
 def serving(folder, *options, **popen):
@@ -118,8 +122,15 @@ def run_python(*arguments, **options):
     return done.stdout
 
 
-def resident_bytes():
-    status = Path("/proc/self/status").read_text()
+def minilm_path():
+    """The quantized MiniLM, which is downloaded once and then cached."""
+    from huggingface_hub import hf_hub_download
+
+    return hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model_quantized.onnx")
+
+
+def resident_bytes(pid="self"):
+    status = Path(f"/proc/{pid}/status").read_text()
     return int(status.split("VmRSS:")[1].split()[0]) * KIB
 
 

@@ -9,8 +9,8 @@ import numpy as np
 import onnx
 
 import htpsim
-from tests.benchmarks.timing import Figures, beside, minilm_path, plain_session
-from tests.support import GIB, KIB, MIB, node, onnx_model, port, registered
+from tests.benchmarks.timing import Figures, beside, plain_session
+from tests.support import GIB, KIB, MIB, minilm_path, node, onnx_model, port, registered
 
 
 def residual_model(node_count):

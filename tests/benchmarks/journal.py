@@ -64,7 +64,8 @@ def report_of_10_000_buffers():
 ROWS = {journalled_write: 1.2, replay_of_20_000_calls: 2, report_of_10_000_buffers: 10}
 
 if __name__ == "__main__":
-    for row in ROWS:
+    for row, most in ROWS.items():
         measured_s, baseline_s, *_ = row()
         ratio = measured_s / baseline_s
-        print(f"{row.__name__}: {measured_s:.3g} s against {baseline_s:.3g} s, {ratio:.2f}×")
+        verdict = f"{ratio:.2f}×, {'within' if ratio <= most else 'past'} {most:g}×"
+        print(f"{row.__name__}: {measured_s:.3g} s against {baseline_s:.3g} s, {verdict}")

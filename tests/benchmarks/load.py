@@ -20,7 +20,7 @@ import numpy as np
 import htpsim
 from htpsim_server.workers.pool import RETIRE_SECONDS
 from tests.server.probes import descriptors, eventually, metric, workers
-from tests.support import KIB, MIB, refused, registered, serving, unary
+from tests.support import KIB, MIB, refused, registered, resident_bytes, serving, unary
 
 PROCESSES, THREADS = 4, 16
 CLIENTS = PROCESSES * THREADS
@@ -61,7 +61,7 @@ def clients(urls, first_seed, devices):
 def load(server, calls):
     """Half the clients use HTTP, and half the socket."""
     devices = -(-calls // (CLIENTS * ROUNDS_A_DEVICE * CALLS_A_ROUND))
-    urls = (server.url, f"unix://{server.socket}")
+    urls = (server.url, server.socket_url)
     with ProcessPoolExecutor(PROCESSES, multiprocessing.get_context("spawn")) as processes:
         jobs = [processes.submit(clients, urls, n * THREADS, devices) for n in range(PROCESSES)]
         for job in jobs:
@@ -71,8 +71,7 @@ def load(server, calls):
 def settled_bytes(server):
     """The server's resident memory, once its workers have ended."""
     eventually(lambda: not workers(server), RETIRE_SECONDS + 30)
-    status = Path(f"/proc/{server.process.pid}/status").read_text()
-    return int(status.split("VmRSS:")[1].split()[0]) * KIB
+    return resident_bytes(server.process.pid)
 
 
 def main(calls="200000"):

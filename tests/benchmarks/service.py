@@ -25,7 +25,7 @@ QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
 
 
 def minilm_over_socket():
-    with _server() as server, htpsim.connect(f"unix://{server.socket}") as dev:
+    with _server() as server, htpsim.connect(server.socket_url) as dev:
         return minilm_on(dev)
 
 
@@ -45,7 +45,7 @@ def allocate_or_free_over_socket():
         _server() as server,
         _bare() as bare_url,
         httpx2.Client() as client,
-        htpsim.connect(f"unix://{server.socket}") as dev,
+        htpsim.connect(server.socket_url) as dev,
     ):
         return _beside_empty_route(
             lambda: seconds(lambda: dev.alloc(4096).close()) / 2, client, bare_url

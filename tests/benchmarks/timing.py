@@ -6,9 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 import onnxruntime
-from huggingface_hub import hf_hub_download
 
-from tests.support import registered
+from tests.support import minilm_path, registered
 
 
 class Figures(NamedTuple):
@@ -42,10 +41,6 @@ def plain_session(model):
     # As in htpsim. Its threads would otherwise spin on into the other side's turn.
     options.add_session_config_entry("session.force_spinning_stop", "1")
     return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
-
-
-def minilm_path():
-    return hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model_quantized.onnx")
 
 
 def minilm_on(dev):

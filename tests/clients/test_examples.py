@@ -32,7 +32,7 @@ def models(tmp_path):
 
 
 def test_the_shared_frame_on_each_transport(server, transport, models, capsys):
-    url = {"local": None, "http": server.url, "socket": f"unix://{server.socket}"}[transport]
+    url = {"local": None, "http": server.url, "socket": server.socket_url}[transport]
     example("shared_frame.py")["main"](*models, url)
     label = np.random.default_rng(0).random((3, 224 * 224), np.float32).mean(1).argmax()
     assert capsys.readouterr().out == f"3 boxes, label {label}, 0 bytes copied\n"

@@ -18,7 +18,7 @@ expect.set_options(timeout=20_000)
 @pytest.fixture
 def watched(page, server):
     """A device of the server's, which the page shows."""
-    with htpsim.connect(f"unix://{server.socket}") as dev:
+    with htpsim.connect(server.socket_url) as dev:
         page.goto(f"{server.url}/#{dev.id}")
         expect(page.get_by_role("status")).to_have_text("Live")
         yield dev

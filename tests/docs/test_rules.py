@@ -6,6 +6,7 @@ from htpsim_device.core.catalogue import RULES
 from tests.docs import rules_page
 from tests.support import rules
 
+pytestmark = pytest.mark.usefixtures("own_cache")  # Some examples are in C.
 each_rule = pytest.mark.parametrize("rule", RULES)
 
 

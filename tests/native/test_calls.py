@@ -1,6 +1,5 @@
 """Native calls as any client of the socket could make them, and the index behind pointers."""
 
-import json
 import os
 from dataclasses import dataclass
 
@@ -10,7 +9,6 @@ from hypothesis import strategies as st
 import htpsim
 from htpsim_device.native.calls import NATIVE_CALLS
 from htpsim_device.native.index import AddressIndex
-from htpsim_server.frames import send_frame
 from tests.server.probes import RawSocket
 
 HANDLE, ADDRESS = 0x4854_0001, 0x10000
@@ -47,9 +45,7 @@ def calls(draw):
 
 
 def ask(raw, name, args, payload=b"", descriptor=None):
-    header = json.dumps({"call": name, "seq": 1, "args": args}).encode()
-    send_frame(raw.socket, header, payload, descriptor)
-    answer = raw.receive()
+    answer = raw.ask(name, payload, descriptor, args=args)
     if raw.frame.descriptor is not None:
         os.close(raw.frame.descriptor)
     return answer

@@ -99,7 +99,7 @@ def test_ids_go_on_after_a_reset(local, replayed):
     assert list(result.unchecked) == ["the fate of objects from before the reset"]
 
 
-def test_a_load_that_was_refused_after_compiling_is_checked(make_device, transport, replayed):
+def test_a_load_that_was_refused_after_compiling_is_checked(make_device, replayed):
     dev = make_device(address_space_bytes=MIB)
     weights = {"w": np.ones(MIB, "float32")}
     ports = [port("x", [MIB])], [port("y", [MIB])]

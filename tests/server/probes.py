@@ -29,8 +29,9 @@ class RawSocket:
         self.frame = receive_frame(self.socket)
         return json.loads(self.frame.header)
 
-    def ask(self, call, payload=b"", **header):
-        send_frame(self.socket, json.dumps({"call": call, "seq": 1} | header).encode(), payload)
+    def ask(self, call, payload=b"", descriptor=None, **header):
+        text = json.dumps({"call": call, "seq": 1} | header).encode()
+        send_frame(self.socket, text, payload, descriptor)
         return self.receive()
 
     def hello(self, device="default"):

@@ -24,7 +24,7 @@ with htpsim.connect(sys.argv[1]) as dev:
 
 @pytest.fixture(params=["http", "socket"])
 def url(request, server):
-    return server.url if request.param == "http" else f"unix://{server.socket}"
+    return server.url if request.param == "http" else server.socket_url
 
 
 def test_forked_children_never_get_each_others_answers(url):
@@ -69,4 +69,4 @@ def test_a_public_url_that_leads_nowhere_is_the_one_blamed(tmp_path):
 @pytest.mark.parametrize("timeout_s", [None, 0, -1, float("inf"), float("nan"), "5"])
 def test_a_timeout_that_is_no_length_of_time_is_named(server, timeout_s):
     with pytest.raises(htpsim.InvalidRequest, match="'timeout_s' must be above 0"):
-        htpsim.connect(f"unix://{server.socket}", timeout_s=timeout_s)
+        htpsim.connect(server.socket_url, timeout_s=timeout_s)

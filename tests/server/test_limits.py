@@ -35,7 +35,7 @@ def tight_server(tmp_path_factory):
 
 @pytest.fixture(params=["http", "socket"])
 def connect(request, tight_server):
-    url = tight_server.url if request.param == "http" else f"unix://{tight_server.socket}"
+    url = tight_server.url if request.param == "http" else tight_server.socket_url
     with contextlib.ExitStack() as stack:
         yield lambda: stack.enter_context(htpsim.connect(url))
     eventually(lambda: metric(tight_server, "htpsim_socket_connections") == 0)
@@ -117,7 +117,7 @@ def test_connections_to_the_socket_are_limited(tight_server):
         for _ in range(4):
             assert "reply" in stack.enter_context(RawSocket(tight_server)).hello()
         with pytest.raises(ServerFull, match="--max-connections"):
-            htpsim.connect(f"unix://{tight_server.socket}")
+            htpsim.connect(tight_server.socket_url)
     eventually(lambda: metric(tight_server, "htpsim_socket_connections") == 0)
 
 
@@ -182,7 +182,7 @@ def test_thousands_of_buffers_work_under_1024_open_files(tmp_path):
 
     with (
         serving(tmp_path, preexec_fn=limit_files) as server,
-        htpsim.connect(f"unix://{server.socket}") as dev,
+        htpsim.connect(server.socket_url) as dev,
     ):
         buffers = [touched(dev, 1) for _ in range(2000)]
         assert buffers[0].array.tolist() == [1]
@@ -203,7 +203,7 @@ def test_a_huge_limit_is_as_good_as_none(tmp_path):
 def test_only_devices_that_nobody_uses_expire(tmp_path):
     with (
         serving(tmp_path, "--max-idle-seconds", "1.5") as server,
-        htpsim.connect(f"unix://{server.socket}") as connected,
+        htpsim.connect(server.socket_url) as connected,
         httpx2.Client(base_url=server.url) as client,
         htpsim.connect(server.url) as idle,
     ):

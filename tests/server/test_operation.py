@@ -27,7 +27,7 @@ def test_a_server_starts_over_a_stale_socket_logs_text_as_text_and_stops_cleanly
         stale.bind(str(tmp_path / "htpsim.sock"))
     name = 'x\n{"event": "forged"}\x1b[2J\u2028'
     with serving(tmp_path, "--log-level", "debug", stderr=subprocess.PIPE) as server:
-        dev = htpsim.connect(f"unix://{server.socket}")
+        dev = htpsim.connect(server.socket_url)
         dev.process(name).alloc(1)
         server.process.terminate()
         log = server.process.stderr.read()
@@ -52,7 +52,7 @@ def test_a_second_server_takes_nothing_from_the_first(server, tmp_path, taken):
     done = subprocess.run(command, capture_output=True, text=True, timeout=60)
     assert (done.returncode, "already in use" in done.stderr) == (2, True)
     assert file.read_text() == "mine"
-    htpsim.connect(f"unix://{server.socket}").close()
+    htpsim.connect(server.socket_url).close()
 
 
 def test_options_come_from_variables_and_the_command_line_wins(monkeypatch):
@@ -131,7 +131,7 @@ def test_a_stop_waits_a_while_for_a_kernel_and_no_longer(tmp_path):
         ThreadPoolExecutor() as threads,
         serving(tmp_path, "--kernels", "waiting", cwd=tmp_path) as server,
     ):
-        for url, seconds in ((server.url, 60), (f"unix://{server.socket}", 2)):
+        for url, seconds in ((server.url, 60), (server.socket_url, 2)):
             threads.submit(call, url, seconds)
             eventually((tmp_path / f"started-{seconds}").exists)
         server.process.terminate()
@@ -200,7 +200,7 @@ def test_sixteen_clients_on_one_device_leave_its_accounts_exact(server):
     clients, rounds = 16, 10
 
     def work(number):
-        url = server.url if number % 2 else f"unix://{server.socket}"
+        url = server.url if number % 2 else server.socket_url
         with htpsim.connect(url, device=dev.id) as own, own.process(f"client {number}") as process:
             ctx = process.context()
             graph, x = unary(ctx), registered(process, ctx, [0] * 4)

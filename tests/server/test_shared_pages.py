@@ -19,7 +19,7 @@ pixels[2] = 200
 
 
 def test_a_byte_that_another_process_writes_changes_the_result_with_no_call(server):
-    url = f"unix://{server.socket}"
+    url = server.socket_url
     with htpsim.connect(url) as dev:
         ctx = dev.context()
         graph = unary(ctx, "Abs", dtype="uint8")
@@ -52,7 +52,7 @@ def test_a_slow_graph_does_not_hold_up_another_device(server):
     x, first, last = (port(name, (size, size)) for name in ("x", "t0", f"t{depth}"))
     with (
         htpsim.connect(server.url) as busy,
-        htpsim.connect(f"unix://{server.socket}", device=busy.id) as watcher,
+        htpsim.connect(server.socket_url, device=busy.id) as watcher,
         htpsim.connect(server.url) as other,
     ):
         ctx = busy.context()

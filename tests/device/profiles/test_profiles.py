@@ -1,8 +1,10 @@
+import tomllib
+
 import pytest
 
 import htpsim
 from htpsim_device.profiles.files import builtin_profiles, find_profile, read_profile
-from tests.support import MIB
+from tests.support import MIB, ROOT
 
 # Format version 1, as users have it on disk. It must open in every later release.
 VERSION_1 = """\
@@ -41,6 +43,14 @@ def test_every_value_has_a_source():
     assert len(builtin_profiles()) == 21
     for profile in builtin_profiles():
         assert all(profile.sources[key] for key, _ in profile.settings)
+
+
+def test_no_built_in_file_leaves_a_source_to_the_default():
+    paths = list((ROOT / "device" / "htpsim_device" / "profiles").rglob("*.toml"))
+    assert len(paths) == len(builtin_profiles()) + 1  # With the defaults.
+    for path in paths:
+        for key, entry in tomllib.loads(path.read_text())["settings"].items():
+            assert "source" in entry, f"{key} in {path.name}"
 
 
 @pytest.mark.parametrize(

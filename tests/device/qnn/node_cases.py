@@ -13,6 +13,7 @@ from onnx.backend.test.case.node import collect_testcases
 
 import htpsim
 from htpsim_device.qnn.compiler.model import DTYPE_NAMES
+from tests.support import registered
 
 
 def all_cases():
@@ -71,10 +72,7 @@ def run_through_htpsim(case):
         with htpsim.Device() as dev:
             ctx = dev.context()
             graph = ctx.load(case.model.SerializeToString(), dims=_open_dims(case, feeds))
-            inputs = {}
-            for name, array in feeds.items():
-                inputs[name] = ctx.register(dev.alloc(array.nbytes or 1), array.dtype, array.shape)
-                inputs[name].write(array)
+            inputs = {name: registered(dev, ctx, each, each.dtype) for name, each in feeds.items()}
             outputs = graph.run(inputs)
             assert outputs.copied_bytes == 0
             for name, expected in results.items():
