@@ -14,8 +14,15 @@ from htpsim_device.core.state import Core
 from htpsim_device.kernels.definition import KernelDefinition
 
 _OUR_FILES = (f"{Path(__file__).parent.parent}/",)
-_FOLDERS = re.compile(r'(?<=File ")[^"\n]*/')
 _MOST_TRACEBACK_CHARACTERS = 8000
+_FOLDERS = re.compile(
+    r"""
+    (?<=File[ ]") [^"\n]* /                      # Of a frame, whose path may be relative.
+    | (?<=['"]) / [^'"\n]* /                     # Of a path in quotes, which may have spaces.
+    | (?<![\w.~)\]]) (?<!:/) / ([^\s'"/:]+ /)+   # Of a bare one, but of no fraction or URL.
+    """,
+    re.VERBOSE,
+)
 
 
 class Step:
@@ -54,12 +61,12 @@ def crash(
     report = traceback.TracebackException.from_exception(error)
     report.stack[:] = [each for each in report.stack if not each.filename.startswith(_OUR_FILES)]
     text = "".join(report.format(chain=False)).encode(errors="replace").decode()
-    text = text[-_MOST_TRACEBACK_CHARACTERS:].rstrip()
     own_file = getattr(getattr(definition.function, "__code__", None), "co_filename", None)
     own = [each for each in report.stack if each.filename == own_file] or report.stack
     site = f"{own[-1].filename}:{own[-1].lineno}" if own else None
     if definition.hide_folders:
         text, site = _FOLDERS.sub("", text), site and Path(site).name
+    text = text[-_MOST_TRACEBACK_CHARACTERS:].rstrip()
     core.frame.step = Event(call="raise", site=site, seq=core.frame.seq)
     refusal = core.refusal(
         Violation(

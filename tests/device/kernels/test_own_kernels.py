@@ -255,6 +255,30 @@ def test_a_server_can_keep_its_folders_out_of_findings():
             assert "/test_own_kernels.py" not in caught.value.detail
 
 
+@pytest.mark.parametrize(
+    ("error", "shown"),
+    [
+        (FileNotFoundError(2, "No such file", "/srv/our tables/lut.bin"), "file: 'lut.bin'"),
+        (OSError(18, "Cross-device link", "/srv/a/x", None, "/srv/b/y"), "link: 'x' -> 'y'"),
+        (OSError("/srv/lib/libm.so: cannot open (tried /srv/a:/srv/b)"), ": libm.so: cannot open"),
+        (ValueError("nothing at file:///srv/données/lut.bin"), "lut.bin"),
+        (ValueError("3/4/5 tiles, (a)/b/c, a / b / c"), "3/4/5 tiles, (a)/b/c, a / b / c"),
+        (ValueError("no ./data/x or ~/a/b"), "no ./data/x or ~/a/b"),
+        (ValueError("see https://example.com/a/b"), "see https://example.com/a/b"),
+    ],
+)
+def test_a_server_keeps_its_folders_out_of_an_exceptions_message_too(error, shown):
+    def kernel(dsp, inputs, outputs):
+        raise error
+
+    hidden = dataclasses.replace(htpsim.kernel("own")(kernel), hide_folders=True)
+    with htpsim.Device(kernels=[hidden]) as dev:
+        with refused("kernel-crashed") as caught:
+            dev.kernel("own").invoke()
+        assert shown in caught.value.detail
+        assert "srv" not in repr(dev.findings())
+
+
 def test_faithfully_a_kernel_still_reaches_a_freed_buffer_that_is_mapped():
     def fetch(dsp, inputs, outputs):
         outputs[0].write(dsp.mapped(3).read())
