@@ -38,21 +38,22 @@ def checked(trace):
         elif phase == "C":
             assert list(map(type, event["args"].values())) == [int]
         elif phase == "i":
-            assert event["s"] in ("t", "p", "g")
+            assert event["s"] == "t"  # Any wider mark gets a track with no name.
+            assert track in named
         elif phase == "b":
-            span = event["pid"], event["cat"], event["name"], int(event["id"], 16)
+            span = event["pid"], event["cat"], event["name"], int(event["id2"]["local"], 16)
             assert open_spans.setdefault(span, event) is event
         else:
             assert phase == "e"
-            span = event["pid"], event["cat"], event["name"], int(event["id"], 16)
+            span = event["pid"], event["cat"], event["name"], int(event["id2"]["local"], 16)
             assert open_spans.pop(span)["ts"] <= event["ts"]
     assert open_spans == {}
     return events
 
 
-def slices(events, track):
+def slices(events, track, phase="X"):
     (tid,) = (e["tid"] for e in events if e["ph"] == "M" and e["args"]["name"] == track)
-    return [event for event in events if event["ph"] == "X" and event["tid"] == tid]
+    return [event for event in events if event["ph"] == phase and event["tid"] == tid]
 
 
 def of_phase(events, phase):
@@ -66,7 +67,7 @@ def test_a_trace_has_every_call_finding_and_buffer():
         events, journal = checked(dev.trace()), dev.journal()
     calls = slices(events, "process main") + slices(events, "process camera")
     assert sorted(call["args"]["seq"] for call in calls) == [entry.seq for entry in journal]
-    marks = [mark["name"] for mark in of_phase(events, "i")]
+    marks = [mark["name"] for mark in slices(events, "Findings", "i")]
     assert marks == [rule for entry in journal for rule in entry.rules]
     assert {"frame", "crop", "tile 5"} <= {span["name"] for span in of_phase(events, "b")}
     assert all(slices(events, unit) for unit in ("FastRPC", "DMA", "HVX", "HMX", "CPU fallback"))

@@ -43,6 +43,10 @@ class _Tracks:
         self._free_from_us[tid] = end_us
         return {"ph": "X", "pid": pid, "tid": tid, "ts": start_us, "dur": _to_ns(end_us - start_us)}
 
+    def mark(self, pid: int, track: str, at_us: float) -> Event:
+        tid = self._tid(pid, track, 0)
+        return {"ph": "i", "s": "t", "pid": pid, "tid": tid, "ts": _to_ns(at_us)}
+
     def names(self) -> Iterator[Event]:
         for pid, name in _GROUPS.items():
             yield {"ph": "M", "name": "process_name", "pid": pid, "tid": 0, "args": {"name": name}}
@@ -68,16 +72,8 @@ def _calls(view: Overview, tracks: _Tracks) -> Iterator[Event]:
         for finding_id, rule in zip(entry.findings, entry.rules, strict=False):
             told = findings.get(finding_id)
             words = told.model_dump(include={"severity", "detail", "hint"}) if told else {}
-            yield {
-                "ph": "i",
-                "s": "g",
-                "cat": "finding",
-                "name": rule,
-                "pid": _HOST,
-                "tid": place["tid"],
-                "ts": _to_ns(end_us),
-                "args": _given(facts | words),
-            }
+            mark = tracks.mark(_HOST, "Findings", end_us)
+            yield mark | {"cat": "finding", "name": rule, "args": _given(facts | words)}
 
 
 def _work(view: Overview, tracks: _Tracks) -> Iterator[Event]:
@@ -111,7 +107,7 @@ def _lifetimes(view: Overview) -> Iterator[Event]:
         span = {
             "cat": "buffer",
             "name": buffer.name or f"{buffer.kind} buffer",
-            "id": hex(number),
+            "id2": {"local": hex(number)},  # A plain `id` is global, and leaves its group.
             "pid": _MEMORY,
             "tid": 0,
         }
