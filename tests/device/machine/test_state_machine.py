@@ -106,6 +106,8 @@ class Machine(RuleBasedStateMachine):
         ]
         for use in 2 * [*uses, self.map, self.share_or_tell_fastrpc, self.acquire, self.copy]:
             use()
+        for user in self.model.holding("registration")[:1]:  # Chance seldom frees what is in use.
+            self.delete_thing(user.pins[0])
 
     @rule()
     def alloc(self):
@@ -284,15 +286,18 @@ class Machine(RuleBasedStateMachine):
 
     def delete_one(self, kind):
         for thing in self.pick(kind) or ():
-            broken, caller = self.model.bad_delete(thing), self.chance.choice([None] * 5 + ["b"])
-            if (
-                thing.alive
-                and caller not in (None, thing.process)
-                and thing.kind not in ("model", "fault")
-            ):
-                broken = {"wrong-process"}
-            if self.call(of_kind(Delete, thing.kind), broken, caller, id=thing.id):
-                self.model.end(thing)
+            self.delete_thing(thing)
+
+    def delete_thing(self, thing):
+        broken, caller = self.model.bad_delete(thing), self.chance.choice([None] * 5 + ["b"])
+        if (
+            thing.alive
+            and caller not in (None, thing.process)
+            and thing.kind not in ("model", "fault")
+        ):
+            broken = {"wrong-process"}
+        if self.call(of_kind(Delete, thing.kind), broken, caller, id=thing.id):
+            self.model.end(thing)
 
     @rule()
     def inject(self):
@@ -368,8 +373,9 @@ def tensor(buffer, offset):
 
 
 def test_a_device_behaves_as_its_plain_model():
-    limits = {"max_examples": 15, "stateful_step_count": 40, "phases": [Phase.generate]}
+    limits = {"max_examples": 18, "stateful_step_count": 60, "phases": [Phase.generate]}
     run_machine(Machine, settings=settings(suppress_health_check=list(HealthCheck), **limits))
     changing = {name for name, call in CALLS.items() if not call.inspects} - {"close"}
     assert changing - set(made) == set()
-    assert {"use-after-free", "double-free", "stale-after-restart", "dma-in-flight"} <= set(made)
+    lifetimes = {"use-after-free", "double-free", "free-while-in-use", "stale-after-restart"}
+    assert lifetimes | {"wrong-process", "dma-in-flight", "uninitialized-read"} <= set(made)
