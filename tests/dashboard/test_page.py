@@ -181,12 +181,17 @@ def test_calls_that_take_no_time_are_spread_by_their_order(page, watched):
     assert picture_of(page.locator("canvas")) == shown
 
 
-def test_a_zoomed_timeline_starts_afresh_at_a_reset(page, watched):
+def zoomed_on_the_scene(page, watched, first_key):
     scene.play(watched)
     expect(page.locator("#summary")).to_contain_text("2 errors")
     canvas = page.locator("canvas")
-    for key in "End", "+", "+":
+    for key in first_key, "+", "+":
         canvas.press(key)
+    return canvas
+
+
+def test_a_zoomed_timeline_starts_afresh_at_a_reset(page, watched):
+    canvas = zoomed_on_the_scene(page, watched, "End")
     watched.reset()
     watched.advance_clock(100_000)
     expect(page.locator("#timeline .note")).to_have_text("2 calls")
@@ -196,11 +201,7 @@ def test_a_zoomed_timeline_starts_afresh_at_a_reset(page, watched):
 
 
 def test_it_says_when_calls_are_too_old_to_show(page, watched):
-    scene.play(watched)
-    expect(page.locator("#summary")).to_contain_text("2 errors")
-    canvas = page.locator("canvas")
-    for key in "Home", "+", "+":
-        canvas.press(key)
+    canvas = zoomed_on_the_scene(page, watched, "Home")
     for _ in range(2000):
         watched.advance_clock(1)
     expect(page.locator("#summary")).to_contain_text("none spent on copies in the latest 2,000")

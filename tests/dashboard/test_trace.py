@@ -67,7 +67,8 @@ def test_a_trace_has_every_call_finding_and_buffer():
         events, journal = checked(dev.trace()), dev.journal()
     calls = slices(events, "process main") + slices(events, "process camera")
     assert sorted(call["args"]["seq"] for call in calls) == [entry.seq for entry in journal]
-    marks = [mark["name"] for mark in slices(events, "Findings", "i")]
+    assert slices(events, "Findings", "i") == of_phase(events, "i")
+    marks = [mark["name"] for mark in of_phase(events, "i")]
     assert marks == [rule for entry in journal for rule in entry.rules]
     assert {"frame", "crop", "tile 5"} <= {span["name"] for span in of_phase(events, "b")}
     assert all(slices(events, unit) for unit in ("FastRPC", "DMA", "HVX", "HMX", "CPU fallback"))

@@ -33,7 +33,7 @@ def test_forked_children_never_get_each_others_answers(url):
 
 def test_a_view_after_a_servers_restart_is_not_of_the_old_pages(tmp_path):
     with serving(tmp_path) as first:
-        dev = htpsim.connect(f"unix://{first.socket}", device="default")
+        dev = htpsim.connect(first.socket_url, device="default")
         old = dev.alloc(4)
         old.array[:] = 1
     with pytest.raises(ConnectionError):
