@@ -18,9 +18,9 @@ from pydantic import (
     model_validator,
 )
 
+from htpsim_device.core.api.base_models import Request
 from htpsim_device.core.limits import Limits
-from htpsim_device.core.records import Request
-from htpsim_device.core.wording import GIB, MIB
+from htpsim_device.core.reporting.format import GIB, MIB
 
 _Seconds = Annotated[float, Field(gt=0, le=10**9)]
 

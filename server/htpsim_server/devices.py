@@ -11,18 +11,18 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Self
 
 from htpsim_device.control.calls import Close
-from htpsim_device.core.calls import Call, Caller, Reply, ReplyT
-from htpsim_device.core.errors import DeviceError, NotFound
-from htpsim_device.core.findings import Finding
+from htpsim_device.core.api.calls import Call, Caller, Reply, ReplyT
+from htpsim_device.core.api.errors import DeviceError, NotFound
+from htpsim_device.core.reporting.findings import Finding
 from htpsim_device.device import SimulatedDevice
 from htpsim_device.kernels.definition import KernelDefinition
 from htpsim_device.profiles.spec import DeviceSpec
 from htpsim_server.config import ServiceLimits
 from htpsim_server.logs import log
-from htpsim_server.messages import DeviceInfo
 from htpsim_server.metrics import Metrics
+from htpsim_server.protocol.messages import DeviceInfo
+from htpsim_server.protocol.routes import DEVICES_PATH
 from htpsim_server.quotas import DevicePages, PageBudget, Quota
-from htpsim_server.routes import DEVICES_PATH
 from htpsim_server.workers.engine import WorkerEngine
 from htpsim_server.workers.pool import WorkerPool
 

@@ -5,11 +5,11 @@ import resource
 import threading
 import weakref
 
-from htpsim_device.core.errors import LimitExceeded
+from htpsim_device.core.api.errors import LimitExceeded
 from htpsim_device.core.limits import limit_option
 from htpsim_device.memory.pages import Pages
 from htpsim_server.config import ServiceLimits
-from htpsim_server.messages import ServerFull
+from htpsim_server.protocol.messages import ServerFull
 
 
 class Quota:

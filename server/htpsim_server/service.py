@@ -12,15 +12,15 @@ from dataclasses import replace
 
 import uvicorn
 
-from htpsim_device.core.errors import InvalidRequest
-from htpsim_device.kernels.library import load_kernels
+from htpsim_device.core.api.errors import InvalidRequest
+from htpsim_device.kernels.discovery import load_kernels
 from htpsim_server import logs
-from htpsim_server.app import create_app
 from htpsim_server.config import ServerConfig
 from htpsim_server.devices import Devices
-from htpsim_server.http_protocol import HttpProtocol
 from htpsim_server.quotas import allow_many_open_files
-from htpsim_server.socket_server import SocketServer
+from htpsim_server.rest.app import create_app
+from htpsim_server.rest.uvicorn_protocol import HttpProtocol
+from htpsim_server.unix.server import SocketServer
 
 _GRACE_SECONDS = 5
 _POLL_SECONDS = 0.05

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 import htpsim
-from htpsim_device.replay.files import read_journal
+from htpsim_device.replay.journal_file import read_journal
 from htpsim_device.replay.replayer import replay
 from htpsim_server.dashboard.page import report_page
 from tests.benchmarks.timing import beside

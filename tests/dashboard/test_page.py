@@ -7,7 +7,7 @@ from typer.testing import CliRunner
 
 import htpsim
 from htpsim.cli.main import app
-from htpsim_device.replay.files import read_journal
+from htpsim_device.replay.journal_file import read_journal
 from tests.dashboard import scene
 from tests.support import KIB, MIB, ROOT, declared, next_line, refused, registered, serving
 

@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 
 import htpsim
-from htpsim_device.core.catalogue import RULES
+from htpsim_device.core.reporting.catalogue import RULES
 from tests.docs.pages import printed_by
 from tests.native import building
 from tests.support import ROOT

@@ -2,7 +2,7 @@
 
 import pytest
 
-from htpsim_device.core.catalogue import RULES
+from htpsim_device.core.reporting.catalogue import RULES
 from tests.docs import rules_page
 from tests.support import rules
 

@@ -9,10 +9,10 @@ from pydantic.warnings import UnsupportedFieldAttributeWarning
 
 import htpsim
 from htpsim.cli.main import app
-from htpsim_device.core.catalogue import RULES
-from htpsim_server.app import create_app
+from htpsim_device.core.reporting.catalogue import RULES
 from htpsim_server.config import ServerConfig
 from htpsim_server.devices import Devices
+from htpsim_server.rest.app import create_app
 
 PINNED = Path(__file__).with_name("pinned.txt")
 _WORDING = {"description", "summary", "title", "tags", "version", "links", "examples"}

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import htpsim
 from htpsim_device.native.calls import NATIVE_CALLS
-from htpsim_device.native.index import AddressIndex
+from htpsim_device.native.process.address_index import AddressIndex
 from tests.server.probes import RawSocket
 
 HANDLE, ADDRESS = 0x4854_0001, 0x10000

@@ -7,7 +7,7 @@ import pytest
 
 from htpsim.native.library import NAME, SYMBOLS, built_library
 from htpsim_device.control.calls import Inject
-from htpsim_device.kernels.library import load_kernels
+from htpsim_device.kernels.discovery import load_kernels
 from tests.native.building import (
     NATIVE_EXAMPLES,
     PROGRAMS,

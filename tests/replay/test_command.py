@@ -5,8 +5,8 @@ import pytest
 from typer.testing import CliRunner
 
 from htpsim.cli.main import app
-from htpsim_device.control.view_calls import SaveJournal
-from htpsim_device.core.calls import Caller
+from htpsim_device.control.views.calls import SaveJournal
+from htpsim_device.core.api.calls import Caller
 from htpsim_device.core.limits import Limits
 from htpsim_device.device import SimulatedDevice
 from htpsim_device.memory.calls import Alloc

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import htpsim
-from htpsim_device.replay.files import read_journal
+from htpsim_device.replay.journal_file import read_journal
 from htpsim_device.replay.replayer import replay
 from tests.replay import story
 from tests.support import MIB, declared, filled, node, port, refused, room, rules, unary

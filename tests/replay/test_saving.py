@@ -3,7 +3,7 @@ import json
 
 import numpy as np
 
-from htpsim_device.core.journal import digest
+from htpsim_device.core.reporting.journal import digest
 from tests.support import MIB, node, onnx_model, port, refused, rules
 
 SECRET = np.frombuffer(b"top secret bytes", "float32")

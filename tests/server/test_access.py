@@ -9,11 +9,11 @@ import pytest
 from fastapi.testclient import TestClient
 
 import htpsim
-from htpsim_server.app import create_app
 from htpsim_server.config import ServerConfig
 from htpsim_server.devices import Devices, HostedDevice
-from htpsim_server.messages import OWN_FAULT
-from htpsim_server.socket_server import SocketServer
+from htpsim_server.protocol.messages import OWN_FAULT
+from htpsim_server.rest.app import create_app
+from htpsim_server.unix.server import SocketServer
 from tests.support import serving
 
 TOKEN = "sésame"

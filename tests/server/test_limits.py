@@ -13,8 +13,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import htpsim
-from htpsim_server.messages import ServerFull
-from htpsim_server.nesting import require_shallow
+from htpsim_server.protocol.json_depth import require_shallow
+from htpsim_server.protocol.messages import ServerFull
 from tests.server.probes import RawSocket, eventually, metric
 from tests.support import KIB, MIB, node, port, refused, registered, serving, unary
 

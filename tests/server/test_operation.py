@@ -17,7 +17,7 @@ from htpsim.cli.main import app
 from htpsim_device.core.limits import limit_option
 from htpsim_server import service
 from htpsim_server.config import ServiceLimits
-from htpsim_server.messages import STOPPING
+from htpsim_server.protocol.messages import STOPPING
 from tests.server.probes import eventually, metric, samples
 from tests.support import GIB, MIB, ROOT, refused, registered, run_python, serving, unary
 

@@ -5,8 +5,8 @@ import socket
 import httpx2
 import pytest
 
-from htpsim_server.http_protocol import MAX_HEAD_BYTES
-from htpsim_server.routes import ROUTES
+from htpsim_server.protocol.routes import ROUTES
+from htpsim_server.rest.uvicorn_protocol import MAX_HEAD_BYTES
 from tests.support import node, port
 
 

@@ -14,7 +14,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import htpsim
-from htpsim_server.routes import SOCKET_CALLS
+from htpsim_server.protocol.routes import SOCKET_CALLS
 from tests.server.probes import RawSocket, descriptors, eventually, metric
 from tests.support import registered, serving, unary
 

@@ -13,7 +13,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from htpsim_device.core.rules import ASSUMED
+from htpsim_device.core.reporting.rules import ASSUMED
 from htpsim_device.profiles.accuracy import FITTED
 from htpsim_device.profiles.files import find_profile
 from tools.cost_model.published import Latency, Rates

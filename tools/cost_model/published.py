@@ -9,10 +9,10 @@ from htpsim_device.core.limits import Limits
 from htpsim_device.profiles.files import find_profile
 from htpsim_device.qnn.compiler.analysis import analysed
 from htpsim_device.qnn.compiler.compile import Compilation, Options
-from htpsim_device.qnn.compiler.cost import Workload, timed
-from htpsim_device.qnn.compiler.model import OnnxModel
 from htpsim_device.qnn.compiler.network import Network
-from htpsim_device.qnn.ports import Dimensions
+from htpsim_device.qnn.compiler.planning.cost import Workload, timed
+from htpsim_device.qnn.compiler.reading.model import OnnxModel
+from htpsim_device.qnn.graphs.ports import Dimensions
 from tools.cost_model.networks import NETWORKS
 from tools.cost_model.sketch import Sketch
 

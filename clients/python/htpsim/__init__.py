@@ -9,18 +9,18 @@ from htpsim.qnn import Context, Graph, Registration, RunResult
 from htpsim.testing.checked import CheckedDevice
 from htpsim.testing.sweeps import SweepPoint, SweepReport, sweep
 from htpsim.vtcm import Copy, Reservation
-from htpsim_device.core.errors import (
+from htpsim_device.core.api.errors import (
     DeviceError,
     InvalidRequest,
     LimitExceeded,
     NotFound,
     RuleBroken,
 )
-from htpsim_device.core.findings import Finding
+from htpsim_device.core.reporting.findings import Finding
 from htpsim_device.kernels.definition import KernelDefinition, kernel
 from htpsim_device.kernels.dsp import Dsp, DspCopy
 from htpsim_device.kernels.tensor import DspTensor, Tile
-from htpsim_server.messages import AccessDenied
+from htpsim_server.protocol.messages import AccessDenied
 
 __all__ = [
     "AccessDenied",

@@ -9,9 +9,9 @@ from htpsim.device import Device, ProfileLike, device_spec
 from htpsim.link import Link
 from htpsim.transports import Transport
 from htpsim_device.control.calls import Close
-from htpsim_device.core.calls import Caller
-from htpsim_device.core.errors import InvalidRequest
-from htpsim_device.core.rules import Mode
+from htpsim_device.core.api.calls import Caller
+from htpsim_device.core.api.errors import InvalidRequest
+from htpsim_device.core.reporting.rules import Mode
 from htpsim_device.profiles.files import DEFAULT_PROFILE
 from htpsim_device.profiles.spec import DeviceSpec
 

@@ -19,12 +19,12 @@ from htpsim.memory import Buffer, Tensor, tensor_ref
 from htpsim.qnn import Context
 from htpsim.vtcm import Copy, CopyOptions, Reservation
 from htpsim_device.control import calls as control
-from htpsim_device.control.view_calls import GetTrace, SaveJournal
-from htpsim_device.core.errors import InvalidRequest, NotFound
-from htpsim_device.core.fields import MAX_NAME_CHARACTERS
-from htpsim_device.core.findings import Finding
-from htpsim_device.core.journal import JournalEntry
-from htpsim_device.core.rules import Mode, Severity
+from htpsim_device.control.views.calls import GetTrace, SaveJournal
+from htpsim_device.core.api.errors import InvalidRequest, NotFound
+from htpsim_device.core.api.fields import MAX_NAME_CHARACTERS
+from htpsim_device.core.reporting.findings import Finding
+from htpsim_device.core.reporting.journal import JournalEntry
+from htpsim_device.core.reporting.rules import Mode, Severity
 from htpsim_device.fastrpc.calls import OpenSession
 from htpsim_device.kernels.calls import OpenKernel
 from htpsim_device.kernels.definition import KernelDefinition

@@ -3,8 +3,8 @@
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, cast
 
 from htpsim.link import Link
-from htpsim_device.core.calls import Delete, Get, InfoT
-from htpsim_device.core.findings import Finding
+from htpsim_device.core.api.calls import Delete, Get, InfoT
+from htpsim_device.core.reporting.findings import Finding
 
 
 class Handle(Generic[InfoT]):

@@ -9,9 +9,9 @@ from typing import ParamSpec
 from pydantic import ValidationError
 
 from htpsim.transports import Transport
-from htpsim_device.core.calls import Call, Caller, ReplyT
-from htpsim_device.core.errors import DeviceError, InvalidRequest, NotFound
-from htpsim_device.core.sites import site_outside
+from htpsim_device.core.api.calls import Call, Caller, ReplyT
+from htpsim_device.core.api.errors import DeviceError, InvalidRequest, NotFound
+from htpsim_device.core.reporting.call_sites import site_outside
 
 FieldsT = ParamSpec("FieldsT")
 

@@ -10,11 +10,11 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 from pydantic import ValidationError
 
 from htpsim.handle import Handle
-from htpsim_device.core.errors import InvalidRequest
-from htpsim_device.core.findings import Finding
+from htpsim_device.core.api.errors import InvalidRequest
+from htpsim_device.core.reporting.findings import Finding
 from htpsim_device.fastrpc.calls import DeregisterFastrpc, KnownRange, RegisterFastrpc
 from htpsim_device.memory import calls
-from htpsim_device.memory.arrays import converted
+from htpsim_device.memory.convert import converted
 from htpsim_device.memory.pages import Pages
 
 ShapeLike = Sequence[int] | int

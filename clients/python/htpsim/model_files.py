@@ -3,9 +3,9 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from htpsim_device.core.errors import InvalidRequest, LimitExceeded
-from htpsim_device.core.fields import MAX_NAME_CHARACTERS
-from htpsim_device.core.wording import GIB, exact
+from htpsim_device.core.api.errors import InvalidRequest, LimitExceeded
+from htpsim_device.core.api.fields import MAX_NAME_CHARACTERS
+from htpsim_device.core.reporting.format import GIB, exact
 
 if TYPE_CHECKING:
     from onnx import TensorProto
@@ -31,7 +31,7 @@ def read_model(path: Path) -> bytes:
 
 
 def _with_external_data(path: Path, raw: bytes) -> bytes:
-    from htpsim_device.qnn.compiler.model import external_tensors, parse, stored_bytes
+    from htpsim_device.qnn.compiler.reading.model import external_tensors, parse, stored_bytes
 
     model = parse(raw)
     external = external_tensors(model)
@@ -45,7 +45,7 @@ def embed(tensor: "TensorProto", model_path: Path) -> None:
     """Move a tensor's external data into it."""
     from onnx.external_data_helper import ExternalDataInfo
 
-    from htpsim_device.qnn.compiler.model import stored_bytes
+    from htpsim_device.qnn.compiler.reading.model import stored_bytes
 
     try:
         where = ExternalDataInfo(tensor)

@@ -13,9 +13,10 @@ from htpsim.handle import Handle
 from htpsim.link import Link
 from htpsim.memory import Buffer, ShapeLike, Tensor
 from htpsim.model_files import model_name, read_model
-from htpsim_device.core.errors import InvalidRequest
-from htpsim_device.qnn import calls, graph_calls
-from htpsim_device.qnn.plan import Plan
+from htpsim_device.core.api.errors import InvalidRequest
+from htpsim_device.qnn import calls
+from htpsim_device.qnn.graphs import calls as graph_calls
+from htpsim_device.qnn.graphs.plan import Plan
 
 Spec = Mapping[str, Any]  # A JSON object of the REST API, such as `{name, dtype, shape}`.
 Binding = Tensor | ArrayLike | Spec

@@ -9,7 +9,7 @@ import pytest
 
 if TYPE_CHECKING:
     from htpsim import CheckedDevice
-    from pytest_htpsim.trial import Trial
+    from pytest_htpsim.device_check import Trial
 
 _TRIAL: pytest.StashKey[Trial] = pytest.StashKey()
 
@@ -55,7 +55,7 @@ def _htp_profile(request: pytest.FixtureRequest) -> object:
 @pytest.fixture
 def htp(request: pytest.FixtureRequest, _htp_profile: object) -> Iterator[CheckedDevice]:
     """A fresh simulated device. The test fails on any error that it did not expect or allow."""
-    from pytest_htpsim.trial import Trial
+    from pytest_htpsim.device_check import Trial
 
     options = _marked(request.node)
     named = options.pop("profile", None) or request.config.getoption("htp_profile")

@@ -4,13 +4,13 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from htpsim_device.core.calls import Call, Create, Delete, Get, Info, ListAll, Reply
-from htpsim_device.core.fields import MAX_NUMBER, Id, Name, Positive, QueryNatural
-from htpsim_device.core.findings import Finding
-from htpsim_device.core.journal import JournalEntry
-from htpsim_device.core.kinds import Kind
-from htpsim_device.core.records import Record
-from htpsim_device.core.rules import Severity
+from htpsim_device.core.api.base_models import Record
+from htpsim_device.core.api.calls import Call, Create, Delete, Get, Info, ListAll, Reply
+from htpsim_device.core.api.fields import MAX_NUMBER, Id, Name, Positive, QueryNatural
+from htpsim_device.core.api.kinds import Kind
+from htpsim_device.core.reporting.findings import Finding
+from htpsim_device.core.reporting.journal import JournalEntry
+from htpsim_device.core.reporting.rules import Severity
 from htpsim_device.core.settings import Settings
 from htpsim_device.fastrpc.calls import AddressSpaceUse
 from htpsim_device.vtcm.calls import VtcmUse

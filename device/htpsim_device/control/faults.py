@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from htpsim_device.control.calls import FaultInfo, Inject
-from htpsim_device.core import catalogue
-from htpsim_device.core.calls import Call, handles
-from htpsim_device.core.findings import Violation
-from htpsim_device.core.kinds import Kind
-from htpsim_device.core.objects import DeviceObject
-from htpsim_device.core.records import Request
-from htpsim_device.core.state import Core
+from htpsim_device.core.api.base_models import Request
+from htpsim_device.core.api.calls import Call, handles
+from htpsim_device.core.api.kinds import Kind
+from htpsim_device.core.core import Core
+from htpsim_device.core.objects.base import DeviceObject
+from htpsim_device.core.reporting import catalogue
+from htpsim_device.core.reporting.findings import Violation
 from htpsim_device.fastrpc.sessions import Session, Sessions
 from htpsim_device.qnn.registrations import Registration
 

@@ -13,14 +13,14 @@ from htpsim_device.control.calls import (
     MemoryUse,
     Stats,
 )
-from htpsim_device.core.calls import Get, Info, ListAll, handles
-from htpsim_device.core.findings import Finding
-from htpsim_device.core.journal import JournalEntry
-from htpsim_device.core.kinds import Kind
-from htpsim_device.core.state import Core
+from htpsim_device.core.api.calls import Get, Info, ListAll, handles
+from htpsim_device.core.api.kinds import Kind
+from htpsim_device.core.core import Core
+from htpsim_device.core.reporting.findings import Finding
+from htpsim_device.core.reporting.journal import JournalEntry
 from htpsim_device.fastrpc.sessions import Sessions
 from htpsim_device.memory.host import HostMemory
-from htpsim_device.vtcm.arbiter import Vtcm
+from htpsim_device.vtcm.manager import Vtcm
 
 
 class Inspection:

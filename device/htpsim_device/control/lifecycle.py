@@ -2,14 +2,14 @@
 
 from htpsim_device.control.calls import AdvanceClock, Close, ExitProcess, Reset, Restart, Time
 from htpsim_device.control.inspection import Inspection
-from htpsim_device.core.calls import Delete, Reply, handles
-from htpsim_device.core.errors import NotFound
-from htpsim_device.core.state import Core, Traffic
-from htpsim_device.core.wording import quoted
+from htpsim_device.core.api.calls import Delete, Reply, handles
+from htpsim_device.core.api.errors import NotFound
+from htpsim_device.core.core import Core, Traffic
+from htpsim_device.core.reporting.format import quoted
 from htpsim_device.fastrpc.sessions import Sessions
 from htpsim_device.memory.calls import Alloc, BufferInfo
 from htpsim_device.memory.host import HostMemory
-from htpsim_device.vtcm.arbiter import Vtcm
+from htpsim_device.vtcm.manager import Vtcm
 from htpsim_device.vtcm.pools import Wish
 from htpsim_device.vtcm.reservation import Reservation
 

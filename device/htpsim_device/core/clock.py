@@ -1,6 +1,6 @@
 """Virtual time. No call sleeps, and every duration is an estimate."""
 
-from htpsim_device.core.fields import ELEMENT_BYTES
+from htpsim_device.core.api.fields import ELEMENT_BYTES
 from htpsim_device.core.settings import Settings
 
 

@@ -7,12 +7,12 @@ from typing import Any, cast
 
 from pydantic_core import to_json
 
-from htpsim_device.core.calls import Call, Caller, Info, Reply, ReplyT
-from htpsim_device.core.errors import InvalidRequest, NotFound, RuleBroken
-from htpsim_device.core.findings import Violation
-from htpsim_device.core.frame import Frame
-from htpsim_device.core.journal import Row, digest
-from htpsim_device.core.state import Core
+from htpsim_device.core.api.calls import Call, Caller, Info, Reply, ReplyT
+from htpsim_device.core.api.errors import InvalidRequest, NotFound, RuleBroken
+from htpsim_device.core.call_context import Frame
+from htpsim_device.core.core import Core
+from htpsim_device.core.reporting.findings import Violation
+from htpsim_device.core.reporting.journal import Row, digest
 
 Handler = Callable[[Any], Any]
 

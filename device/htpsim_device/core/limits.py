@@ -2,10 +2,10 @@
 
 from pydantic import Field, PositiveInt
 
-from htpsim_device.core.errors import LimitExceeded
-from htpsim_device.core.fields import MAX_RANK
-from htpsim_device.core.records import Request
-from htpsim_device.core.wording import GIB, MIB
+from htpsim_device.core.api.base_models import Request
+from htpsim_device.core.api.errors import LimitExceeded
+from htpsim_device.core.api.fields import MAX_RANK
+from htpsim_device.core.reporting.format import GIB, MIB
 
 
 def limit_option(field: str) -> str:

@@ -4,9 +4,9 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from htpsim_device.core.fields import Flag, Name, Natural, Positive
-from htpsim_device.core.records import Request
-from htpsim_device.core.wording import GIB, KIB, MIB
+from htpsim_device.core.api.base_models import Request
+from htpsim_device.core.api.fields import Flag, Name, Natural, Positive
+from htpsim_device.core.reporting.format import GIB, KIB, MIB
 
 ARCH_PATTERN = r"^v[0-9]{2,3}$"
 _Rate = Annotated[float, Field(strict=True, ge=1, le=1e9)]

@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from htpsim_device.core.objects import DeviceObject
+from htpsim_device.core.objects.base import DeviceObject
 from htpsim_device.core.settings import Settings
 from htpsim_device.fastrpc.calls import AddressSpaceUse
 from htpsim_device.memory.buffer import Buffer

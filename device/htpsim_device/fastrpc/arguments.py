@@ -2,14 +2,14 @@
 
 from dataclasses import dataclass
 
-from htpsim_device.core import catalogue
-from htpsim_device.core.findings import Violation
-from htpsim_device.core.frame import Role
-from htpsim_device.core.state import Core
-from htpsim_device.core.wording import exact, plural
+from htpsim_device.core.call_context import Role
+from htpsim_device.core.core import Core
+from htpsim_device.core.reporting import catalogue
+from htpsim_device.core.reporting.findings import Violation
+from htpsim_device.core.reporting.format import exact, plural
 from htpsim_device.fastrpc.calls import ArgumentInfo
 from htpsim_device.fastrpc.mappings import Mapping, Mappings
-from htpsim_device.fastrpc.registry import Entry, Registry
+from htpsim_device.fastrpc.registered_ranges import Entry, Registry
 from htpsim_device.fastrpc.sessions import Session
 from htpsim_device.memory.buffer import Buffer
 from htpsim_device.memory.calls import TensorRef

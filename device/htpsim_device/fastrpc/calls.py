@@ -4,10 +4,10 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field
 
-from htpsim_device.core.calls import Call, Create, Delete, Get, Info, ListAll, Reply
-from htpsim_device.core.fields import Id, Natural, Positive, QueryNatural
-from htpsim_device.core.kinds import Kind
-from htpsim_device.core.records import Record
+from htpsim_device.core.api.base_models import Record
+from htpsim_device.core.api.calls import Call, Create, Delete, Get, Info, ListAll, Reply
+from htpsim_device.core.api.fields import Id, Natural, Positive, QueryNatural
+from htpsim_device.core.api.kinds import Kind
 
 
 def _short_name(value: object) -> object:

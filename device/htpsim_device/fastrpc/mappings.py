@@ -3,12 +3,12 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from htpsim_device.core import catalogue
-from htpsim_device.core.calls import handles
-from htpsim_device.core.findings import Violation
-from htpsim_device.core.kinds import Kind
-from htpsim_device.core.objects import DeviceObject
-from htpsim_device.core.state import Core
+from htpsim_device.core.api.calls import handles
+from htpsim_device.core.api.kinds import Kind
+from htpsim_device.core.core import Core
+from htpsim_device.core.objects.base import DeviceObject
+from htpsim_device.core.reporting import catalogue
+from htpsim_device.core.reporting.findings import Violation
 from htpsim_device.fastrpc.address_space import Claim
 from htpsim_device.fastrpc.calls import Map, MapFlagName, MappingInfo
 from htpsim_device.fastrpc.sessions import Session, Sessions

@@ -4,18 +4,18 @@ import contextlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from htpsim_device.core import catalogue
-from htpsim_device.core.findings import Violation
-from htpsim_device.core.objects import DeviceObject
-from htpsim_device.core.state import Core
-from htpsim_device.core.wording import exact
+from htpsim_device.core.core import Core
+from htpsim_device.core.objects.base import DeviceObject
+from htpsim_device.core.reporting import catalogue
+from htpsim_device.core.reporting.findings import Violation
+from htpsim_device.core.reporting.format import exact
 from htpsim_device.fastrpc.address_space import Claim
 from htpsim_device.fastrpc.arguments import Argument, Resolver
 from htpsim_device.fastrpc.mappings import Mappings
 from htpsim_device.fastrpc.packet import Packet, lay_out
-from htpsim_device.fastrpc.registry import Registry
+from htpsim_device.fastrpc.registered_ranges import Registry
 from htpsim_device.fastrpc.sessions import Session, Sessions
-from htpsim_device.memory import holders
+from htpsim_device.memory import usage_table
 from htpsim_device.memory.buffer import Buffer, Layout
 from htpsim_device.memory.hazards import Agent, Use
 from htpsim_device.memory.host import HostMemory
@@ -155,7 +155,7 @@ def _hidden_copy(callee: DeviceObject, copied: Sequence[Argument]) -> Violation:
     return Violation(
         catalogue.HIDDEN_COPY,
         f"a call to {callee} copies {exact(copied_bytes)}:"
-        + holders.table((each.copied_bytes, f"{each}: {each.reason}") for each in copied),
+        + usage_table.table((each.copied_bytes, f"{each}: {each.reason}") for each in copied),
         callee,
         *buffers,
         hint=" ".join(ways),

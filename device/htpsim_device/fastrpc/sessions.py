@@ -3,16 +3,16 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from htpsim_device.core import catalogue
-from htpsim_device.core.calls import handles
-from htpsim_device.core.findings import Violation
-from htpsim_device.core.kinds import Kind
-from htpsim_device.core.objects import DeviceObject
-from htpsim_device.core.state import Core
-from htpsim_device.core.wording import plural
+from htpsim_device.core.api.calls import handles
+from htpsim_device.core.api.kinds import Kind
+from htpsim_device.core.core import Core
+from htpsim_device.core.objects.base import DeviceObject
+from htpsim_device.core.reporting import catalogue
+from htpsim_device.core.reporting.findings import Violation
+from htpsim_device.core.reporting.format import plural
 from htpsim_device.fastrpc.address_space import AddressSpace, Claim, NoRoom
 from htpsim_device.fastrpc.calls import OpenSession, SessionInfo
-from htpsim_device.fastrpc.exhaustion import exhausted
+from htpsim_device.fastrpc.violations import exhausted
 
 
 @dataclass(eq=False, repr=False, kw_only=True)

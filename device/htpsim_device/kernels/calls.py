@@ -5,10 +5,10 @@ from typing import Annotated
 from pydantic import AfterValidator, Field, JsonValue
 from pydantic_core import to_json
 
-from htpsim_device.core.calls import Call, Create, Delete, Get, Info, ListAll, Reply
-from htpsim_device.core.fields import Id, Name, NumpyInteger
-from htpsim_device.core.kinds import Kind
-from htpsim_device.core.records import Record
+from htpsim_device.core.api.base_models import Record
+from htpsim_device.core.api.calls import Call, Create, Delete, Get, Info, ListAll, Reply
+from htpsim_device.core.api.fields import Id, Name, NumpyInteger
+from htpsim_device.core.api.kinds import Kind
 from htpsim_device.fastrpc.calls import ArgumentInfo
 from htpsim_device.memory.calls import TensorInfo, TensorRef
 

@@ -9,8 +9,8 @@ from typing import Any
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
 
-from htpsim_device.core.errors import InvalidRequest
-from htpsim_device.core.fields import MAX_NAME_CHARACTERS
+from htpsim_device.core.api.errors import InvalidRequest
+from htpsim_device.core.api.fields import MAX_NAME_CHARACTERS
 from htpsim_device.kernels.calls import KernelDescription, Parameter
 
 Constants = Mapping[str, NDArray[Any]]

@@ -6,22 +6,23 @@ from typing import Any
 from numpy.typing import DTypeLike
 from pydantic import ValidationError
 
-from htpsim_device.core import catalogue, lifetimes
-from htpsim_device.core.errors import InvalidRequest
-from htpsim_device.core.findings import Violation
-from htpsim_device.core.objects import Remains
-from htpsim_device.core.timeline import Unit
-from htpsim_device.core.wording import listing
+from htpsim_device.core.api.errors import InvalidRequest
+from htpsim_device.core.objects import violations as lifetime_violations
+from htpsim_device.core.objects.base import Remains
+from htpsim_device.core.reporting import catalogue
+from htpsim_device.core.reporting.findings import Violation
+from htpsim_device.core.reporting.format import listing
+from htpsim_device.core.reporting.timeline import Unit
 from htpsim_device.fastrpc.address_space import Claim
-from htpsim_device.kernels.handle import Kernel, Machine
-from htpsim_device.kernels.steps import Step
+from htpsim_device.kernels.attribution import Step
+from htpsim_device.kernels.kernel import Kernel, Machine
 from htpsim_device.kernels.tensor import DspTensor, ShapeLike, Tile, dtype_name, shape_of
 from htpsim_device.memory.buffer import Buffer
 from htpsim_device.memory.region import Tensor, tensor_bytes
 from htpsim_device.vtcm.calls import CopyShape
+from htpsim_device.vtcm.dma.engine import Copy, too_early, unfinished_copies
 from htpsim_device.vtcm.pools import Wish
 from htpsim_device.vtcm.reservation import Reservation
-from htpsim_device.vtcm.transfer import Copy, too_early, unfinished_copies
 
 
 class DspCopy:
@@ -118,7 +119,9 @@ class Dsp:
                 raise self._not_mapped(int(fd))
             buffer = mapping.buffer
             if buffer.remains:
-                self.core.report(lifetimes.used_after_end(buffer.remains, case="still-mapped"))
+                self.core.report(
+                    lifetime_violations.used_after_end(buffer.remains, case="still-mapped")
+                )
             # A delayed mapping takes its addresses only now.
             self._cleanup.callback(machine.sessions.charge(session, [Claim.for_buffer(buffer)]))
         return DspTensor(self, Tensor(buffer, 0, "uint8", (buffer.size_bytes,)))
@@ -149,7 +152,7 @@ class Dsp:
 
     def free(self, tile: Buffer) -> None:
         if tile.remains:
-            self.core.report(lifetimes.deleted_after_end(tile.remains))
+            self.core.report(lifetime_violations.deleted_after_end(tile.remains))
             return
         for copy in unfinished_copies(tile):
             self.core.report(too_early(copy, f"{tile.with_origin} is freed", tile))

@@ -4,16 +4,16 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from htpsim_device.core.calls import handles
-from htpsim_device.core.errors import InvalidRequest, LimitExceeded, RuleBroken
-from htpsim_device.core.frame import Passage
-from htpsim_device.core.wording import listing, plural
+from htpsim_device.core.api.calls import handles
+from htpsim_device.core.api.errors import InvalidRequest, LimitExceeded, RuleBroken
+from htpsim_device.core.call_context import Passage
+from htpsim_device.core.reporting.format import listing, plural
 from htpsim_device.fastrpc.arguments import Argument
 from htpsim_device.fastrpc.marshalling import Marshaller
-from htpsim_device.kernels import steps
+from htpsim_device.kernels import attribution
 from htpsim_device.kernels.calls import Invoke, Invoked
 from htpsim_device.kernels.dsp import Dsp
-from htpsim_device.kernels.handle import Kernel, Machine
+from htpsim_device.kernels.kernel import Kernel, Machine
 from htpsim_device.kernels.tensor import DspTensor
 from htpsim_device.memory.hazards import Agent, Use
 from htpsim_device.memory.region import Tensor
@@ -105,7 +105,7 @@ class Invoker:
         except (RuleBroken, LimitExceeded, KeyboardInterrupt):
             raise
         except BaseException as error:
-            crash = steps.crash(self._core, definition, error, handle, handle.session)
+            crash = attribution.crash(self._core, definition, error, handle, handle.session)
             dsp.end()
             self._machine.sessions.kill(handle.session, f"{handle} crashed", noticed=True)
             raise crash from None

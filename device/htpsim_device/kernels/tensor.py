@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any, Self, SupportsIndex, cast
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from htpsim_device.core import lifetimes
-from htpsim_device.core.errors import InvalidRequest
-from htpsim_device.core.fields import ELEMENT_BYTES, DTypeName
-from htpsim_device.core.wording import listing, tensor_type
-from htpsim_device.memory.arrays import converted
+from htpsim_device.core.api.errors import InvalidRequest
+from htpsim_device.core.api.fields import ELEMENT_BYTES, DTypeName
+from htpsim_device.core.objects import violations as lifetime_violations
+from htpsim_device.core.reporting.format import listing, tensor_type
+from htpsim_device.memory.convert import converted
 from htpsim_device.memory.hazards import Agent, Use
 from htpsim_device.memory.pages import Bytes
 from htpsim_device.memory.region import Tensor, tensor_bytes
@@ -148,7 +148,7 @@ class DspTensor:
         """Its range, unless it is a tile that has been freed."""
         buffer = self.tensor.buffer
         if buffer.implicit and buffer.remains:
-            raise lifetimes.used_after_end(buffer.remains)
+            raise lifetime_violations.used_after_end(buffer.remains)
         return self.tensor
 
     def _accessed(self) -> Tensor:

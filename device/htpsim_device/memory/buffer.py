@@ -4,15 +4,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from htpsim_device.core import catalogue
-from htpsim_device.core.errors import InvalidRequest
-from htpsim_device.core.findings import Violation
-from htpsim_device.core.kinds import Kind
-from htpsim_device.core.objects import DeviceObject
+from htpsim_device.core.api.errors import InvalidRequest
+from htpsim_device.core.api.kinds import Kind
+from htpsim_device.core.objects.base import DeviceObject
+from htpsim_device.core.reporting import catalogue
+from htpsim_device.core.reporting.findings import Violation
 from htpsim_device.memory.calls import BufferInfo, BufferKind, Extent
 from htpsim_device.memory.hazards import Piece
+from htpsim_device.memory.memory import Memory
 from htpsim_device.memory.ranges import Span
-from htpsim_device.memory.storage import Memory
 
 
 class Layout(NamedTuple):

@@ -4,8 +4,9 @@ from typing import Literal, Self
 
 from pydantic import ConfigDict, Field, model_validator
 
-from htpsim_device.core.calls import Call, Create, Delete, Get, Info, ListAll, Reply
-from htpsim_device.core.fields import (
+from htpsim_device.core.api.base_models import Record, Request
+from htpsim_device.core.api.calls import Call, Create, Delete, Get, Info, ListAll, Reply
+from htpsim_device.core.api.fields import (
     DType,
     DTypeName,
     Flag,
@@ -17,9 +18,8 @@ from htpsim_device.core.fields import (
     QueryNatural,
     Shape,
 )
-from htpsim_device.core.kinds import Kind
-from htpsim_device.core.records import Record, Request
-from htpsim_device.core.wording import MIB
+from htpsim_device.core.api.kinds import Kind
+from htpsim_device.core.reporting.format import MIB
 from htpsim_device.memory.pages import Pages
 
 BufferKind = Literal["rpcmem", "ion", "heap", "vtcm"]

@@ -3,8 +3,8 @@
 from enum import Enum, auto
 from typing import NamedTuple, Protocol
 
-from htpsim_device.core.findings import Violation
-from htpsim_device.core.objects import DeviceObject
+from htpsim_device.core.objects.base import DeviceObject
+from htpsim_device.core.reporting.findings import Violation
 from htpsim_device.memory.ranges import Span
 
 

@@ -6,19 +6,20 @@ from functools import partial
 from itertools import count
 from typing import NamedTuple
 
-from htpsim_device.core import catalogue, lifetimes
-from htpsim_device.core.errors import LimitExceeded
-from htpsim_device.core.findings import Violation
-from htpsim_device.core.frame import MAIN_PROCESS
-from htpsim_device.core.objects import DeviceObject, Remains
-from htpsim_device.core.state import Core
-from htpsim_device.core.wording import exact
-from htpsim_device.memory import holders
+from htpsim_device.core.api.errors import LimitExceeded
+from htpsim_device.core.call_context import MAIN_PROCESS
+from htpsim_device.core.core import Core
+from htpsim_device.core.objects import violations as lifetime_violations
+from htpsim_device.core.objects.base import DeviceObject, Remains
+from htpsim_device.core.reporting import catalogue
+from htpsim_device.core.reporting.findings import Violation
+from htpsim_device.core.reporting.format import exact
+from htpsim_device.memory import usage_table
 from htpsim_device.memory.buffer import Buffer, Layout
 from htpsim_device.memory.calls import BufferKind
+from htpsim_device.memory.memory import Memory, PageSource
 from htpsim_device.memory.pages import Pages
 from htpsim_device.memory.ranges import PAGE_BYTES, RangeAllocator, Span, round_up
-from htpsim_device.memory.storage import Memory, PageSource
 
 _FDS = Span(3, 2**31)  # After the three standard streams.
 _ADDRESSES = Span(0x70_0000_0000, 2**52)  # Looks like Android's, and is exact in JSON.
@@ -127,7 +128,7 @@ class HostMemory:
         """A stale fd or pointer is worst when it has come to name another buffer."""
         tables = self._processes.get(gone.process)
         now = tables.by_number if tables else {}
-        return lifetimes.used_after_free(gone, {n: now[n] for n in numbers if n in now})
+        return lifetime_violations.used_after_free(gone, {n: now[n] for n in numbers if n in now})
 
     def _forget_if_empty(self, process: str) -> None:
         """The main process's tables stay, or each lone buffer would pay for making them anew."""
@@ -137,8 +138,8 @@ class HostMemory:
     def _heap_exhausted(self, asked_bytes: int) -> Violation:
         capacity_bytes = self._core.settings.host_heap_bytes
         free_bytes = capacity_bytes - self.heap_used_bytes
-        top = holders.largest(
-            holders.holder_of(
+        top = usage_table.largest(
+            usage_table.holder_of(
                 buffer,
                 round_up(memory.size_bytes, PAGE_BYTES),
                 f"{buffer} (freed, but still mapped or shared)" if buffer.remains else None,
@@ -150,7 +151,7 @@ class HostMemory:
             f"the host's ION heap has no room for {exact(asked_bytes)}: "
             f"{exact(free_bytes)} of {exact(capacity_bytes)} are free."
             + (" Its largest holders:" if top else "")
-            + holders.table(holders.rows(top)),
+            + usage_table.table(usage_table.rows(top)),
             hint="Free buffers that are no longer needed; another session would not help.",
             case="host-heap",
             space="host-heap",

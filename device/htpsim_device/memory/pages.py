@@ -14,7 +14,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from htpsim_device.core.errors import LimitExceeded
+from htpsim_device.core.api.errors import LimitExceeded
 
 Bytes = NDArray[np.uint8]
 

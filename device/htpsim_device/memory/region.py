@@ -6,11 +6,11 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from htpsim_device.core import catalogue
-from htpsim_device.core.fields import ELEMENT_BYTES, DTypeName
-from htpsim_device.core.findings import Violation
-from htpsim_device.core.state import Core
-from htpsim_device.core.wording import exact, plural, tensor_type
+from htpsim_device.core.api.fields import ELEMENT_BYTES, DTypeName
+from htpsim_device.core.core import Core
+from htpsim_device.core.reporting import catalogue
+from htpsim_device.core.reporting.findings import Violation
+from htpsim_device.core.reporting.format import exact, plural, tensor_type
 from htpsim_device.memory.buffer import Buffer
 from htpsim_device.memory.calls import TensorInfo, TensorRef
 from htpsim_device.memory.hazards import Access, Agent, Use

@@ -5,11 +5,11 @@ from typing import Annotated, Literal, Self
 
 from pydantic import ConfigDict, Field, InstanceOf
 
-from htpsim_device.core import codes
-from htpsim_device.core.calls import Call, Reply
-from htpsim_device.core.errors import RuleBroken
-from htpsim_device.core.fields import Flag, Name, Payload
-from htpsim_device.core.records import Record, Request
+from htpsim_device.core.api import codes
+from htpsim_device.core.api.base_models import Record, Request
+from htpsim_device.core.api.calls import Call, Reply
+from htpsim_device.core.api.errors import RuleBroken
+from htpsim_device.core.api.fields import Flag, Name, Payload
 from htpsim_device.memory.pages import Pages
 
 Int = Annotated[int, Field(strict=True, ge=-(2**31), lt=2**31)]

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from pydantic import Field
 
-from htpsim_device.core.records import Record
+from htpsim_device.core.api.base_models import Record
 
 FILE = Path(__file__).with_name("accuracy.json")
 FITTED = "fitted to Qualcomm AI Hub's published latencies"  # The source of such a setting.

@@ -9,12 +9,12 @@ from typing import Any
 
 from pydantic import ValidationError, model_validator
 
-from htpsim_device.core.errors import InvalidRequest
-from htpsim_device.core.fields import Name
-from htpsim_device.core.records import Request
-from htpsim_device.core.rules import ASSUMED
+from htpsim_device.core.api.base_models import Request
+from htpsim_device.core.api.errors import InvalidRequest
+from htpsim_device.core.api.fields import Name
+from htpsim_device.core.reporting.format import MIB, exact, nearest, quoted
+from htpsim_device.core.reporting.rules import ASSUMED
 from htpsim_device.core.settings import Settings
-from htpsim_device.core.wording import MIB, exact, nearest, quoted
 from htpsim_device.profiles.profile import Profile, checked_settings
 
 FORMAT_VERSION = 1

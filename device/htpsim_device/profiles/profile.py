@@ -5,11 +5,11 @@ from typing import Annotated, Any
 
 from pydantic import Field, ValidationError
 
-from htpsim_device.core.errors import InvalidRequest
-from htpsim_device.core.fields import Name
-from htpsim_device.core.records import Request
+from htpsim_device.core.api.base_models import Request
+from htpsim_device.core.api.errors import InvalidRequest
+from htpsim_device.core.api.fields import Name
+from htpsim_device.core.reporting.format import nearest
 from htpsim_device.core.settings import Settings
-from htpsim_device.core.wording import nearest
 
 
 class _AnyOfTheSettings:

@@ -4,9 +4,9 @@ from typing import Annotated
 
 from pydantic import Discriminator, Field, Tag
 
-from htpsim_device.core.fields import Name, NumpyInteger
-from htpsim_device.core.records import Request
-from htpsim_device.core.rules import Mode
+from htpsim_device.core.api.base_models import Request
+from htpsim_device.core.api.fields import Name, NumpyInteger
+from htpsim_device.core.reporting.rules import Mode
 from htpsim_device.profiles.files import DEFAULT_PROFILE, find_profile
 from htpsim_device.profiles.profile import Overrides, Profile
 

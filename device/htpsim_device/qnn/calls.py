@@ -4,9 +4,9 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from htpsim_device.core.calls import Create, Delete, Get, Info, ListAll
-from htpsim_device.core.fields import Flag, Id, Positive, QueryNatural
-from htpsim_device.core.kinds import Kind
+from htpsim_device.core.api.calls import Create, Delete, Get, Info, ListAll
+from htpsim_device.core.api.fields import Flag, Id, Positive, QueryNatural
+from htpsim_device.core.api.kinds import Kind
 from htpsim_device.memory.calls import TensorInfo, TensorRef
 
 AUTO_SESSION = "auto"

@@ -4,18 +4,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from htpsim_device.core.calls import handles
-from htpsim_device.core.errors import InvalidRequest
-from htpsim_device.core.kinds import Kind
-from htpsim_device.core.objects import DeviceObject
-from htpsim_device.core.state import Core
+from htpsim_device.core.api.calls import handles
+from htpsim_device.core.api.errors import InvalidRequest
+from htpsim_device.core.api.kinds import Kind
+from htpsim_device.core.core import Core
+from htpsim_device.core.objects.base import DeviceObject
 from htpsim_device.fastrpc.address_space import Claim
 from htpsim_device.fastrpc.sessions import Session, Sessions
 from htpsim_device.qnn.calls import AUTO_SESSION, ContextInfo, OpenContext
-from htpsim_device.qnn.settled import SettledRun
+from htpsim_device.qnn.execution.run_cache import SettledRun
 
 if TYPE_CHECKING:
-    from htpsim_device.qnn.graph import Graph
+    from htpsim_device.qnn.graphs.graph import Graph
 
 
 @dataclass(eq=False, repr=False, kw_only=True)

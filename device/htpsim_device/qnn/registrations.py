@@ -3,15 +3,15 @@
 from collections.abc import Container
 from dataclasses import dataclass, field
 
-from htpsim_device.core import catalogue
-from htpsim_device.core.calls import Reply, handles
-from htpsim_device.core.findings import Event, Violation
-from htpsim_device.core.kinds import Kind
-from htpsim_device.core.objects import DeviceObject
-from htpsim_device.core.state import Core
+from htpsim_device.core.api.calls import Reply, handles
+from htpsim_device.core.api.kinds import Kind
+from htpsim_device.core.core import Core
+from htpsim_device.core.objects.base import DeviceObject
+from htpsim_device.core.reporting import catalogue
+from htpsim_device.core.reporting.findings import Event, Violation
 from htpsim_device.fastrpc.address_space import Claim
+from htpsim_device.memory.memory import Memory
 from htpsim_device.memory.region import Tensor
-from htpsim_device.memory.storage import Memory
 from htpsim_device.qnn.calls import Deregister, MemType, Register, RegistrationInfo
 from htpsim_device.qnn.contexts import Context, Contexts
 

@@ -4,21 +4,21 @@ from collections.abc import Iterable, Mapping
 from typing import Any, cast
 
 from htpsim_device.control.calls import Close
-from htpsim_device.control.view_calls import SavedJournal
-from htpsim_device.core.calls import Call, Caller
-from htpsim_device.core.errors import DeviceError, InvalidRequest, NotFound, RuleBroken
-from htpsim_device.core.findings import Finding
-from htpsim_device.core.journal import JournalEntry
+from htpsim_device.control.views.calls import SavedJournal
+from htpsim_device.core.api.calls import Call, Caller
+from htpsim_device.core.api.errors import DeviceError, InvalidRequest, NotFound, RuleBroken
 from htpsim_device.core.limits import Limits
+from htpsim_device.core.reporting.findings import Finding
+from htpsim_device.core.reporting.journal import JournalEntry
 from htpsim_device.core.settings import Settings
 from htpsim_device.device import SimulatedDevice
 from htpsim_device.kernels.builtin import BUILTIN_KERNELS
 from htpsim_device.kernels.definition import KernelDefinition
 from htpsim_device.profiles.files import DEFAULT_PROFILE, builtin_profiles, find_profile
 from htpsim_device.profiles.spec import DeviceSpec
-from htpsim_device.replay import stand_ins
-from htpsim_device.replay.requests import call_of
-from htpsim_device.replay.testimony import ReplayCore, Testimony
+from htpsim_device.replay import stubs
+from htpsim_device.replay.rebuild_call import call_of
+from htpsim_device.replay.recorded_call import ReplayCore, Testimony
 
 # Whether one of these is malformed can lie in what the journal leaves out.
 _CALLS_WITH_DATA = frozenset({"upload_model", "load", "execute", "open_kernel", "invoke"})
@@ -26,12 +26,12 @@ _CALLS_WITH_DATA = frozenset({"upload_model", "load", "execute", "open_kernel", 
 
 class ReplayDevice(SimulatedDevice):
     core_type = ReplayCore
-    models_type = stand_ins.AbsentModels
-    loader_type = stand_ins.RecordedLoader
+    models_type = stubs.AbsentModels
+    loader_type = stubs.RecordedLoader
 
     def __init__(self, journal: SavedJournal, kernels: Iterable[KernelDefinition]) -> None:
-        own = {each.name: stand_ins.blind_to_values(each) for each in BUILTIN_KERNELS}
-        own |= {each.name: stand_ins.absent_kernel(each) for each in journal.kernels}
+        own = {each.name: stubs.blind_to_values(each) for each in BUILTIN_KERNELS}
+        own |= {each.name: stubs.absent_kernel(each) for each in journal.kernels}
         own |= {each.name: each for each in kernels}
         limits = Limits.model_validate(_known(journal.limits, Limits.model_fields))
         super().__init__(_spec(journal), kernels=own.values(), limits=limits)
@@ -48,7 +48,7 @@ class ReplayDevice(SimulatedDevice):
         # Times are estimates, which a kernel's absence or a later release would shift.
         core.clock.now_us, core.journal.last_seq = entry.start_us, entry.seq - 1
         try:
-            with stand_ins.missing_bytes(core):
+            with stubs.missing_bytes(core):
                 self.call(call_of(entry), Caller(entry.process, entry.site))
         except DeviceError as error:
             refusal = error

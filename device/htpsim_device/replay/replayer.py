@@ -8,18 +8,18 @@ from dataclasses import dataclass
 from pydantic import ValidationError
 
 from htpsim_device.control.calls import GetStats, Reset, Stats
-from htpsim_device.control.view_calls import SavedJournal
-from htpsim_device.core.calls import Caller
-from htpsim_device.core.errors import DeviceError, InvalidRequest
-from htpsim_device.core.findings import Finding
-from htpsim_device.core.journal import JournalEntry
-from htpsim_device.core.wording import listing, plural
+from htpsim_device.control.views.calls import SavedJournal
+from htpsim_device.core.api.calls import Caller
+from htpsim_device.core.api.errors import DeviceError, InvalidRequest
+from htpsim_device.core.reporting.findings import Finding
+from htpsim_device.core.reporting.format import listing, plural
+from htpsim_device.core.reporting.journal import JournalEntry
 from htpsim_device.fastrpc.calls import AddressSpaceUse
 from htpsim_device.kernels.definition import KernelDefinition
 from htpsim_device.memory.calls import View
 from htpsim_device.replay.device import ReplayDevice
-from htpsim_device.replay.requests import REPEATABLE
-from htpsim_device.replay.testimony import RULES_OF_CONTENTS, Testimony
+from htpsim_device.replay.rebuild_call import REPEATABLE
+from htpsim_device.replay.recorded_call import RULES_OF_CONTENTS, Testimony
 from htpsim_device.vtcm.calls import VtcmUse
 
 _Cause = tuple[str, tuple[str, ...], bool]

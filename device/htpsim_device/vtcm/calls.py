@@ -4,11 +4,11 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from htpsim_device.core.calls import Call, Create, Delete, Get, Info, ListAll
-from htpsim_device.core.fields import Flag, Id, Natural, NumpyInteger, Positive
-from htpsim_device.core.kinds import Kind
-from htpsim_device.core.records import Record, Request
-from htpsim_device.core.wording import MIB
+from htpsim_device.core.api.base_models import Record, Request
+from htpsim_device.core.api.calls import Call, Create, Delete, Get, Info, ListAll
+from htpsim_device.core.api.fields import Flag, Id, Natural, NumpyInteger, Positive
+from htpsim_device.core.api.kinds import Kind
+from htpsim_device.core.reporting.format import MIB
 from htpsim_device.memory.calls import Extent
 
 PoolName = Literal["best-fit", "tvm"]

@@ -4,8 +4,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from htpsim_device.core.errors import InvalidRequest
-from htpsim_device.core.wording import plural
+from htpsim_device.core.api.errors import InvalidRequest
+from htpsim_device.core.reporting.format import plural
 from htpsim_device.memory.ranges import RangeAllocator, Span, round_up
 
 GRANULE_BYTES = 128  # One HVX vector.

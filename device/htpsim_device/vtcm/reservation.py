@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass, field
 
-from htpsim_device.core import catalogue
-from htpsim_device.core.findings import Event, Violation
-from htpsim_device.core.kinds import Kind
-from htpsim_device.core.objects import DeviceObject
+from htpsim_device.core.api.kinds import Kind
+from htpsim_device.core.objects.base import DeviceObject
+from htpsim_device.core.reporting import catalogue
+from htpsim_device.core.reporting.findings import Event, Violation
 from htpsim_device.fastrpc.sessions import Session
 from htpsim_device.memory.buffer import Buffer
 from htpsim_device.memory.calls import Extent

@@ -6,7 +6,7 @@ import re
 from importlib.resources import files
 from string import Template
 
-from htpsim_device.control.view_calls import Overview
+from htpsim_device.control.views.calls import Overview
 
 # Each comes after those that it imports, so that joining them makes one module.
 _MODULES = ("words", "dom", "findings", "maps", "flows", "buffers", "chart", "timeline", "view")

@@ -14,9 +14,9 @@ from pathlib import Path
 import onnxruntime  # noqa: F401  (Now, so that it does not count against the first load.)
 
 from htpsim_device.memory.pages import Bytes, Pages
-from htpsim_device.qnn.engine import Arrays, EngineError, EngineOutOfMemory, Program
-from htpsim_device.qnn.ort_engine import OrtEngine
-from htpsim_server.frames import receive_frame
+from htpsim_device.qnn.engines.base import Arrays, EngineError, EngineOutOfMemory, Program
+from htpsim_device.qnn.engines.onnxruntime import OrtEngine
+from htpsim_server.protocol.frames import receive_frame
 from htpsim_server.workers import wire
 
 _PROCESS = Path("/proc/self")

@@ -1,10 +1,10 @@
 """The `Engine` of a device on a server."""
 
-from htpsim_device.core import catalogue
-from htpsim_device.core.errors import LimitExceeded
-from htpsim_device.core.findings import Violation
+from htpsim_device.core.api.errors import LimitExceeded
+from htpsim_device.core.reporting import catalogue
+from htpsim_device.core.reporting.findings import Violation
 from htpsim_device.memory.pages import shareable_mapping
-from htpsim_device.qnn.engine import Arrays, EngineOutOfMemory
+from htpsim_device.qnn.engines.base import Arrays, EngineOutOfMemory
 from htpsim_server.workers.pool import WorkerPool
 from htpsim_server.workers.worker import Job, WorkerLost
 

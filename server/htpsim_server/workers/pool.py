@@ -6,11 +6,11 @@ import threading
 import time
 from collections.abc import Iterator
 
-from htpsim_device.core.errors import NotFound
+from htpsim_device.core.api.errors import NotFound
 from htpsim_server.config import ServiceLimits
 from htpsim_server.logs import log
-from htpsim_server.messages import STOPPING
 from htpsim_server.metrics import Metrics
+from htpsim_server.protocol.messages import STOPPING
 from htpsim_server.workers.worker import Job, Worker, WorkerLost
 
 RETIRE_SECONDS = 30

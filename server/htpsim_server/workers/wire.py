@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from pydantic_core import from_json, to_json
 
 from htpsim_device.memory.pages import Bytes
-from htpsim_server.frames import receive_frame, send_frame
+from htpsim_server.protocol.frames import receive_frame, send_frame
 
 
 class ArrayRef(NamedTuple):

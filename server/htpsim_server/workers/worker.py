@@ -13,13 +13,13 @@ from weakref import WeakKeyDictionary, WeakSet
 
 from numpy.typing import NDArray
 
-from htpsim_device.core.errors import LimitExceeded
+from htpsim_device.core.api.errors import LimitExceeded
 from htpsim_device.core.limits import limit_option
-from htpsim_device.core.wording import exact
+from htpsim_device.core.reporting.format import exact
 from htpsim_device.memory.pages import Mapped, shareable_mapping
-from htpsim_device.qnn.engine import Arrays, EngineError, EngineOutOfMemory
+from htpsim_device.qnn.engines.base import Arrays, EngineError, EngineOutOfMemory
 from htpsim_server.config import ServiceLimits
-from htpsim_server.frames import send_frame
+from htpsim_server.protocol.frames import send_frame
 from htpsim_server.workers import wire
 
 _LAST_WORDS_BYTES = 2000

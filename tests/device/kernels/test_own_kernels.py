@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import htpsim
-from htpsim_device.kernels.library import library, load_kernels
+from htpsim_device.kernels.discovery import library, load_kernels
 from tests.support import KIB, filled, line_with, refused, room, rules, running
 
 

@@ -11,13 +11,13 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
 from hypothesis.stateful import run_state_machine_as_test as run_machine
 
-from htpsim_device.core.calls import Caller, Delete, Get, ListAll, reply_codec
-from htpsim_device.core.errors import RuleBroken
-from htpsim_device.core.kinds import Kind
+from htpsim_device.core.api.calls import Caller, Delete, Get, ListAll, reply_codec
+from htpsim_device.core.api.errors import RuleBroken
+from htpsim_device.core.api.kinds import Kind
 from htpsim_device.device import SimulatedDevice
 from htpsim_device.memory.pages import Pages
 from htpsim_device.profiles.spec import DeviceSpec
-from htpsim_server.routes import ROUTES
+from htpsim_server.protocol.routes import ROUTES
 from tests.device.machine.plain_model import PlainModel
 from tests.support import node, onnx_model, port
 

@@ -3,12 +3,12 @@ import pytest
 from onnx import helper
 
 import htpsim
-from htpsim_device.core.calls import Caller
+from htpsim_device.core.api.calls import Caller
 from htpsim_device.core.limits import Limits
 from htpsim_device.device import SimulatedDevice
 from htpsim_device.profiles.spec import DeviceSpec
 from htpsim_device.qnn.calls import OpenContext
-from htpsim_device.qnn.graph_calls import Load, UploadModel
+from htpsim_device.qnn.graphs.calls import Load, UploadModel
 from tests.support import node, onnx_model, port
 
 

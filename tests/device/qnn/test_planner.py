@@ -8,8 +8,8 @@ from htpsim_device.core.limits import Limits
 from htpsim_device.profiles.files import find_profile
 from htpsim_device.qnn.compiler.analysis import analysed
 from htpsim_device.qnn.compiler.compile import Compilation, Options
-from htpsim_device.qnn.compiler.model import OnnxModel
-from htpsim_device.qnn.ports import Dimensions
+from htpsim_device.qnn.compiler.reading.model import OnnxModel
+from htpsim_device.qnn.graphs.ports import Dimensions
 from tests.support import KIB, MIB, node, onnx_model, port, refused, registered, unary
 
 FLAT = {"flat": np.array([1, -1])}

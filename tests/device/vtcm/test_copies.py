@@ -9,14 +9,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import htpsim
-from htpsim_device.core.calls import Caller
+from htpsim_device.core.api.calls import Caller
 from htpsim_device.core.limits import Limits
 from htpsim_device.device import SimulatedDevice
 from htpsim_device.memory.buffer import Layout
 from htpsim_device.memory.calls import Alloc
 from htpsim_device.profiles.spec import DeviceSpec
-from htpsim_device.vtcm import plan
 from htpsim_device.vtcm.calls import ListCopies, StartCopy
+from htpsim_device.vtcm.dma import plan
 from tests.support import KIB, MIB, refused, rules
 
 QUARTERS = [(0, 64, 8), (8, 72, 8), (16, 80, 8), (24, 88, 8)]

@@ -13,12 +13,12 @@ from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 from htpsim.cli.exits import FOUND_ERRORS, reporting_wrong_use
 from htpsim.cli.terminal import err
 from htpsim.device import device_spec
-from htpsim_device.core.errors import DeviceError, InvalidRequest
-from htpsim_device.core.fields import MAX_NUMBER
-from htpsim_device.core.wording import printable, quoted
+from htpsim_device.core.api.errors import DeviceError, InvalidRequest
+from htpsim_device.core.api.fields import MAX_NUMBER
+from htpsim_device.core.reporting.format import printable, quoted
 from htpsim_device.profiles.files import DEFAULT_PROFILE, builtin_profiles
-from htpsim_device.qnn.graph_calls import Precision
-from htpsim_device.qnn.ports import Dimensions
+from htpsim_device.qnn.graphs.calls import Precision
+from htpsim_device.qnn.graphs.ports import Dimensions
 
 if TYPE_CHECKING:
     from htpsim.cli.check_fit import Candidate

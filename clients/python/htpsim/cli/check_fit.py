@@ -10,11 +10,11 @@ from pydantic import Field
 from htpsim.cli.check_reading import read_outline
 from htpsim.model_files import model_name
 from htpsim_device.control.calls import Close, GetStats
-from htpsim_device.core.calls import Caller
-from htpsim_device.core.errors import RuleBroken
-from htpsim_device.core.findings import Event, Finding, FindingLog
+from htpsim_device.core.api.base_models import Record
+from htpsim_device.core.api.calls import Caller
+from htpsim_device.core.api.errors import RuleBroken
 from htpsim_device.core.limits import Limits
-from htpsim_device.core.records import Record
+from htpsim_device.core.reporting.findings import Event, Finding, FindingLog
 from htpsim_device.device import SimulatedDevice
 from htpsim_device.memory.calls import Alloc
 from htpsim_device.profiles.accuracy import FITTED, Accuracy, measured_accuracy
@@ -23,10 +23,10 @@ from htpsim_device.profiles.spec import DeviceSpec
 from htpsim_device.qnn.calls import AUTO_SESSION, OpenContext, Register
 from htpsim_device.qnn.compiler.analysis import Analysis, analysed
 from htpsim_device.qnn.compiler.compile import Compilation, Options
-from htpsim_device.qnn.compiler.model import OnnxModel
-from htpsim_device.qnn.graph_calls import Load, PortInfo, PortSpec, Precision
-from htpsim_device.qnn.plan import Plan
-from htpsim_device.qnn.ports import Dimensions, dimension_names
+from htpsim_device.qnn.compiler.reading.model import OnnxModel
+from htpsim_device.qnn.graphs.calls import Load, PortInfo, PortSpec, Precision
+from htpsim_device.qnn.graphs.plan import Plan
+from htpsim_device.qnn.graphs.ports import Dimensions, dimension_names
 
 _ANY_OUTPUT = PortSpec(name="output", dtype="uint8", shape=())
 

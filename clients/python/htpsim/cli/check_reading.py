@@ -12,9 +12,9 @@ from typing import Any, BinaryIO, NamedTuple
 from onnx import ModelProto, TensorProto
 
 from htpsim.model_files import UNREADABLE, data_file, embed
-from htpsim_device.core.errors import InvalidRequest, LimitExceeded
-from htpsim_device.core.wording import KIB, MIB, exact
-from htpsim_device.qnn.compiler.model import (
+from htpsim_device.core.api.errors import InvalidRequest, LimitExceeded
+from htpsim_device.core.reporting.format import KIB, MIB, exact
+from htpsim_device.qnn.compiler.reading.model import (
     external_tensors,
     parse,
     require_whole,

@@ -7,10 +7,17 @@ from rich.table import Table
 
 from htpsim.cli.check_fit import ChipReport, ModelReport
 from htpsim.cli.terminal import out, show_finding, table
-from htpsim_device.core.wording import approximate, listing, plural, printable, quoted, tensor_type
+from htpsim_device.core.reporting.format import (
+    approximate,
+    listing,
+    plural,
+    printable,
+    quoted,
+    tensor_type,
+)
 from htpsim_device.profiles.accuracy import measured_accuracy
-from htpsim_device.qnn.graph_calls import PortInfo
-from htpsim_device.qnn.plan import Plan
+from htpsim_device.qnn.graphs.calls import PortInfo
+from htpsim_device.qnn.graphs.plan import Plan
 
 _MOST_ROWS = 5
 

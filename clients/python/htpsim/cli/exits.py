@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 import typer
 
-from htpsim_device.core.errors import DeviceError
-from htpsim_device.core.wording import printable
+from htpsim_device.core.api.errors import DeviceError
+from htpsim_device.core.reporting.format import printable
 
 FOUND_ERRORS = 1
 WRONG_USE = 2

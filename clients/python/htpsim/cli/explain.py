@@ -7,11 +7,11 @@ import typer
 
 from htpsim.cli.exits import reporting_wrong_use
 from htpsim.cli.terminal import out, table
-from htpsim_device.core.catalogue import RULES
-from htpsim_device.core.codes import Code
-from htpsim_device.core.errors import InvalidRequest
-from htpsim_device.core.rules import Rule
-from htpsim_device.core.wording import nearest, quoted
+from htpsim_device.core.api.codes import Code
+from htpsim_device.core.api.errors import InvalidRequest
+from htpsim_device.core.reporting.catalogue import RULES
+from htpsim_device.core.reporting.format import nearest, quoted
+from htpsim_device.core.reporting.rules import Rule
 
 
 def explain(

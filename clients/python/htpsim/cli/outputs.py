@@ -4,7 +4,7 @@ import os
 import stat
 from pathlib import Path
 
-from htpsim_device.core.errors import InvalidRequest
+from htpsim_device.core.api.errors import InvalidRequest
 
 
 def require_apart(**files: Path | None) -> None:

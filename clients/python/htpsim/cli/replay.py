@@ -7,7 +7,7 @@ import typer
 
 from htpsim.cli.exits import FOUND_ERRORS, reporting_wrong_use
 from htpsim.cli.terminal import out, show_finding
-from htpsim_device.core.wording import plural, printable
+from htpsim_device.core.reporting.format import plural, printable
 
 if TYPE_CHECKING:
     from htpsim_device.replay.replayer import Replayed
@@ -24,11 +24,11 @@ def replay(
     ] = None,
 ) -> None:
     """Repeat a saved journal's calls, and check that they lead to the same findings."""
-    from htpsim_device.kernels.library import load_kernels
-    from htpsim_device.replay import files, replayer
+    from htpsim_device.kernels.discovery import load_kernels
+    from htpsim_device.replay import journal_file, replayer
 
     with reporting_wrong_use():
-        journal = files.read_journal(file)
+        journal = journal_file.read_journal(file)
         result = replayer.replay(journal, load_kernels(kernels or ()))
     _show_findings(result)
     _show_unchecked(result)

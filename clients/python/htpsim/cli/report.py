@@ -9,7 +9,7 @@ from htpsim.cli.exits import reporting_wrong_use
 from htpsim.cli.outputs import require_apart, write
 from htpsim.cli.replay import JournalFile
 from htpsim.cli.terminal import out
-from htpsim_device.core.wording import printable
+from htpsim_device.core.reporting.format import printable
 
 
 def report(
@@ -23,8 +23,8 @@ def report(
     ] = None,
 ) -> None:
     """Write the dashboard's view of a saved journal as one HTML file."""
-    from htpsim_device.control.trace import trace_of
-    from htpsim_device.replay.files import read_journal
+    from htpsim_device.control.views.trace import trace_of
+    from htpsim_device.replay.journal_file import read_journal
     from htpsim_server.dashboard.page import report_page
 
     with reporting_wrong_use():

@@ -19,10 +19,10 @@ from htpsim.native.child import described
 from htpsim.native.report import RunReport
 from htpsim.testing.checked import known_rule
 from htpsim_device.control.calls import Inject
-from htpsim_device.core.errors import InvalidRequest
-from htpsim_device.core.rules import Mode
-from htpsim_device.core.wording import approximate, plural
-from htpsim_device.kernels.library import load_kernels
+from htpsim_device.core.api.errors import InvalidRequest
+from htpsim_device.core.reporting.format import approximate, plural
+from htpsim_device.core.reporting.rules import Mode
+from htpsim_device.kernels.discovery import load_kernels
 from htpsim_device.profiles.files import DEFAULT_PROFILE
 
 

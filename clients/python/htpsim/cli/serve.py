@@ -11,8 +11,8 @@ from pydantic import ValidationError
 from pydantic.fields import FieldInfo
 
 from htpsim.cli.exits import reporting_wrong_use
-from htpsim_device.core.errors import InvalidRequest
-from htpsim_device.core.wording import approximate
+from htpsim_device.core.api.errors import InvalidRequest
+from htpsim_device.core.reporting.format import approximate
 from htpsim_server.config import ServerConfig, ServiceLimits
 
 _LIMIT = "max_"

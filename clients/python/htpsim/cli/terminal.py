@@ -6,8 +6,8 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from htpsim_device.core.findings import Finding
-from htpsim_device.core.wording import printable
+from htpsim_device.core.reporting.findings import Finding
+from htpsim_device.core.reporting.format import printable
 
 out = Console(markup=False, emoji=False, highlight=False)
 err = Console(markup=False, emoji=False, highlight=False, stderr=True, soft_wrap=True)

@@ -12,8 +12,8 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 
 import htpsim_c
-from htpsim_device.core.errors import InvalidRequest
-from htpsim_device.core.wording import nearest
+from htpsim_device.core.api.errors import InvalidRequest
+from htpsim_device.core.reporting.format import nearest
 
 NAME = "libcdsprpc.so"
 _HOME = Path(htpsim_c.__file__).parent

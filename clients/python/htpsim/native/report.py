@@ -6,8 +6,8 @@ from typing import Literal
 from pydantic import Field
 
 from htpsim_device.control.calls import FaultInfo, Stats
-from htpsim_device.core.findings import Finding
-from htpsim_device.core.records import Record
+from htpsim_device.core.api.base_models import Record
+from htpsim_device.core.reporting.findings import Finding
 
 
 class RunReport(Record):

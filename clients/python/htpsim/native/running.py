@@ -12,19 +12,19 @@ from htpsim.native.library import NAME, built_library
 from htpsim.native.report import RunReport
 from htpsim.native.symbols import symbolized
 from htpsim_device.control.calls import Close, GetFindings, GetStats, Inject, ListFaults
-from htpsim_device.control.view_calls import SaveJournal
-from htpsim_device.core.calls import Caller
-from htpsim_device.core.errors import InvalidRequest
-from htpsim_device.core.fields import MAX_NUMBER
+from htpsim_device.control.views.calls import SaveJournal
+from htpsim_device.core.api.calls import Caller
+from htpsim_device.core.api.errors import InvalidRequest
+from htpsim_device.core.api.fields import MAX_NUMBER
+from htpsim_device.core.reporting.format import nearest
 from htpsim_device.core.settings import Settings
-from htpsim_device.core.wording import nearest
 from htpsim_device.kernels.definition import KernelDefinition
-from htpsim_device.native import requests
+from htpsim_device.native.cdsprpc import control_structs
 from htpsim_device.profiles.spec import DeviceSpec
 from htpsim_server.config import ServerConfig, ServiceLimits
 from htpsim_server.devices import Devices, HostedDevice
 from htpsim_server.quotas import allow_many_open_files
-from htpsim_server.socket_server import SocketServer
+from htpsim_server.unix.server import SocketServer
 
 # Nobody shares this server, so only the chip's own sizes should bound the program.
 _LIMITS = ServiceLimits(
@@ -106,6 +106,6 @@ def _conclude(device: HostedDevice, status: int, journal: Path | None) -> RunRep
 
 def _require_known_requests(settings: Settings) -> None:
     for name in settings.missing_requests:
-        if name not in requests.NAMES:
-            guess = nearest(name, requests.NAMES, most=1)[0]
+        if name not in control_structs.NAMES:
+            guess = nearest(name, control_structs.NAMES, most=1)[0]
             raise InvalidRequest(f"'missing_requests' has {name!r}; the nearest is {guess!r}")

@@ -13,8 +13,8 @@ from htpsim_device.control.calls import (
     ListFaults,
     Reset,
 )
-from htpsim_device.core.calls import Call, Caller, Reply, ReplyT
-from htpsim_device.core.findings import Finding
+from htpsim_device.core.api.calls import Call, Caller, Reply, ReplyT
+from htpsim_device.core.reporting.findings import Finding
 
 _ENDINGS = {call.call_name for call in (Close, Reset, ExitProcess, DeleteFault)}
 

@@ -8,10 +8,10 @@ from typing import Self
 from htpsim.device import Device
 from htpsim.link import Link
 from htpsim.testing.audit import Audit
-from htpsim_device.core.catalogue import RULES
-from htpsim_device.core.errors import InvalidRequest, RuleBroken
-from htpsim_device.core.findings import Finding
-from htpsim_device.core.wording import nearest, quoted
+from htpsim_device.core.api.errors import InvalidRequest, RuleBroken
+from htpsim_device.core.reporting.catalogue import RULES
+from htpsim_device.core.reporting.findings import Finding
+from htpsim_device.core.reporting.format import nearest, quoted
 
 
 def known_rule(rule: str) -> str:

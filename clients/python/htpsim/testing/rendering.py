@@ -3,7 +3,7 @@
 import linecache
 from pathlib import Path
 
-from htpsim_device.core.findings import Finding
+from htpsim_device.core.reporting.findings import Finding
 
 
 def render(finding: Finding, within: Path | None = None) -> str:

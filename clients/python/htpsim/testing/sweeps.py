@@ -12,10 +12,10 @@ from htpsim.device import Device
 from htpsim.testing.checked import CheckedDevice, known_rule
 from htpsim.testing.rendering import render
 from htpsim_device.control.calls import Effect, FaultableCall, Inject
-from htpsim_device.core.calls import Call, Caller
-from htpsim_device.core.errors import DeviceError, InvalidRequest
-from htpsim_device.core.findings import Finding
-from htpsim_device.core.wording import plural, quoted
+from htpsim_device.core.api.calls import Call, Caller
+from htpsim_device.core.api.errors import DeviceError, InvalidRequest
+from htpsim_device.core.reporting.findings import Finding
+from htpsim_device.core.reporting.format import plural, quoted
 
 _FAULTABLE = frozenset(get_args(FaultableCall))
 _RUNS_LATER = (inspect.iscoroutinefunction, inspect.isgeneratorfunction, inspect.isasyncgenfunction)

@@ -2,7 +2,7 @@
 
 from typing import Protocol
 
-from htpsim_device.core.calls import Call, Caller, ReplyT
+from htpsim_device.core.api.calls import Call, Caller, ReplyT
 
 
 class Transport(Protocol):

@@ -9,13 +9,13 @@ from urllib.parse import quote
 import httpx2
 from pydantic import ValidationError
 
-from htpsim_device.core.calls import Call, Caller, ReplyT, reply_codec
-from htpsim_device.core.errors import InvalidRequest
-from htpsim_device.core.wording import MIB
+from htpsim_device.core.api.calls import Call, Caller, ReplyT, reply_codec
+from htpsim_device.core.api.errors import InvalidRequest
+from htpsim_device.core.reporting.format import MIB
 from htpsim_device.memory.calls import Data
 from htpsim_device.profiles.spec import DeviceSpec
-from htpsim_server.messages import PROBLEM_MEDIA_TYPE, DeviceInfo, Problem
-from htpsim_server.routes import DEVICES_PATH, PROCESS_HEADER, ROUTES, SITE_HEADER
+from htpsim_server.protocol.messages import PROBLEM_MEDIA_TYPE, DeviceInfo, Problem
+from htpsim_server.protocol.routes import DEVICES_PATH, PROCESS_HEADER, ROUTES, SITE_HEADER
 
 _ROUTES = {route.call: route for route in ROUTES}
 _JSON = {"Content-Type": "application/json"}

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from htpsim_device.core.calls import Call, Caller, ReplyT
+from htpsim_device.core.api.calls import Call, Caller, ReplyT
 from htpsim_device.device import SimulatedDevice
 from htpsim_device.kernels.definition import KernelDefinition
 from htpsim_device.profiles.spec import DeviceSpec

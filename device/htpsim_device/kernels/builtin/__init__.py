@@ -1,6 +1,6 @@
 """The built-in kernels, one file for each family. All of them stage their tiles through VTCM."""
 
-from htpsim_device.kernels.builtin import crouton, dynamic, elementwise, matmul
+from htpsim_device.kernels.builtin import crouton, dynamic_quantization, elementwise, matmul
 
 BUILTIN_KERNELS = (
     elementwise.copy,
@@ -10,6 +10,6 @@ BUILTIN_KERNELS = (
     elementwise.dequantize,
     crouton.crouton_pack,
     crouton.crouton_unpack,
-    dynamic.dynamic_quantize,
-    dynamic.dynamic_linear,
+    dynamic_quantization.dynamic_quantize,
+    dynamic_quantization.dynamic_linear,
 )

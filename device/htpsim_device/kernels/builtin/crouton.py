@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from htpsim_device.core.fields import ELEMENT_BYTES
-from htpsim_device.kernels.builtin.declaring import builtin, expect, expect_dtype
+from htpsim_device.core.api.fields import ELEMENT_BYTES
+from htpsim_device.kernels.builtin.signature import builtin, expect, expect_dtype
 from htpsim_device.kernels.builtin.tiling import Matrix, room_bytes, runs, tiles
 from htpsim_device.kernels.dsp import Dsp
 from htpsim_device.kernels.tensor import DspTensor

@@ -5,8 +5,8 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import Field
 
-from htpsim_device.core.errors import InvalidRequest
-from htpsim_device.kernels.builtin.declaring import builtin, expect, expect_dtype
+from htpsim_device.core.api.errors import InvalidRequest
+from htpsim_device.kernels.builtin.signature import builtin, expect, expect_dtype
 from htpsim_device.kernels.builtin.tiling import Array, stream
 from htpsim_device.kernels.dsp import Dsp
 from htpsim_device.kernels.tensor import DspTensor

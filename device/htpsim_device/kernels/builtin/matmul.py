@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from htpsim_device.kernels.builtin.declaring import builtin, expect, expect_dtype
+from htpsim_device.kernels.builtin.signature import builtin, expect, expect_dtype
 from htpsim_device.kernels.builtin.tiling import (
     Array,
     Matrix,

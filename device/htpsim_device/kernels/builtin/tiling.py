@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
 
-from htpsim_device.core.fields import ELEMENT_BYTES
-from htpsim_device.core.wording import MIB
+from htpsim_device.core.api.fields import ELEMENT_BYTES
+from htpsim_device.core.reporting.format import MIB
 from htpsim_device.kernels.dsp import Dsp
 from htpsim_device.kernels.tensor import DspTensor
 from htpsim_device.memory.ranges import round_up
 from htpsim_device.memory.region import tensor_bytes
-from htpsim_device.vtcm.plan import Geometry
+from htpsim_device.vtcm.dma.plan import Geometry
 from htpsim_device.vtcm.pools import CROUTON_BYTES, GRANULE_BYTES
 
 # An alias, since a nested function would build the type anew in each call of a kernel.

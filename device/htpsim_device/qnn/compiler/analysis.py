@@ -3,17 +3,17 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-from htpsim_device.core.errors import InvalidRequest
+from htpsim_device.core.api.errors import InvalidRequest
 from htpsim_device.core.limits import Limits
-from htpsim_device.core.wording import tensor_type
-from htpsim_device.qnn.compiler.fusion import with_idioms_fused
-from htpsim_device.qnn.compiler.lowering import lower
-from htpsim_device.qnn.compiler.model import DTYPE_NAMES, OnnxModel
+from htpsim_device.core.reporting.format import tensor_type
 from htpsim_device.qnn.compiler.network import Network
-from htpsim_device.qnn.compiler.quantization import encodings, in_fixed_point
-from htpsim_device.qnn.compiler.shapes import Inference, Value
-from htpsim_device.qnn.graph_calls import Quantization
-from htpsim_device.qnn.ports import Dimensions, Port
+from htpsim_device.qnn.compiler.placement.fusion import with_idioms_fused
+from htpsim_device.qnn.compiler.placement.quantization import encodings, in_fixed_point
+from htpsim_device.qnn.compiler.reading.lowering import lower
+from htpsim_device.qnn.compiler.reading.model import DTYPE_NAMES, OnnxModel
+from htpsim_device.qnn.compiler.reading.shapes import Inference, Value
+from htpsim_device.qnn.graphs.calls import Quantization
+from htpsim_device.qnn.graphs.ports import Dimensions, Port
 
 
 @dataclass(frozen=True)

@@ -6,18 +6,18 @@ from dataclasses import dataclass
 
 from onnx import TensorProto
 
-from htpsim_device.core.findings import Violation
+from htpsim_device.core.reporting.findings import Violation
 from htpsim_device.core.settings import Settings
-from htpsim_device.qnn.compiler import objections
-from htpsim_device.qnn.compiler.cost import Workload, timed
-from htpsim_device.qnn.compiler.fusion import with_tails_fused
+from htpsim_device.qnn.compiler import violations
 from htpsim_device.qnn.compiler.network import Network, Operand
-from htpsim_device.qnn.compiler.partitions import partitioned
-from htpsim_device.qnn.compiler.planner import laid_out, untiled_bytes
-from htpsim_device.qnn.compiler.support import Support
-from htpsim_device.qnn.compiler.work import edge_bytes, work_of
-from htpsim_device.qnn.graph_calls import Precision
-from htpsim_device.qnn.plan import Plan, PlannedTensor
+from htpsim_device.qnn.compiler.placement.fusion import with_tails_fused
+from htpsim_device.qnn.compiler.placement.partitions import partitioned
+from htpsim_device.qnn.compiler.placement.support import Support
+from htpsim_device.qnn.compiler.planning.cost import Workload, timed
+from htpsim_device.qnn.compiler.planning.op_cost import edge_bytes, work_of
+from htpsim_device.qnn.compiler.planning.planner import laid_out, untiled_bytes
+from htpsim_device.qnn.graphs.calls import Precision
+from htpsim_device.qnn.graphs.plan import Plan, PlannedTensor
 
 _MOST_LISTED = 10
 
@@ -59,19 +59,19 @@ class Compilation:
     def violations(self, graph: str) -> Iterator[Violation]:
         """Errors first. `graph` is what the messages call it."""
         if self._obstacles and not self._options.cpu_fallback:
-            yield objections.unsupported(graph, self._obstacles)
+            yield violations.unsupported(graph, self._obstacles)
         neediest = max(self.on_htp, key=untiled_bytes, default=None)
         if neediest and untiled_bytes(neediest) > self._options.vtcm_bytes:
-            yield objections.too_large(graph, neediest, self._options.vtcm_bytes)
+            yield violations.too_large(graph, neediest, self._options.vtcm_bytes)
         if self._obstacles and self._options.cpu_fallback:
-            yield objections.cpu_fallback(graph, self._obstacles, self.plan)
+            yield violations.cpu_fallback(graph, self._obstacles, self.plan)
         if static_only := [
             op
             for op in self.on_htp
             if any(operand.dynamic for operand in (*op.activations, *op.outputs))
             and not self._support.runs_dynamically(op)
         ]:
-            yield objections.dynamic_shapes(graph, static_only, self._chip)
+            yield violations.dynamic_shapes(graph, static_only, self._chip)
 
     def _plan(self) -> Plan:
         operations = self._network.operations

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import onnx
 from onnx import TensorProto, helper
 
-from htpsim_device.core.wording import tensor_type
+from htpsim_device.core.reporting.format import tensor_type
 
 FLOATS = frozenset({TensorProto.FLOAT, TensorProto.FLOAT16})
 FIXED_16 = frozenset({TensorProto.UINT16, TensorProto.INT16})

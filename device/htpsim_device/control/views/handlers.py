@@ -1,0 +1,102 @@
+"""Putting together what a device holds and what it has done."""
+
+from collections.abc import Iterable
+from copy import copy
+from importlib.metadata import version
+
+from htpsim_device.control.calls import GetCapabilities, GetStats
+from htpsim_device.control.inspection import Inspection
+from htpsim_device.control.views import memory_maps
+from htpsim_device.control.views.calls import (
+    JOURNAL_FORMAT,
+    JOURNAL_VERSION,
+    GetOverview,
+    GetTrace,
+    Overview,
+    OwnKernel,
+    SavedJournal,
+    SaveJournal,
+    Trace,
+)
+from htpsim_device.control.views.recorder import Activity, lifetime
+from htpsim_device.control.views.trace import trace_of
+from htpsim_device.core.api.calls import handles
+from htpsim_device.core.core import Core
+from htpsim_device.core.limits import Limits
+from htpsim_device.core.reporting.timeline import Level
+from htpsim_device.fastrpc.sessions import Sessions
+from htpsim_device.kernels.definition import KernelDefinition
+from htpsim_device.memory.buffer import Buffer
+from htpsim_device.vtcm.manager import Vtcm
+from htpsim_device.vtcm.reservation import Reservation
+
+
+class Views:
+    def __init__(
+        self,
+        core: Core,
+        sessions: Sessions,
+        vtcm: Vtcm,
+        inspection: Inspection,
+        activity: Activity,
+        kernels: Iterable[KernelDefinition],
+    ) -> None:
+        self._core = core
+        self._sessions = sessions
+        self._vtcm = vtcm
+        self._inspection = inspection
+        self._activity = activity
+        self._own_kernels = [each for each in kernels if each.signature is None]
+
+    @handles(GetOverview)
+    def overview(self, call: GetOverview) -> Overview | None:
+        last_seq = self._core.journal.last_seq
+        return None if call.since == last_seq else self._overview(max(0, last_seq - call.calls))
+
+    @handles(GetTrace)
+    def trace(self, call: GetTrace) -> Trace:
+        return trace_of(self._overview(0))
+
+    @handles(SaveJournal)
+    def save_journal(self, call: SaveJournal) -> SavedJournal:
+        core = self._core
+        return SavedJournal(
+            format=JOURNAL_FORMAT,
+            version=JOURNAL_VERSION,
+            htpsim=version("htpsim"),
+            seed=core.seed,
+            settings=core.settings.model_dump(mode="json"),
+            limits={name: getattr(core.limits, name) for name in Limits.model_fields},
+            kernels=[OwnKernel(name=each.name, raw=each.raw) for each in self._own_kernels],
+            **dict(self._overview(0)),
+        )
+
+    def _overview(self, since: int) -> Overview:
+        core = self._core
+        since = max(since, core.journal.first_seq - 1)
+        timeline, reservations = core.journal.timeline, core.objects.all(Reservation)
+        return Overview(
+            profile=self._inspection.capabilities(GetCapabilities()).profile,
+            mode=core.mode,
+            seq=core.journal.last_seq,
+            stats=self._inspection.stats(GetStats()),
+            findings=core.findings.select(0, None),
+            vtcm=memory_maps.vtcm_map(self._vtcm),
+            pools=[memory_maps.pool_map(each) for each in reservations if each.lost is None],
+            address_spaces=list(map(memory_maps.address_map, self._sessions.open_in(None))),
+            flows=list(map(copy, self._activity.flows.values())),
+            buffers=[
+                *map(lifetime, core.objects.all(Buffer)),
+                *(each for each in timeline.freed if (each.freed_seq or 0) > since),
+            ],
+            slices=list(timeline.slices_since(since)),
+            levels=_levels_since(timeline.levels, since),
+            calls=core.journal.since(since),
+        )
+
+
+def _levels_since(levels: Iterable[Level], seq: int) -> list[Level]:
+    """Beginning with those that were in force at that call."""
+    in_force = {level.memory: level for level in levels if level.seq <= seq}
+    later = (level for level in levels if level.seq > seq)
+    return [*(level for level in in_force.values() if level.used_bytes), *later]

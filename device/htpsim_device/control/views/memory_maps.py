@@ -1,0 +1,59 @@
+"""Who has which range of VTCM and of each address space."""
+
+from collections.abc import Iterable
+
+from htpsim_device.control.views.calls import Block, MemoryMap
+from htpsim_device.core.objects.base import DeviceObject
+from htpsim_device.core.reporting.timeline import VTCM
+from htpsim_device.fastrpc.sessions import Session
+from htpsim_device.memory.ranges import RangeAllocator, Span
+from htpsim_device.vtcm.manager import Vtcm
+from htpsim_device.vtcm.reservation import Reservation
+
+
+def vtcm_map(vtcm: Vtcm) -> MemoryMap:
+    return MemoryMap(
+        id=VTCM,
+        start=0,
+        size_bytes=vtcm.ranges.capacity,
+        blocks=_in_order(_block(each.footprint, "reservation", each) for each in vtcm.held),
+        gaps=list(vtcm.ranges.gaps()),
+    )
+
+
+def pool_map(reservation: Reservation) -> MemoryMap:
+    blocks = (
+        _block(span, "buffer", buffer) for buffer in reservation.buffers for span in buffer.taken
+    )
+    pool = _map(reservation, reservation.pool.ranges, blocks)
+    pool.yielded = reservation.yielded is not None
+    return pool
+
+
+def address_map(session: Session) -> MemoryMap:
+    blocks = (
+        _block(charge.span, charge.as_held.purpose, charge.claim.holder)
+        for charge in session.space.charges.values()
+    )
+    return _map(session, session.space.ranges, blocks)
+
+
+def _map(owner: DeviceObject, ranges: RangeAllocator, blocks: Iterable[Block]) -> MemoryMap:
+    used, gaps = _in_order(blocks), list(ranges.gaps())
+    return MemoryMap(
+        id=owner.id,
+        name=owner.name,
+        process=owner.process,
+        start=min([each.start for each in used[:1]] + [gap.start for gap in gaps[:1]], default=0),
+        size_bytes=ranges.capacity,
+        blocks=used,
+        gaps=gaps,
+    )
+
+
+def _block(span: Span, purpose: str, holder: DeviceObject) -> Block:
+    return Block(span.start, span.size, purpose, holder.id, holder.name)
+
+
+def _in_order(blocks: Iterable[Block]) -> list[Block]:
+    return sorted(blocks, key=lambda block: block.start)

@@ -1,0 +1,1 @@
+"""The types that requests and replies are built from, and the errors that refuse them."""

@@ -1,0 +1,111 @@
+"""A call is a value: one typed request, which names the type of its reply."""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
+
+from pydantic import Field, TypeAdapter
+
+from htpsim_device.core.api.base_models import Record, Request
+from htpsim_device.core.api.fields import Id, Name
+from htpsim_device.core.api.kinds import Kind
+from htpsim_device.core.reporting.findings import Finding
+
+ReplyT = TypeVar("ReplyT")
+InfoT = TypeVar("InfoT", bound="Info")
+HandlerT = TypeVar("HandlerT", bound=Callable[..., Any])
+
+
+class Caller(NamedTuple):
+    """Who makes a call. With no process, it is the owner of what the call names."""
+
+    process: str | None = None
+    site: str | None = None
+
+
+class Reply(Record):
+    """The answer to a call that changes state, with the findings that the call raised."""
+
+    findings: list[Finding] = Field(default_factory=list)
+
+
+class Info(Reply):
+    """What is true of every object."""
+
+    id: str
+    name: str | None
+    process: str
+    owner: str | None
+    site: str | None
+    stale: bool
+
+
+class Call(Request, Generic[ReplyT]):
+    """One operation of the device."""
+
+    call_name: ClassVar[str]
+    inspects: ClassVar[bool] = False  # It only looks, so faults and the journal pass it by.
+    users_data: ClassVar[dict[str, Any] | None] = None  # Fields that the journal leaves out.
+
+    @property
+    def slow(self) -> bool:
+        """Whether it may take long enough to deserve a thread."""
+        return False
+
+    @classmethod
+    def reply_type(cls) -> Any:
+        for base in cls.mro():
+            if arguments := getattr(base, "__pydantic_generic_metadata__", {}).get("args"):
+                return arguments[0]
+        raise TypeError(f"{cls.__name__} names no reply type")
+
+
+class Create(Call[InfoT], Generic[InfoT]):
+    """Makes an object."""
+
+    name: Name | None = Field(None, description="What findings call the object.")
+
+
+class Get(Call[InfoT], Generic[InfoT]):
+    """Describes one object."""
+
+    inspects = True
+    of: ClassVar[Kind]
+
+    id: Id
+
+
+class ListAll(Call[list[InfoT]], Generic[InfoT]):
+    """Describes every live object of a kind."""
+
+    inspects = True
+    of: ClassVar[Kind]
+
+    @classmethod
+    def reply_type(cls) -> Any:
+        return list[super().reply_type()]  # type: ignore[misc]
+
+
+class Delete(Call[Reply]):
+    """Ends an object, and all that it owns."""
+
+    of: ClassVar[Kind]
+
+    id: Id
+    missing_ok: bool = Field(False, description="It is no mistake if the object has gone already.")
+
+
+@cache
+def reply_codec(call_type: type[Call[Any]]) -> TypeAdapter[Any]:
+    """What turns the reply to such a call into JSON and back."""
+    return TypeAdapter(call_type.reply_type())
+
+
+def handles(call_type: type[Call[Any]]) -> Callable[[HandlerT], HandlerT]:
+    """Mark a subsystem's method as the handler of a call, and of its subclasses."""
+
+    def mark(method: HandlerT) -> HandlerT:
+        vars(method)["call_type"] = call_type
+        return method
+
+    return mark

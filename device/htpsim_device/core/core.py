@@ -1,0 +1,60 @@
+"""The state that every subsystem of one device shares."""
+
+from dataclasses import dataclass
+
+from htpsim_device.core.api.errors import RuleBroken
+from htpsim_device.core.call_context import Frame
+from htpsim_device.core.clock import Clock
+from htpsim_device.core.limits import Limits
+from htpsim_device.core.objects.table import ObjectTable
+from htpsim_device.core.reporting.findings import Event, Finding, FindingLog, Violation
+from htpsim_device.core.reporting.journal import Journal
+from htpsim_device.core.reporting.rules import Mode
+from htpsim_device.core.settings import Settings
+
+
+@dataclass(slots=True)
+class Traffic:
+    """Bytes that calls have moved to and from the DSP, or have not had to."""
+
+    copied_bytes: int = 0
+    zero_copy_bytes: int = 0
+    dma_bytes: int = 0
+
+
+class Core:
+    def __init__(self, settings: Settings, mode: Mode, seed: int, limits: Limits) -> None:
+        self.settings = settings
+        self.mode = mode
+        self.seed = seed
+        self.limits = limits
+        self.closed = False
+        self.frame = Frame(call="boot", seq=0, site=None, known_process=None)
+        self.clock = Clock(settings)
+        self.traffic = Traffic()
+        self.journal = Journal(limits.journal_entries, limits.journal_bytes)
+        self.findings = FindingLog(limits.findings)
+        self.objects = ObjectTable(lambda: self.frame, self.report, limits)
+
+    def now(self) -> Event:
+        """The present call, for a later finding to point at."""
+        return self.frame.event()
+
+    def report(self, violation: Violation) -> None:
+        """Refuse the call if the rule and the mode say so; else note the finding and go on."""
+        if violation.rule.refuses(self.mode, self.frame.call, violation.case):
+            raise violation
+        self.record(violation)
+
+    def record(self, violation: Violation) -> Finding:
+        frame = self.frame
+        if frame.step:
+            violation.events.insert(0, Event(call=frame.call, site=frame.site, seq=frame.seq))
+        finding = self.findings.record(violation, self.now(), frame.call)
+        frame.findings[finding.id] = finding
+        return finding
+
+    def refusal(self, violation: Violation) -> RuleBroken:
+        """Record it, and give the exception that ends the call."""
+        finding = self.record(violation)
+        return RuleBroken(finding.detail, finding)

@@ -1,0 +1,135 @@
+"""What every object of the device has: an owner, pins and release hooks."""
+
+from collections.abc import Callable, Container, Iterator
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+from htpsim_device.core.api.calls import Info
+from htpsim_device.core.api.kinds import Kind
+from htpsim_device.core.reporting.findings import Event, Violation
+
+
+@dataclass(frozen=True, slots=True)
+class Remains:
+    """What is remembered of an object that has ended."""
+
+    id: str
+    label: str
+    process: str
+    created: Event
+    ended: Event
+    taken_by: str | None  # The owner or process whose end took it along.
+    companions: tuple[str, ...]  # The client's objects that were still alive, and went with it.
+    # Words a later use, where that is something more particular than a use after free.
+    misuse: "Callable[[Remains], Violation] | None"
+
+    @property
+    def history(self) -> tuple[Event, ...]:
+        return self.created, self.ended
+
+
+@dataclass(frozen=True, slots=True)
+class Loss:
+    """Why an object on the DSP is gone, though the host still has its handle."""
+
+    event: Event
+    cause: str
+    whole_dsp: bool
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class DeviceObject:
+    """Something that a client can name. `ObjectTable.add` gives it its identity."""
+
+    kind: ClassVar[Kind]
+    on_dsp: ClassVar[bool] = False  # A restart loses it.
+    any_process: ClassVar[bool] = False  # Every process may use it.
+
+    name: str | None = None
+    owner: "DeviceObject | None" = None
+    implicit: bool = False  # The device made it, not the client.
+
+    id: str = field(init=False)
+    process: str = field(init=False)
+    created: Event = field(init=False)
+    remains: Remains | None = field(init=False, default=None)
+    lost: Loss | None = field(init=False, default=None)
+    misuse: Callable[[Remains], Violation] | None = field(init=False, default=None)
+    # Dictionaries serve as ordered sets, which keeps every message repeatable.
+    children: "dict[DeviceObject, None]" = field(init=False, default_factory=dict)
+    pinned_by: "dict[DeviceObject, None]" = field(init=False, default_factory=dict)
+    _release_hooks: list[Callable[[], object]] = field(init=False, default_factory=list)
+
+    def __str__(self) -> str:
+        return f"{self.id} {self.name!r}" if self.name else self.id
+
+    @property
+    def history(self) -> tuple[Event, ...]:
+        return self.remains.history if self.remains else (self.created,)
+
+    @property
+    def with_origin(self) -> str:
+        return f"{self} (made at {self.created.place})"
+
+    @property
+    def leaks(self) -> bool:
+        """Whether it is the client's fault if this outlives its process."""
+        return not self.implicit
+
+    @property
+    def ends_when_empty(self) -> bool:
+        return False
+
+    def stand_in_for(self, listed: "DeviceObject", created: Event) -> None:
+        """Take the identity of `listed`: for a temporary, which the table never sees."""
+        self.id, self.process, self.created = listed.id, listed.process, created
+
+    def move_under(self, owner: "DeviceObject | None") -> None:
+        if self.owner is not None:
+            self.owner.children.pop(self, None)
+        self.owner = owner
+        if owner is not None:
+            owner.children[self] = None
+
+    def family(self) -> "Iterator[DeviceObject]":
+        """All that it owns, newest first, and then itself: the order in which they end."""
+        for child in reversed(self.children):
+            yield from child.family()
+        yield self
+
+    def lineage(self) -> "Iterator[DeviceObject]":
+        """Itself, its owner, and so on up."""
+        yield self
+        if self.owner is not None:
+            yield from self.owner.lineage()
+
+    def pin(self, target: "DeviceObject") -> None:
+        """Keep `target` from being deleted until this object is released."""
+        target.pinned_by[self] = None
+        self.on_release(lambda: target.pinned_by.pop(self, None))
+
+    def users_outside(self, family: "Container[DeviceObject]") -> "list[DeviceObject]":
+        """What would be left depending on it, were `family` deleted."""
+        return [user for user in self.pinned_by if user not in family]
+
+    def on_release(self, hook: Callable[[], object]) -> None:
+        self._release_hooks.append(hook)
+
+    def release(self) -> None:
+        """Give back what it holds. Each hook runs once: at a restart, or at deletion."""
+        while self._release_hooks:
+            self._release_hooks.pop()()
+
+    def info(self) -> Info:
+        return Info(**self.identity())
+
+    def identity(self) -> dict[str, Any]:
+        """The fields of `Info`, for a subclass to add to."""
+        return {
+            "id": self.id,
+            "name": self.name,
+            "process": self.process,
+            "owner": self.owner.id if self.owner else None,
+            "site": self.created.site,
+            "stale": self.lost is not None,
+        }

@@ -1,0 +1,91 @@
+"""The rules of graphs."""
+
+from htpsim_device.core.api import codes
+from htpsim_device.core.reporting.catalogue.registry import (
+    DRIVER,
+    ORT_TESTS,
+    rule,
+)
+from htpsim_device.core.reporting.rules import fails, silent
+
+TENSOR_MISMATCH = rule(
+    "tensor-mismatch",
+    "error",
+    "A tensor's type or shape is not the one that is expected.",
+    "Each type and shape needs its own handle: key a cache by buffer, offset, dtype and shape.",
+)
+SHAPE_EXCEEDS_BOUND = rule(
+    "shape-exceeds-bound",
+    "error",
+    "A dynamic dimension is larger than the bound that the graph was loaded with.",
+    "Load the graph with a larger bound, or split the input.",
+)
+OVERLAPPING_BINDINGS = rule(
+    "overlapping-bindings",
+    "error",
+    "An output shares bytes with an input or with another output.",
+    "Give the output bytes of its own, or declare the pair in the graph's aliases.",
+)
+STALE_OUTPUT = rule(
+    "stale-output",
+    "error",
+    "A graph's own output is read after a later run put its result elsewhere.",
+    "Use the tensor that the latest run returned, or bind a buffer of your own.",
+)
+GRAPH_FAILED = rule(
+    "graph-failed",
+    "error",
+    "An operator could not compute on the values it was given.",
+    "Check the inputs' values, such as indices and shapes passed as data.",
+)
+SPILL_FILL_TOO_SMALL = rule(
+    "spill-fill-too-small",
+    "error",
+    "A graph needs more scratch memory than its context's spill-fill group has.",
+    "Give the group's first context the largest need of any member.",
+)
+UNSUPPORTED_OP = rule(
+    "unsupported-op",
+    "error",
+    "HTP cannot run a node, and the graph may not fall back to the CPU.",
+    "Replace the node with operators that HTP has, or allow `cpu_fallback`.",
+    fails(codes.OP_INVALID, "a node fails validation", f"{ORT_TESTS}/simple_op_test.cc", case="op"),
+)
+TARGET_MISMATCH = rule(
+    "target-mismatch",
+    "error",
+    "A graph was built for a newer architecture, or for more VTCM, than the chip has.",
+    "Build the graph for the oldest and smallest chip that must run it.",
+    fails(codes.VTCM_UNSUPPORTED, "more VTCM", "pytorch/executorch#9084", case="vtcm"),
+    fails(codes.ARCH_UNSUPPORTED, "a newer architecture", "pytorch/executorch#1176", case="arch"),
+)
+CPU_FALLBACK = rule(
+    "cpu-fallback",
+    "warning",
+    "HTP cannot run some nodes, so they run on the CPU and their tensors cross back and forth.",
+    "Replace those nodes with operators that HTP has.",
+    silent(
+        "the runtime partitions the graph", "onnxruntime/onnxruntime-qnn, its provider's manual"
+    ),
+)
+DYNAMIC_SHAPE_UNSUPPORTED = rule(
+    "dynamic-shape-unsupported",
+    "warning",
+    "A shape varies through a node that HTP runs only with static shapes.",
+    "Pad to a fixed size with a mask, or load several static graphs that share their weights.",
+)
+FP16_OVERFLOW = rule(
+    "fp16-overflow",
+    "warning",
+    "A value passes 65504, the largest that HTP's floating point holds.",
+    "Scale the node's inputs or weights down, or quantize it.",
+    silent("the result holds Inf or NaN", "onnxruntime/onnxruntime-qnn#686"),
+)
+HIDDEN_COPY = rule(
+    "hidden-copy",
+    "warning",
+    "A tensor is copied on its way to or from the DSP.",
+    "Keep it in an ION buffer, and register that.",
+    silent("QNN stages a raw tensor", "Qualcomm 80-63442, htp_qmem_graph", "execute"),
+    silent("FastRPC stages an argument", DRIVER),
+)

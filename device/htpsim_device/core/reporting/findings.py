@@ -1,0 +1,144 @@
+"""A broken rule: as a subsystem raises it, and as the device remembers it."""
+
+from collections import OrderedDict
+from collections.abc import Iterable
+from typing import Any, Protocol
+
+from htpsim_device.core.api.base_models import Record
+from htpsim_device.core.api.codes import Code
+from htpsim_device.core.reporting.rules import Rule, Severity
+
+
+class Event(Record):
+    """A call that made things as they are."""
+
+    call: str
+    site: str | None
+    seq: int
+    object: str | None = None
+
+    @property
+    def place(self) -> str:
+        """Where it happened: the caller's line, or else its place in the journal."""
+        return self.site or f"call {self.seq}"
+
+
+class Subject(Protocol):
+    """What a finding can be about."""
+
+    @property
+    def id(self) -> str: ...
+
+    @property
+    def history(self) -> tuple[Event, ...]: ...
+
+
+class Violation(Exception):
+    """A rule is broken.
+
+    Raise it to refuse the call in every mode. Hand it to `Core.report` to let the rule and the
+    mode decide. Either way it becomes a `Finding`, and `data` repeats the numbers of `detail`.
+    """
+
+    def __init__(
+        self,
+        rule: Rule,
+        detail: str,
+        *subjects: Subject,
+        hint: str | None = None,
+        events: Iterable[Event] = (),
+        case: str | None = None,
+        injected: bool = False,
+        **data: Any,
+    ) -> None:
+        super().__init__(detail)
+        self.rule = rule
+        self.detail = detail
+        self.objects = tuple(dict.fromkeys(subject.id for subject in subjects))
+        self.hint = hint or rule.hint
+        self.events = [*(event for subject in subjects for event in subject.history), *events]
+        self.case = case
+        self.injected = injected
+        self.data = data
+
+
+class Finding(Record):
+    """A broken rule, with the numbers, the objects, the calls behind it and a way out."""
+
+    id: str
+    seq: int
+    rule: str
+    severity: Severity
+    detail: str
+    hint: str
+    code: Code | None
+    hardware: str
+    objects: list[str]
+    data: dict[str, Any]
+    count: int
+    injected: bool
+    history: list[Event]
+
+    def __str__(self) -> str:
+        repeats = f" ({self.count} times)" if self.count > 1 else ""
+        lines = [f"{self.rule}{repeats}: {self.detail}", f"  on a device: {self.hardware}"]
+        for event in self.history:
+            action = f"{event.call} {event.object}" if event.object else event.call
+            lines.append(f"  {action} at {event.place}")
+        return "\n".join([*lines, f"  hint: {self.hint}"])
+
+
+class FindingLog:
+    """The device's findings. Repeats merge, and past `capacity` the oldest go, warnings first."""
+
+    def __init__(self, capacity: int) -> None:
+        self._capacity = capacity
+        self._by_cause: OrderedDict[object, Finding] = OrderedDict()
+        self._warnings: OrderedDict[object, None] = OrderedDict()
+        self._issued = 0
+        self.dropped = 0
+
+    def record(self, violation: Violation, now: Event, call: str) -> Finding:
+        rule = violation.rule
+        cause = (rule.id, violation.objects, now.site, violation.injected)
+        earlier = self._by_cause.pop(cause, None)
+        if earlier is None:
+            self._issued += 1
+        hardware = rule.on_hardware(call, violation.case)
+        events = {(e.seq, e.call, e.site, e.object): e for e in violation.events}
+        finding = self._by_cause[cause] = Finding(
+            id=earlier.id if earlier else f"finding-{self._issued}",
+            seq=now.seq,
+            rule=rule.id,
+            severity=rule.severity,
+            detail=violation.detail,
+            hint=violation.hint,
+            code=hardware.code,
+            hardware=str(hardware),
+            objects=list(violation.objects),
+            data=violation.data,
+            count=earlier.count + 1 if earlier else 1,
+            injected=violation.injected,
+            history=[*sorted(events.values(), key=lambda event: event.seq), now],
+        )
+        if rule.severity == "warning":
+            self._warnings[cause] = None
+            self._warnings.move_to_end(cause)
+        if len(self._by_cause) > self._capacity:
+            oldest = next(iter(self._warnings or self._by_cause))
+            del self._by_cause[oldest]
+            self._warnings.pop(oldest, None)
+            self.dropped += 1
+        return finding
+
+    def select(self, since: int, severity: Severity | None) -> list[Finding]:
+        return [
+            finding
+            for finding in self._by_cause.values()
+            if finding.seq > since and severity in (None, finding.severity)
+        ]
+
+    def clear(self) -> None:
+        self._by_cause.clear()
+        self._warnings.clear()
+        self.dropped = 0

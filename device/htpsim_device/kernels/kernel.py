@@ -1,0 +1,66 @@
+"""An open kernel, and the parts of the chip that its calls use."""
+
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, cast
+
+import numpy as np
+from numpy.typing import NDArray
+
+from htpsim_device.core.api.fields import DTypeName
+from htpsim_device.core.api.kinds import Kind
+from htpsim_device.core.core import Core
+from htpsim_device.core.objects.base import DeviceObject
+from htpsim_device.fastrpc.mappings import Mappings
+from htpsim_device.fastrpc.sessions import Session, Sessions
+from htpsim_device.kernels.calls import KernelInfo
+from htpsim_device.kernels.definition import KernelDefinition
+from htpsim_device.memory.buffer import Buffer, Layout
+from htpsim_device.memory.hazards import Agent
+from htpsim_device.memory.host import HostMemory
+from htpsim_device.memory.region import Tensor
+from htpsim_device.vtcm.dma.engine import DmaEngine
+from htpsim_device.vtcm.manager import Vtcm
+
+
+class Machine(NamedTuple):
+    core: Core
+    host: HostMemory
+    sessions: Sessions
+    mappings: Mappings
+    vtcm: Vtcm
+    dma: DmaEngine
+
+    def on_heap(self, array: NDArray[Any], name: str | None, like: DeviceObject) -> Tensor:
+        """A copy in the DSP's own heap, which messages call by `like`. Release its buffer."""
+        memory = self.host.new_memory(max(1, array.nbytes))
+        layout = Layout((0,), memory.size_bytes)
+        buffer = Buffer(name=name, buffer_kind="heap", memory=memory, layout=layout)
+        buffer.stand_in_for(like, like.created)
+        tensor = Tensor(buffer, 0, cast("DTypeName", array.dtype.name), array.shape)
+        np.copyto(tensor.array(Agent.DSP), array)
+        return tensor
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class Kernel(DeviceObject):
+    kind = Kind.KERNEL
+    on_dsp = True
+
+    definition: KernelDefinition
+    keywords: dict[str, Any]
+    session: Session
+    reservation_id: str | None
+    constants: dict[str, Tensor] = field(default_factory=dict)  # In the DSP's own heap.
+
+    @property
+    def constants_bytes(self) -> int:
+        return sum(tensor.size_bytes for tensor in self.constants.values())
+
+    def info(self) -> KernelInfo:
+        return KernelInfo(
+            **self.identity(),
+            kernel=self.definition.name,
+            session=self.session.id,
+            reservation=self.reservation_id,
+            constants_bytes=self.constants_bytes,
+        )

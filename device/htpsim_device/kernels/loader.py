@@ -1,0 +1,83 @@
+"""Opening a kernel: find it, check what it is given, and copy its constants to the DSP."""
+
+from collections.abc import Mapping
+
+from htpsim_device.core.api.calls import handles
+from htpsim_device.core.api.errors import InvalidRequest
+from htpsim_device.core.reporting.format import nearest, quoted
+from htpsim_device.fastrpc.address_space import Claim
+from htpsim_device.fastrpc.sessions import Session
+from htpsim_device.kernels.calls import KernelInfo, OpenKernel
+from htpsim_device.kernels.definition import KernelDefinition
+from htpsim_device.kernels.kernel import Kernel, Machine
+from htpsim_device.memory.hazards import Agent
+from htpsim_device.memory.region import Tensor
+from htpsim_device.vtcm.reservation import Reservation
+
+
+class KernelLoader:
+    def __init__(self, machine: Machine, library: Mapping[str, KernelDefinition]) -> None:
+        self._machine = machine
+        self._core = machine.core
+        self.library = library
+
+    @handles(OpenKernel)
+    def open_kernel(self, call: OpenKernel) -> KernelInfo:
+        definition = self.library.get(call.kernel)
+        if definition is None:
+            guesses = quoted(nearest(call.kernel, self.library))
+            raise InvalidRequest(f"there is no kernel {call.kernel!r}; the nearest are {guesses}")
+        keywords = definition.keywords(call.params)
+        _require_constants(definition, call.constants)
+        given = {name: Tensor.named_by(self._core, ref) for name, ref in call.constants.items()}
+        session = self._session(call)
+        handle = Kernel(
+            name=call.name,
+            owner=session,
+            definition=definition,
+            keywords=keywords,
+            session=session,
+            reservation_id=call.reservation,
+        )
+        self._core.objects.add(handle)
+        self._copy_constants(handle, given)
+        self._core.clock.advance(self._core.clock.round_trip_us(handle.constants_bytes))
+        return handle.info()
+
+    def _session(self, call: OpenKernel) -> Session:
+        if call.reservation is None:
+            return self._machine.sessions.named_or_default(call.session)
+        reservation = self._core.objects.use(Reservation, call.reservation)
+        session = reservation.session
+        if call.session and self._core.objects.use(Session, call.session) is not session:
+            raise InvalidRequest(
+                f"{reservation} belongs to {session}, so a kernel in {call.session} cannot use it"
+            )
+        return session
+
+    def _copy_constants(self, handle: Kernel, given: Mapping[str, Tensor]) -> None:
+        core, machine = self._core, self._machine
+        size_bytes = sum(tensor.size_bytes for tensor in given.values())
+        claim = Claim((handle, "constants"), size_bytes, "constants", handle)
+        handle.on_release(machine.sessions.charge(handle.session, [claim]))
+        arrays = {
+            name: tensor.read(core, Agent.CPU).view(tensor.dtype).reshape(tensor.shape)
+            for name, tensor in given.items()
+        }
+        signature = handle.definition.signature
+        for name, array in (signature.pack(arrays) if signature else arrays).items():
+            tensor = handle.constants[name] = machine.on_heap(array, name, handle)
+            handle.on_release(tensor.buffer.release)
+
+
+def _require_constants(definition: KernelDefinition, given: Mapping[str, object]) -> None:
+    if definition.signature is None:
+        return
+    declared = definition.signature.constants
+    names = [name.removesuffix("?") for name in declared]
+    if unknown := [name for name in given if name not in names]:
+        raise InvalidRequest(
+            f"kernel {definition.name!r} has no constant {quoted(unknown)}; it has {quoted(names)}"
+        )
+    if missing := [name for name in declared if not name.endswith("?") and name not in given]:
+        raise InvalidRequest(f"kernel {definition.name!r} needs the constant {quoted(missing)}")

@@ -1,0 +1,1 @@
+"""The CPU's and the DSP's caches, where they can hide one side's writes from the other."""

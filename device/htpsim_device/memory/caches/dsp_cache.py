@@ -1,0 +1,107 @@
+"""The DSP's own cache, which matters only to DMA that goes round it."""
+
+from collections.abc import Callable
+
+from htpsim_device.core.reporting import catalogue
+from htpsim_device.core.reporting.findings import Event, Violation
+from htpsim_device.memory.hazards import Access, Agent, Use
+from htpsim_device.memory.pages import Bytes, Pages
+from htpsim_device.memory.ranges import RangeSet, Span
+
+
+class DspCache:
+    """The pages always hold the newest bytes. This knows for whom they are not there yet.
+
+    It is a cache that never evicts, which is the case that shows a missing flush.
+    """
+
+    def __init__(
+        self, newest: Callable[[], Bytes], old: Pages | None, now: Callable[[], Event]
+    ) -> None:
+        """`old` keeps what a stale reader sees. With none, such a read is always refused."""
+        self._newest = newest
+        self._old = old
+        self._now = now
+        self._cached = RangeSet()
+        # By the reader to whom the bytes are stale.
+        self._stale = {Agent.DMA_BYPASS: RangeSet(), Agent.DSP: RangeSet()}
+        self._last_write: dict[Agent, Event] = {}
+
+    @property
+    def is_empty(self) -> bool:
+        return not self._cached
+
+    def flush(self, span: Span) -> None:
+        self._stale[Agent.DMA_BYPASS].discard(span)
+
+    def invalidate(self, span: Span) -> None:
+        """Lines that are dirty are written back first (assumed), so no store is lost."""
+        for ranges in (self._cached, *self._stale.values()):
+            ranges.discard(span)
+
+    def as_read_by(self, agent: Agent, span: Span, newest: Bytes) -> Bytes:
+        stale = list(self._stale[agent].within(span)) if agent in self._stale else []
+        if not stale or self._old is None:
+            return newest
+        seen = newest.copy()
+        for part in stale:
+            seen[part.start - span.start :][: part.size] = self._old.bytes[part.start : part.end]
+        return seen
+
+    def inspect(self, access: Access) -> Violation | None:
+        if access.use is Use.READ and access.agent in self._stale:
+            for piece in access.pieces:
+                for part in self._stale[access.agent].within(piece.span):
+                    return self._violation(access, piece.offset_of(part), part.size)
+        return None
+
+    def note(self, access: Access) -> None:
+        agent = access.agent
+        for _, span in access.pieces:
+            if agent is Agent.DSP:
+                self._cached.add(span)
+            if access.use is not Use.WRITE:
+                continue
+            if agent is Agent.DSP:
+                self._hide(span, Agent.DMA_BYPASS)
+            elif agent is Agent.DMA_BYPASS:
+                for part in list(self._cached.within(span)):
+                    self._hide(part, Agent.DSP)
+            for reader, ranges in self._stale.items():
+                if agent is reader or agent not in self._stale:
+                    ranges.discard(span)
+
+    def _hide(self, span: Span, reader: Agent) -> None:
+        if self._old is not None:
+            for part in self._stale[reader].outside(span):
+                self._old.bytes[part.start : part.end] = self._newest()[part.start : part.end]
+        self._stale[reader].add(span)
+        self._last_write[reader] = self._now()
+
+    def _violation(self, access: Access, offset: int, size: int) -> Violation:
+        write = self._last_write[access.agent]
+        place = f"bytes {offset} to {offset + size} of {access.buffer}"
+        if access.agent is Agent.DMA_BYPASS:
+            reader, writer, missing = "dma", "dsp", "flush"
+            detail = (
+                f"a copy that bypasses the DSP's cache reads {place}, which a kernel wrote at "
+                f"{write.place} and did not flush."
+            )
+        else:
+            reader, writer, missing = "dsp", "dma", "invalidate"
+            detail = (
+                f"a kernel reads {place} from the DSP's cache, but a copy that bypassed the "
+                f"cache changed them at {write.place}."
+            )
+        return Violation(
+            catalogue.STALE_CACHE,
+            detail,
+            access.buffer,
+            hint=f"Call dsp.{missing}() on the range in between, or copy without `bypass`.",
+            events=[write],
+            offset=offset,
+            size=size,
+            reader=reader,
+            writer=writer,
+            missing=missing,
+        )

@@ -1,0 +1,111 @@
+"""The memory behind one or more buffers."""
+
+from collections.abc import Callable
+from typing import Protocol
+
+from htpsim_device.core.reporting.findings import Event
+from htpsim_device.memory.caches.cpu_cache import Shadow
+from htpsim_device.memory.caches.dsp_cache import DspCache
+from htpsim_device.memory.hazards import Agent, Hazard
+from htpsim_device.memory.pages import Bytes, Pages
+from htpsim_device.memory.ranges import Span
+
+
+class PageSource(Protocol):
+    def __call__(self, size_bytes: int) -> Pages: ...
+
+
+class Memory:
+    """Like a dma-buf, it lives while any buffer or mapping holds it."""
+
+    def __init__(
+        self,
+        number: int,
+        size_bytes: int,
+        source: PageSource,
+        on_free: Callable[[], object],
+        pages: Pages | None = None,
+    ) -> None:
+        """`pages` are given if they exist already, as a native program's own do."""
+        self.number = number
+        self.size_bytes = size_bytes
+        self.hazards: list[Hazard] = []
+        self.shadow: Shadow | None = None
+        self.dsp_cache: DspCache | None = None
+        self._source = source
+        self._on_free = on_free
+        self._pages = pages
+        self._holders = 0
+
+    @property
+    def is_held(self) -> bool:
+        return self._holders > 0
+
+    def hold(self) -> Callable[[], None]:
+        """Keep it alive until the function that this returns is called."""
+        self._holders += 1
+        return self._let_go
+
+    def _let_go(self) -> None:
+        self._holders -= 1
+        if self._holders == 0:
+            self._pages = self.shadow = self.dsp_cache = None
+            self.hazards.clear()
+            self._on_free()
+
+    @property
+    def has_pages(self) -> bool:
+        return self._pages is not None
+
+    @property
+    def touched(self) -> bool:
+        return self.has_pages or self.shadow is not None
+
+    @property
+    def pages(self) -> Pages:
+        """Made at first touch, so that memory which is only declared costs nothing."""
+        if self._pages is None:
+            self._pages = self._source(self.size_bytes)
+        return self._pages
+
+    def seen_by(self, agent: Agent) -> Bytes:
+        if self.shadow is None or agent is Agent.CPU:
+            return self.pages.bytes
+        return self.shadow.bytes
+
+    def load(self, agent: Agent, span: Span) -> Bytes:
+        """What `agent` gets by reading: a view of the pages, unless a cache is in its way."""
+        newest = self.seen_by(agent)[span.start : span.end]
+        return self.dsp_cache.as_read_by(agent, span, newest) if self.dsp_cache else newest
+
+    def enter_dsp_cache(self, now: Callable[[], Event], *, keep_old_bytes: bool) -> None:
+        """A kernel is about to load from it or store to it."""
+        if self.dsp_cache is None:
+            old = self._source(self.size_bytes) if keep_old_bytes else None
+            self.dsp_cache = DspCache(lambda: self.seen_by(Agent.DSP), old, now)
+            self.hazards.append(self.dsp_cache)
+
+    def drop_dsp_cache(self) -> None:
+        if self.dsp_cache:
+            self.hazards.remove(self.dsp_cache)
+            self.dsp_cache = None
+
+    def leave_caches_to_client(self, now: Callable[[], Event]) -> Callable[[], None]:
+        """Give the DSP a view of its own, until the function that this returns is called."""
+        if self.shadow is None:
+            self.shadow = Shadow(lambda: self.pages.bytes, self._source(self.size_bytes), now)
+            if self._pages:  # Else both stay unbacked, which matters for a large buffer.
+                self.shadow.clean(Span(0, self.size_bytes))
+            self.hazards.append(self.shadow)
+        self.shadow.holders += 1
+        return self._take_caches_back
+
+    def _take_caches_back(self) -> None:
+        shadow = self.shadow
+        if shadow is None:  # The memory has gone already.
+            return
+        shadow.holders -= 1
+        if shadow.holders == 0:
+            shadow.invalidate(Span(0, self.size_bytes))
+            self.hazards.remove(shadow)
+            self.shadow = None

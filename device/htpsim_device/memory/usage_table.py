@@ -1,0 +1,37 @@
+"""Who has the room, when there is none left."""
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+from htpsim_device.core.objects.base import DeviceObject
+from htpsim_device.core.reporting.format import approximate
+
+_MOST_SHOWN = 10
+
+
+class Holder(NamedTuple):
+    size_bytes: int
+    what: str
+    id: str
+    name: str | None
+    site: str
+
+    def data(self) -> dict[str, Any]:
+        return self._asdict()
+
+
+def holder_of(obj: DeviceObject, size_bytes: int, what: str | None = None) -> Holder:
+    return Holder(size_bytes, what or str(obj), obj.id, obj.name, obj.created.place)
+
+
+def largest(holders: Iterable[Holder]) -> list[Holder]:
+    return sorted(holders, key=lambda holder: -holder.size_bytes)[:_MOST_SHOWN]
+
+
+def table(rows: Iterable[tuple[int, str]]) -> str:
+    """Sizes down one column, with what each is."""
+    return "".join(f"\n  {approximate(size_bytes):>12}  {what}" for size_bytes, what in rows)
+
+
+def rows(holders: Iterable[Holder]) -> list[tuple[int, str]]:
+    return [(holder.size_bytes, f"{holder.what}, made at {holder.site}") for holder in holders]

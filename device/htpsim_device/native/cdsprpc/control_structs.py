@@ -1,0 +1,84 @@
+"""The control requests: their ids, their names, and their structs as this machine lays them out."""
+
+from struct import Struct
+from typing import NamedTuple
+
+from htpsim_device.core.reporting import catalogue
+from htpsim_device.core.reporting.findings import Violation
+from htpsim_device.core.settings import Settings
+from htpsim_device.native.calls import Control, Result
+from htpsim_device.native.cdsprpc import violations
+
+
+class Request(NamedTuple):
+    name: str
+    fields: str  # In the notation of Python's `struct`.
+
+    def read(self, call: Control, settings: Settings) -> tuple[int, ...]:
+        if self.name in settings.missing_requests:
+            raise _lacking(f"the request {self.name}")
+        layout = Struct(self.fields)
+        if not call.size == call.payload.nbytes == layout.size:
+            given = f"a length of {call.size}" if call.size != layout.size else "NULL"
+            raise violations.rejected(
+                f"{self.name} is given {given}, and takes a struct of {layout.size} bytes."
+            )
+        return layout.unpack(call.payload)
+
+    def answer(self, *values: int, text: str = "") -> Result:
+        """`text` came from C a byte for each character, and goes back so."""
+        raw = Struct(self.fields).pack(*values) + text.encode("latin-1", "replace")
+        return Result(payload=memoryview(raw))
+
+
+LATENCY = Request("DSPRPC_CONTROL_LATENCY", "II")
+DSP_INFO = Request("DSPRPC_GET_DSP_INFO", "III")
+WAKELOCK = Request("DSPRPC_CONTROL_WAKELOCK", "I")
+GET_DOMAIN = Request("DSPRPC_GET_DOMAIN", "i")
+HANDLE_REQUESTS = {1: LATENCY, 2: DSP_INFO, 3: WAKELOCK, 4: GET_DOMAIN}
+
+THREAD_PARAMS = Request("FASTRPC_THREAD_PARAMS", "iii")
+UNSIGNED_MODULE = Request("DSPRPC_CONTROL_UNSIGNED_MODULE", "ii")
+RELATIVE_PRIORITY = Request("FASTRPC_RELATIVE_THREAD_PRIORITY", "ii")
+PROCESS_KILL = Request("FASTRPC_REMOTE_PROCESS_KILL", "i")
+SESSION_CLOSE = Request("FASTRPC_SESSION_CLOSE", "i")
+PD_DUMP = Request("FASTRPC_CONTROL_PD_DUMP", "ii")
+PROCESS_EXCEPTION = Request("FASTRPC_REMOTE_PROCESS_EXCEPTION", "i")
+PROCESS_TYPE = Request("FASTRPC_REMOTE_PROCESS_TYPE", "ii")
+NOTIFICATIONS = Request("FASTRPC_REGISTER_STATUS_NOTIFICATIONS", "PiP")
+INITIAL_MEMORY = Request("FASTRPC_PD_INITMEM_SIZE", "iI")
+RESERVE_SESSION = Request("FASTRPC_RESERVE_NEW_SESSION", "PIPIII0P")
+EFFECTIVE_DOMAIN = Request("FASTRPC_GET_EFFECTIVE_DOMAIN_ID", "PIII0P")
+GET_URI = Request("FASTRPC_GET_URI", "PIIPIPI0P")
+SESSION_REQUESTS = {
+    1: THREAD_PARAMS,
+    2: UNSIGNED_MODULE,
+    4: RELATIVE_PRIORITY,
+    6: PROCESS_KILL,
+    7: SESSION_CLOSE,
+    8: PD_DUMP,
+    9: PROCESS_EXCEPTION,
+    10: PROCESS_TYPE,
+    11: NOTIFICATIONS,
+    12: INITIAL_MEMORY,
+    13: RESERVE_SESSION,
+    14: EFFECTIVE_DOMAIN,
+    15: GET_URI,
+}
+NAMES = [each.name for each in (*HANDLE_REQUESTS.values(), *SESSION_REQUESTS.values())]
+
+_CONTEXT_REQUESTS = {17: "FASTRPC_CONTEXT_CREATE", 18: "FASTRPC_CONTEXT_DESTROY"}
+
+
+def find(call: Control, table: dict[int, Request]) -> Request:
+    if table is SESSION_REQUESTS and call.request in _CONTEXT_REQUESTS:
+        raise violations.not_modelled(_CONTEXT_REQUESTS[call.request])
+    if call.request not in table:
+        raise _lacking(f"request {call.request} of {call.call_name}")
+    return table[call.request]
+
+
+def _lacking(what: str) -> Violation:
+    return Violation(
+        catalogue.UNSUPPORTED_CALL, f"this chip's library lacks {what}.", case="lacking", what=what
+    )

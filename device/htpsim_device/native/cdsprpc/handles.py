@@ -1,0 +1,150 @@
+"""Opening and closing handles, each of which is a kernel."""
+
+from dataclasses import dataclass
+from typing import get_args
+from weakref import WeakKeyDictionary
+
+from pydantic import ValidationError
+
+from htpsim_device.control.faults import Faults
+from htpsim_device.core.api.calls import handles
+from htpsim_device.core.api.errors import InvalidRequest, NotFound
+from htpsim_device.core.api.fields import DTypeName
+from htpsim_device.core.api.kinds import Kind
+from htpsim_device.core.core import Core
+from htpsim_device.core.objects import violations as lifetime_violations
+from htpsim_device.core.reporting import catalogue
+from htpsim_device.core.reporting.findings import Violation
+from htpsim_device.core.reporting.format import listing, nearest, quoted
+from htpsim_device.kernels.calls import CloseKernel, OpenKernel
+from htpsim_device.kernels.definition import KernelDefinition
+from htpsim_device.kernels.kernel import Kernel
+from htpsim_device.kernels.loader import KernelLoader
+from htpsim_device.native.calls import HandleClose, HandleOpen, Result
+from htpsim_device.native.cdsprpc import domains, violations
+from htpsim_device.native.cdsprpc.domains import Domains
+from htpsim_device.native.cdsprpc.uri import Uri
+from htpsim_device.native.process.table import Programs
+
+_FIRST_HANDLE = 0x4854_0000  # Far from any count or fd, and within a 32-bit handle.
+_LONGEST_ECHO = 200
+_DTYPES: dict[str, DTypeName] = {name: name for name in get_args(DTypeName)}
+
+
+@dataclass(frozen=True)
+class Opening:
+    """How a kernel was opened."""
+
+    domain: int
+    dtypes: tuple[DTypeName, ...]  # Of its arguments. The last is that of all that follow.
+
+    def dtype_of(self, position: int) -> DTypeName:
+        return self.dtypes[min(position, len(self.dtypes) - 1)]
+
+
+class Handles:
+    def __init__(
+        self, core: Core, programs: Programs, faults: Faults, domains: Domains, loader: KernelLoader
+    ) -> None:
+        self._core = core
+        self._programs = programs
+        self._faults = faults
+        self._domains = domains
+        self._loader = loader
+        self._openings: WeakKeyDictionary[Kernel, Opening] = WeakKeyDictionary()
+
+    @handles(HandleOpen)
+    def open(self, call: HandleOpen) -> Result:
+        with self._programs.calling(OpenKernel.call_name) as process:
+            if call.uri is None or not call.has_result:
+                raise violations.rejected("a handle is opened with a NULL name or result pointer.")
+            uri = Uri.parse(call.uri)
+            slot = process.slot(uri.domain if call.bits == 64 else domains.current(call))
+            earlier = process.own_session(slot)
+            session = earlier or self._domains.open(slot)
+            definition, params = self._definition(uri), uri.params
+            try:
+                dtypes = _dtypes(definition, params)
+                request = OpenKernel(kernel=definition.name, session=session.id, params={**params})
+                self._faults.apply(request)
+                kernel = self._core.objects.use(Kernel, self._loader.open_kernel(request).id)
+            except ValidationError as error:
+                raise _cannot_load(uri, InvalidRequest.from_validation(error.errors())) from None
+            except InvalidRequest as error:
+                raise _cannot_load(uri, error) from None
+            kernel.name = definition.name
+            if not earlier:
+                self._domains.announce(process, slot, session)
+            self._openings[kernel] = Opening(slot.domain, dtypes)
+            return Result(value=_FIRST_HANDLE + _number(kernel), domain=slot.domain)
+
+    @handles(HandleClose)
+    def close(self, call: HandleClose) -> Result:
+        with self._programs.calling(CloseKernel.call_name) as process:
+            kernel, opening = self.find(call.handle, closing=True)
+            session = kernel.session
+            self._core.objects.delete(kernel)
+            if not any(child.kind is Kind.KERNEL for child in session.children):
+                self._domains.close(process.slot(opening.domain), session)
+            return Result(domain=opening.domain)
+
+    def find(self, handle: int, *, closing: bool = False) -> tuple[Kernel, Opening]:
+        """The caller's own open handle, though it may be stale."""
+        kernel_id = f"{Kind.KERNEL}-{handle - _FIRST_HANDLE}"
+        objects = self._core.objects
+        try:
+            if closing:
+                kernel = objects.deletable(CloseKernel(id=kernel_id))
+            else:
+                kernel = objects.inspect(Kind.KERNEL, kernel_id)
+        except NotFound:
+            raise _unknown(handle, closing=closing) from None
+        except Violation as violation:
+            if violation.rule is catalogue.USE_AFTER_FREE:
+                violation.case = "handle"
+            raise
+        assert isinstance(kernel, Kernel)
+        if kernel.process != self._core.frame.process or kernel not in self._openings:
+            raise lifetime_violations.foreign(kernel, self._core.frame.process)
+        return kernel, self._openings[kernel]
+
+    def _definition(self, uri: Uri) -> KernelDefinition:
+        library = self._loader.library
+        for module in uri.modules:
+            if module in library:
+                return library[module]
+        guesses = quoted(nearest(uri.modules[0][:_LONGEST_ECHO], library))
+        wanted = " or ".join(repr(module[:_LONGEST_ECHO]) for module in uri.modules[:2])
+        raise _cannot_load(uri, f"there is no kernel {wanted}; the nearest are {guesses}")
+
+
+def _number(kernel: Kernel) -> int:
+    return int(kernel.id.rpartition("-")[2])
+
+
+def _dtypes(definition: KernelDefinition, params: dict[str, str]) -> tuple[DTypeName, ...]:
+    """A native call has only bytes, so the URI's `dtype` says what a typed kernel gets."""
+    if definition.raw:
+        return ("uint8",)
+    names = params.pop("dtype", "uint8" if definition.name == "copy" else "float32").split(",")
+    if unknown := [name[:_LONGEST_ECHO] for name in names if name not in _DTYPES]:
+        raise InvalidRequest(f"the dtype {quoted(unknown)} is none of {listing(_DTYPES, most=16)}")
+    return tuple(_DTYPES[name] for name in names)
+
+
+def _cannot_load(uri: Uri, cause: object) -> Violation:
+    return Violation(
+        catalogue.MODULE_NOT_LOADED,
+        f"{uri.text[:_LONGEST_ECHO]!r} cannot be opened: {cause}.",
+        modules=[module[:_LONGEST_ECHO] for module in uri.modules[:2]],
+    )
+
+
+def _unknown(handle: int, *, closing: bool) -> Violation:
+    return Violation(
+        catalogue.BAD_FREE if closing else catalogue.BAD_ARGUMENT,
+        f"the handle {handle:#x} is {'closed' if closing else 'used'}, but no open gave it.",
+        hint="Check what the open returned before you use its handle.",
+        case="handle",
+        handle=handle,
+    )

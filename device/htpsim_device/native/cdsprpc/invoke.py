@@ -1,0 +1,135 @@
+"""`remote_handle64_invoke`."""
+
+import contextlib
+from array import array
+from typing import NamedTuple, Self
+
+from htpsim_device.control.faults import Faults
+from htpsim_device.core.api.calls import handles
+from htpsim_device.core.api.errors import InvalidRequest
+from htpsim_device.core.api.fields import ELEMENT_BYTES, DTypeName
+from htpsim_device.core.core import Core
+from htpsim_device.core.reporting import catalogue
+from htpsim_device.core.reporting.findings import Violation
+from htpsim_device.core.reporting.format import exact, plural
+from htpsim_device.kernels.calls import Invoke
+from htpsim_device.kernels.invocation import Invoker
+from htpsim_device.kernels.kernel import Kernel
+from htpsim_device.memory.region import Region, Tensor
+from htpsim_device.native.calls import HandleInvoke, PlanInvoke, Result
+from htpsim_device.native.cdsprpc import violations
+from htpsim_device.native.cdsprpc.arguments import QUIET_BYTES, Pointers, copy_in, copy_out
+from htpsim_device.native.cdsprpc.handles import Handles, Opening
+from htpsim_device.native.process.state import NativeProcess
+from htpsim_device.native.process.table import Programs
+
+
+class Scalars(NamedTuple):
+    method: int
+    inputs: int
+    outputs: int
+    input_fds: int
+    output_fds: int
+
+    @classmethod
+    def of(cls, word: int) -> Self:
+        return cls(word >> 24 & 31, word >> 16 & 255, word >> 8 & 255, word >> 4 & 15, word & 15)
+
+
+class Invocations:
+    def __init__(
+        self,
+        core: Core,
+        programs: Programs,
+        faults: Faults,
+        handles: Handles,
+        pointers: Pointers,
+        invoker: Invoker,
+    ) -> None:
+        self._core = core
+        self._programs = programs
+        self._faults = faults
+        self._handles = handles
+        self._pointers = pointers
+        self._invoker = invoker
+
+    @handles(PlanInvoke)
+    def plan(self, call: PlanInvoke) -> Result:
+        steps = self._pointers.plan(self._programs.caller, call.pointers)
+        return Result(payload=memoryview(array("i", steps).tobytes()))
+
+    @handles(HandleInvoke)
+    def invoke(self, call: HandleInvoke) -> Result:
+        with self._programs.calling(Invoke.call_name) as process, contextlib.ExitStack() as held:
+            try:
+                kernel, opening = self._handles.find(call.handle)
+            except Violation as violation:  # The library may return 0, and do nothing.
+                self._core.report(violation)
+                return Result()
+            inputs, outputs = self._arguments(process, kernel, call, held)
+            copy_in(inputs, call.payload)
+            self._faults.apply(Invoke(id=kernel.id))
+            self._core.objects.use(Kernel, kernel.id)
+            status = self._run(kernel, opening, Scalars.of(call.scalars).method, inputs, outputs)
+            return Result(status=status % 2**32, domain=opening.domain, payload=copy_out(outputs))
+
+    def _arguments(
+        self, process: NativeProcess, kernel: Kernel, call: HandleInvoke, held: contextlib.ExitStack
+    ) -> tuple[list[Region], list[Region]]:
+        """The inputs and the outputs. In each, dma handles come after the buffers."""
+        scalars = Scalars.of(call.scalars)
+        roles = _roles(scalars.inputs, scalars.outputs, "")
+        fd_roles = _roles(scalars.input_fds, scalars.output_fds, " handle")
+        if (len(call.pointers), len(call.fds)) != (len(roles), len(fd_roles)):
+            count = plural(len(roles) + len(fd_roles), "argument")
+            raise violations.rejected(
+                f"the scalars count {count}, but their array is NULL.", kernel
+            )
+        buffers = self._pointers.regions(process, kernel, call.pointers, roles, held)
+        fds = [
+            self._pointers.of_dma_handle(process, role, argument, held)
+            for role, argument in zip(fd_roles, call.fds, strict=True)
+        ]
+        return (
+            buffers[: scalars.inputs] + fds[: scalars.input_fds],
+            buffers[scalars.inputs :] + fds[scalars.input_fds :],
+        )
+
+    def _run(
+        self,
+        kernel: Kernel,
+        opening: Opening,
+        method: int,
+        inputs: list[Region],
+        outputs: list[Region],
+    ) -> int:
+        tensors = [
+            _flat_tensor(kernel, region, opening.dtype_of(position))
+            for position, region in enumerate(inputs + outputs)
+        ]
+        given, results = tensors[: len(inputs)], tensors[len(inputs) :]
+        try:
+            invoked = self._invoker.call(kernel, method, given, results, quiet_bytes=QUIET_BYTES)
+        except InvalidRequest as error:  # A C program has no exception to learn the cause from.
+            raise Violation(catalogue.BAD_ARGUMENT, f"{error}.", kernel) from None
+        return invoked.status
+
+
+def _roles(inputs: int, outputs: int, suffix: str) -> list[str]:
+    counts = {"input": inputs, "output": outputs}
+    return [f"{role}{suffix} {index}" for role, count in counts.items() for index in range(count)]
+
+
+def _flat_tensor(kernel: Kernel, region: Region, dtype: DTypeName) -> Tensor:
+    count, rest = divmod(region.size_bytes, ELEMENT_BYTES[dtype])
+    if rest:
+        raise Violation(
+            catalogue.TENSOR_MISMATCH,
+            f"{kernel} takes {dtype}, but {region} has {exact(region.size_bytes)}.",
+            kernel,
+            region.buffer,
+            hint="Give lengths in bytes, and name the type in the URI, as in `&dtype=uint8`.",
+            dtype=dtype,
+            size=region.size_bytes,
+        )
+    return Tensor(region.buffer, region.offset, dtype, (count,))

@@ -1,0 +1,185 @@
+"""`remote_session_control`. Priorities, stacks and dumps are checked, and change nothing."""
+
+from collections.abc import Callable
+
+from htpsim_device.core.api import codes
+from htpsim_device.core.api.calls import handles
+from htpsim_device.core.reporting import catalogue
+from htpsim_device.core.reporting.findings import Violation
+from htpsim_device.core.reporting.format import KIB, MIB, plural
+from htpsim_device.core.settings import Settings
+from htpsim_device.fastrpc.sessions import Session
+from htpsim_device.native.calls import Result, SessionControl
+from htpsim_device.native.cdsprpc import control_structs, domains, violations
+from htpsim_device.native.cdsprpc.domains import Domains
+from htpsim_device.native.process.state import Callback, NativeProcess, Slot
+from htpsim_device.native.process.table import Programs
+
+_ALL = _DEFAULT = -1
+_PRIORITIES = range(1, 256)
+_STACK_BYTES = range(16 * KIB, 8 * MIB + 1)
+_INITIAL_MEMORY_BYTES = range(3 * MIB, 200 * MIB + 1)
+
+
+class SessionControls:
+    def __init__(self, settings: Settings, programs: Programs, domains: Domains) -> None:
+        self._settings = settings
+        self._programs = programs
+        self._domains = domains
+
+    @handles(SessionControl)
+    def control(self, call: SessionControl) -> Result:
+        with self._programs.calling(call.call_name) as process:
+            request = control_structs.find(call, control_structs.SESSION_REQUESTS)
+            fields = request.read(call, self._settings)
+            answer = _Request(self._settings, self._domains, process, call)
+            return _ANSWERS[request](answer, *fields) or Result()
+
+
+class _Request:
+    """Each method takes the fields of its request's struct."""
+
+    def __init__(
+        self, settings: Settings, domains: Domains, process: NativeProcess, call: SessionControl
+    ) -> None:
+        self._settings = settings
+        self._domains = domains
+        self._process = process
+        self._call = call
+
+    def thread_params(self, domain: int, priority: int, stack_bytes: int) -> None:
+        self._slots(domain)
+        if priority != _DEFAULT:
+            _require_within("a thread priority", priority, _PRIORITIES)
+        if stack_bytes != _DEFAULT:
+            _require_within("a stack size", stack_bytes, _STACK_BYTES)
+
+    def relative_priority(self, domain: int, _change: int) -> None:
+        self._slots(domain)
+
+    def unsigned_module(self, domain: int, enable: int) -> None:
+        slots = self._slots(domain)
+        for slot in slots:
+            if (session := self._process.own_session(slot)) and slot.unsigned != bool(enable):
+                raise violations.rejected(
+                    f"{session.with_origin} is open, and is {'un' * slot.unsigned}signed.",
+                    session,
+                    code=codes.EALREADYLOADED,
+                    hint="Choose signed or unsigned before the first open.",
+                )
+        for slot in slots:
+            slot.unsigned = bool(enable)
+
+    def pd_dump(self, domain: int, _enable: int) -> None:
+        for session in filter(None, map(self._process.own_session, self._slots(domain))):
+            raise violations.rejected(
+                f"dumps are set while {session.with_origin} is open.",
+                session,
+                code=codes.ERPC,
+                hint="Set them before the first open.",
+            )
+
+    def initial_memory(self, domain: int, size_bytes: int) -> None:
+        if domain != _ALL and self._slot(domain).unsigned:
+            raise violations.rejected(
+                "an unsigned session's initial memory is fixed.", code=codes.EUNSUPPORTED
+            )
+        _require_within("an initial memory size", size_bytes, _INITIAL_MEMORY_BYTES)
+
+    def process_type(self, domain: int, _type: int) -> Result:
+        return control_structs.PROCESS_TYPE.answer(domain, self._slot(domain).unsigned)
+
+    def notifications(self, context: int, domain: int, function: int) -> None:
+        slot = self._slot(domain)
+        if not function:
+            raise violations.rejected("the status callback is NULL.")
+        slot.callbacks.append(Callback(function, context))
+
+    def kill(self, domain: int) -> None:
+        slot = self._slot(domain)
+        self._domains.kill(slot, self._open_session(slot), forced=True)
+
+    def exception(self, domain: int) -> None:
+        slot = self._slot(domain)
+        self._domains.kill(slot, self._open_session(slot), forced=False)
+
+    def close(self, domain: int) -> None:
+        for slot in self._slots(domain):
+            if session := self._domains.existing(self._process, slot):
+                self._domains.close(slot, session)
+
+    def reserve_session(self, *fields: int) -> Result:
+        given = fields[:4]  # Two names, each with its length.
+        _require_given(control_structs.RESERVE_SESSION, *given)
+        dsp = domains.dsp_named(self._call.domain_name)
+        count = min(domains.SESSIONS_PER_DSP, self._settings.max_sessions_per_process)
+        for number in range(1, count):
+            slot = self._slot(domains.effective(dsp, number))
+            if not slot.reserved:
+                slot.reserved = True
+                return control_structs.RESERVE_SESSION.answer(*given, slot.domain, number)
+        raise Violation(
+            catalogue.SESSIONS_EXHAUSTED,
+            f"process {self._process.name!r} has reserved {plural(count - 1, 'session')} beside "
+            "session 0, and may have no more.",
+            hint="A reservation ends when the last handle of its session is closed.",
+            case="process",
+            scope="process",
+            limit=count,
+        )
+
+    def effective_domain(self, name: int, length: int, session: int, _domain: int) -> Result:
+        _require_given(control_structs.EFFECTIVE_DOMAIN, name, length)
+        domain = domains.effective(domains.dsp_named(self._call.domain_name), session)
+        return control_structs.EFFECTIVE_DOMAIN.answer(name, length, session, domain)
+
+    def uri(self, *fields: int) -> Result:
+        name, name_length, session, module, module_length, uri, room = fields
+        _require_given(control_structs.GET_URI, name, name_length, module, module_length, uri)
+        dsp = domains.dsp_named(self._call.domain_name)
+        domains.effective(dsp, session)
+        text = f"{self._call.module_uri}&_dom={domains.DSP_NAMES[dsp]}&_session={session}\0"
+        if room < (needed := max(len(text), module_length + 1)):
+            raise violations.rejected(
+                f"the session's URI needs {needed} bytes, and has room for {room}.",
+                code=codes.EBADSIZE,
+            )
+        return control_structs.GET_URI.answer(*fields, text=text)
+
+    def _slot(self, domain: int) -> Slot:
+        return self._process.slot(domains.checked(domain))
+
+    def _slots(self, domain: int) -> list[Slot]:
+        return [self._slot(each) for each in (domains.DOMAINS if domain == _ALL else [domain])]
+
+    def _open_session(self, slot: Slot) -> Session:
+        if session := self._domains.existing(self._process, slot):
+            return session
+        raise violations.rejected(f"domain {slot.domain} has no open session.", code=codes.ERPC)
+
+
+_ANSWERS: dict[control_structs.Request, Callable[..., Result | None]] = {
+    control_structs.THREAD_PARAMS: _Request.thread_params,
+    control_structs.UNSIGNED_MODULE: _Request.unsigned_module,
+    control_structs.RELATIVE_PRIORITY: _Request.relative_priority,
+    control_structs.PROCESS_KILL: _Request.kill,
+    control_structs.SESSION_CLOSE: _Request.close,
+    control_structs.PD_DUMP: _Request.pd_dump,
+    control_structs.PROCESS_EXCEPTION: _Request.exception,
+    control_structs.PROCESS_TYPE: _Request.process_type,
+    control_structs.NOTIFICATIONS: _Request.notifications,
+    control_structs.INITIAL_MEMORY: _Request.initial_memory,
+    control_structs.RESERVE_SESSION: _Request.reserve_session,
+    control_structs.EFFECTIVE_DOMAIN: _Request.effective_domain,
+    control_structs.GET_URI: _Request.uri,
+}
+
+
+def _require_within(what: str, value: int, allowed: range) -> None:
+    if value not in allowed:
+        raise violations.rejected(f"{what} of {value} is not within {allowed[0]} to {allowed[-1]}.")
+
+
+def _require_given(request: control_structs.Request, *pointers_and_lengths: int) -> None:
+    if not all(pointers_and_lengths):
+        raise violations.rejected(f"{request.name} is given a NULL string, or a length of 0.")

@@ -1,0 +1,52 @@
+"""The wording of mistakes that more than one C function can meet."""
+
+from htpsim_device.core.api import codes
+from htpsim_device.core.api.codes import Code
+from htpsim_device.core.objects import violations as lifetime_violations
+from htpsim_device.core.objects.base import DeviceObject, Remains
+from htpsim_device.core.reporting import catalogue
+from htpsim_device.core.reporting.findings import Subject, Violation
+
+
+def rejected(
+    detail: str, *subjects: Subject, code: Code = codes.EBADPARM, hint: str | None = None
+) -> Violation:
+    """An argument that the library turns down with `code`."""
+    return Violation(catalogue.BAD_ARGUMENT, detail, *subjects, hint=hint, case=code.name)
+
+
+def not_modelled(what: str) -> Violation:
+    return Violation(
+        catalogue.UNSUPPORTED_CALL,
+        f"htpsim does not model {what}, and answers that it is unsupported.",
+        case="not-modelled",
+        what=what,
+    )
+
+
+def absent_dsp(name: str) -> Violation:
+    return Violation(
+        catalogue.UNSUPPORTED_CALL,
+        f"the call is for the DSP {name!r}, and the simulated chip has only 'cdsp'.",
+        hint="Use domain 3, which in a URI is `&_dom=cdsp`.",
+        case="absent-dsp",
+        dsp=name,
+    )
+
+
+def used_after_free(gone: Remains, case: str) -> Violation:
+    """It tells of whatever has the freed buffer's fd now."""
+    violation = lifetime_violations.used_after_end(gone)
+    violation.case = case
+    return violation
+
+
+def inherited(obj: DeviceObject, process: str) -> Violation:
+    """A use, after a `fork`, of the parent's memory, which a device lets pass."""
+    violation = lifetime_violations.foreign(obj, process)
+    violation.case = "inherited"
+    violation.hint = (
+        "Leave the parent's buffers alone in a child: end it with `_exit`, so that no clean-up "
+        "runs twice. To share one, register it in the child with `remote_register_buf`."
+    )
+    return violation

@@ -1,0 +1,1 @@
+"""What the device tracks for each native process: its addresses, fds and domains."""

@@ -1,0 +1,1 @@
+"""Deciding which operations HTP runs, and which fall back to the CPU."""

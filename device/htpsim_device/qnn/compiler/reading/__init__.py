@@ -1,0 +1,1 @@
+"""Reading an ONNX model, and inferring its tensors' types and shapes."""

@@ -1,0 +1,218 @@
+"""An ONNX model that is whole, and that names no file."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from graphlib import CycleError, TopologicalSorter
+from typing import Any, cast
+
+import numpy as np
+import onnx
+import onnx.inliner
+from google.protobuf.message import DecodeError, Message
+
+from htpsim_device.core.api.errors import InvalidRequest
+from htpsim_device.core.api.fields import ELEMENT_BYTES, DTypeName
+from htpsim_device.core.limits import Limits
+from htpsim_device.core.reporting.format import exact, listing
+from htpsim_device.qnn.compiler.network import Operand
+from htpsim_device.qnn.execution.inline_values import require_bytes, require_elements
+from htpsim_device.qnn.graphs.calls import Dim
+from htpsim_device.qnn.graphs.ports import Port, require_rank
+
+DTYPE_NAMES: dict[int, DTypeName] = {
+    onnx.helper.np_dtype_to_tensor_dtype(np.dtype(name)): cast("DTypeName", name)
+    for name in ELEMENT_BYTES
+}
+_LFS_POINTER = b"version https://git-lfs"
+
+
+@dataclass(frozen=True)
+class OnnxModel:
+    proto: onnx.ModelProto
+    inputs: list[Port]
+    outputs: list[Port]
+
+    @classmethod
+    def of(cls, proto: onnx.ModelProto, limits: Limits) -> "OnnxModel":
+        """With its own functions inlined, as a runtime would."""
+        limits.require("nodes", _count_nodes(proto), "the model's nodes")
+        if proto.functions:
+            try:
+                proto = _inlined(proto)
+            except Exception as error:  # Its exceptions share no narrower base.
+                raise InvalidRequest(f"the model's functions are not valid: {error}") from None
+        graph = proto.graph
+        # Older exporters list every weight among the inputs too.
+        weights = {tensor.name for tensor in graph.initializer}
+        inputs = [_port(value, "input") for value in graph.input if value.name not in weights]
+        outputs = {value.name: _port(value, "output") for value in graph.output}
+        require_rank([*inputs, *outputs.values()], limits)
+        return cls(proto, inputs, list(outputs.values()))
+
+
+def parse(raw: bytes | memoryview) -> onnx.ModelProto:
+    """A model whose weights may still be in other files."""
+    try:
+        proto = onnx.ModelProto.FromString(cast("bytes", raw))
+    except DecodeError:
+        raise unreadable(raw, len(raw), "it does not parse") from None
+    if not proto.graph.output:
+        raise unreadable(raw, len(raw), "it has no graph with outputs")
+    if not proto.opset_import:
+        raise unreadable(raw, len(raw), "it names no opset")
+    for tensor in tensors_in(proto):  # The walk checks every name on its way.
+        require_whole(tensor)
+    return proto
+
+
+def unreadable(start: bytes | memoryview, size_bytes: int, cause: str) -> InvalidRequest:
+    if bytes(start[: len(_LFS_POINTER)]) == _LFS_POINTER:
+        return InvalidRequest("this is a Git LFS pointer, not the model; run `git lfs pull`")
+    problem = f"the model ({exact(size_bytes)}) is corrupt, cut off, or not ONNX"
+    return InvalidRequest(f"{problem}: {cause}")
+
+
+def require_whole(tensor: onnx.TensorProto) -> None:
+    dtype, shape = DTYPE_NAMES.get(tensor.data_type), tuple(tensor.dims)
+    if dtype is None or is_external(tensor):
+        return
+    subject = f"constant {tensor.name!r}"
+    if min(shape, default=0) < 0 or tensor.HasField("segment"):
+        raise InvalidRequest(f"the model is corrupt: {subject} is not a whole tensor")
+    if tensor.HasField("raw_data"):
+        require_bytes(len(tensor.raw_data), dtype, shape, subject)
+    else:
+        elements = getattr(tensor, onnx.helper.tensor_dtype_to_field(tensor.data_type))
+        require_elements(len(elements), dtype, shape, subject)
+
+
+def stored_bytes(tensor: onnx.TensorProto) -> int:
+    """Its size, wherever its data is kept."""
+    return Operand(tensor.name, tensor.data_type, tuple(tensor.dims)).size_bytes
+
+
+def is_external(tensor: onnx.TensorProto) -> bool:
+    return tensor.data_location == onnx.TensorProto.EXTERNAL or bool(tensor.external_data)
+
+
+def _inlined(proto: onnx.ModelProto) -> onnx.ModelProto:
+    """ONNX's inliner drops attributes' defaults, and skips a function of another opset."""
+    versions = {entry.domain: entry.version for entry in proto.opset_import}
+    defaults = {}
+    for function in proto.functions:
+        defaults[function.domain, function.name, function.overload] = function.attribute_proto
+        for entry in function.opset_import:
+            # ONNX requires both opsets to agree on each operator that the function uses.
+            entry.version = versions.get(entry.domain, entry.version)
+    for body in (proto.graph.node, *(function.node for function in proto.functions)):
+        for node in _nodes_within(body):
+            given = {attribute.name for attribute in node.attribute}
+            node.attribute.extend(a for a in defaults.get(_callee(node), ()) if a.name not in given)
+    return onnx.inliner.inline_local_functions(proto)
+
+
+def _count_nodes(proto: onnx.ModelProto) -> int:
+    """Those of subgraphs too, and a function's at each of its calls."""
+    bodies = {
+        (function.domain, function.name, function.overload): list(_callees(function.node))
+        for function in proto.functions
+    }
+    counts: dict[tuple[str, str, str], int] = {}
+    try:
+        for key in TopologicalSorter(bodies).static_order():
+            counts[key] = max(1, sum(counts[callee] for callee in bodies.get(key, ())))
+    except CycleError:
+        raise InvalidRequest("the model's functions call each other in a cycle") from None
+    return sum(counts.get(callee, 1) for callee in _callees(proto.graph.node))
+
+
+def _callees(nodes: Iterable[onnx.NodeProto]) -> Iterator[tuple[str, str, str]]:
+    return map(_callee, _nodes_within(nodes))
+
+
+def _callee(node: onnx.NodeProto) -> tuple[str, str, str]:
+    return node.domain, node.op_type, node.overload
+
+
+def _nodes_within(nodes: Iterable[onnx.NodeProto]) -> Iterator[onnx.NodeProto]:
+    for node in nodes:
+        yield node
+        for graph in subgraphs(node):
+            yield from _nodes_within(graph.node)
+
+
+def subgraphs(node: onnx.NodeProto) -> Iterator[onnx.GraphProto]:
+    for attribute in node.attribute:
+        if attribute.HasField("g"):
+            yield attribute.g
+        yield from attribute.graphs
+
+
+def operands(node: onnx.NodeProto) -> Iterator[str]:
+    """The names that a node reads, those inside its subgraphs included."""
+    yield from filter(None, node.input)
+    for graph in subgraphs(node):
+        for inner in graph.node:
+            yield from operands(inner)
+        yield from (output.name for output in graph.output)
+
+
+def external_tensors(proto: onnx.ModelProto) -> list[onnx.TensorProto]:
+    return list(filter(is_external, tensors_in(proto)))
+
+
+def tensors_in(message: Message) -> Iterator[onnx.TensorProto]:
+    """Every tensor, wherever ONNX lets one stand: subgraphs, attributes, functions and the rest."""
+    if isinstance(message, onnx.TensorProto):
+        _require_text(message.name)
+        yield message
+        return
+    for field, value in message.ListFields():
+        values: Any = [value] if isinstance(value, Message | str | bytes | int | float) else value
+        if field.type == field.TYPE_MESSAGE:
+            for part in values:
+                yield from tensors_in(part)
+        elif field.type == field.TYPE_STRING and field.name != "doc_string":
+            for text in values:
+                _require_text(text)
+
+
+def _require_text(name: object) -> None:
+    if isinstance(name, bytes):  # What protobuf gives for a string that is not UTF-8.
+        raise InvalidRequest(f"the model is corrupt: the name {name!r:.60} is not UTF-8")
+
+
+def dims_of(tensor_type: onnx.TypeProto.Tensor) -> tuple[Dim, ...] | None:
+    if not tensor_type.HasField("shape"):
+        return None
+    return tuple(map(_dim, tensor_type.shape.dim))
+
+
+def _dim(dim: onnx.TensorShapeProto.Dimension) -> Dim:
+    if dim.HasField("dim_value") and dim.dim_value >= 0:
+        return dim.dim_value
+    # Some exporters write "?" on every axis that varies, and do not mean that they are equal.
+    return None if dim.dim_param in ("", "?") else dim.dim_param
+
+
+def _port(value: onnx.ValueInfoProto, role: str) -> Port:
+    dtype = DTYPE_NAMES.get(value.type.tensor_type.elem_type)
+    if dtype is None:
+        raise InvalidRequest(
+            f"{role} {value.name!r} is {_type_name(value.type)}; a graph's inputs and outputs "
+            f"must be tensors of {listing(ELEMENT_BYTES, most=len(ELEMENT_BYTES))}"
+        )
+    shape = dims_of(value.type.tensor_type)
+    if role == "input":
+        if shape is None:
+            raise InvalidRequest(f"input {value.name!r} has no shape; give it one in the model")
+        # An input's dimension needs a name, so that `dims` or `bounds` can speak of it.
+        shape = tuple(f"{value.name}:{i}" if dim is None else dim for i, dim in enumerate(shape))
+    return Port(value.name, dtype, shape)
+
+
+def _type_name(of: onnx.TypeProto) -> str:
+    if not of.HasField("tensor_type"):
+        return f"of {of.WhichOneof('value') or 'no type'}"
+    names = {number: name for name, number in onnx.TensorProto.DataType.items()}
+    return f"a tensor of {names.get(of.tensor_type.elem_type, 'an unknown type').lower()}"

@@ -1,0 +1,1 @@
+"""The engines that compute a graph's results."""

@@ -1,0 +1,80 @@
+"""ONNX Runtime's CPU provider in this process, bound straight onto the device's pages."""
+
+import re
+import weakref
+from typing import Any
+
+from numpy.typing import NDArray
+
+from htpsim_device.qnn.engines.base import Arrays, EngineError, EngineOutOfMemory
+
+_FATAL_ONLY = 4
+# ONNX Runtime's messages name its status, its own source files and its C++ signatures.
+_NOISE = re.compile(
+    r"\[ONNXRuntimeError\] : \d+ : \w+ : "
+    r"|\S+\.(?:cc|cpp|h):\d+ (?:[^\n]*?\)(?: const)?(?: \[with [^\n]*?\])? |\w+ )?"
+)
+# A thread's stack is memory too.
+_NO_MEMORY = re.compile(r"std::bad_alloc|Failed to allocate memory|pthread_create failed")
+
+
+def _plain(error: Exception) -> EngineError:
+    text = " ".join(_NOISE.sub("", str(error)).split())[:1000]
+    out_of_memory = isinstance(error, MemoryError) or _NO_MEMORY.search(text)
+    return EngineOutOfMemory(text) if out_of_memory else EngineError(text)
+
+
+class OrtEngine:
+    def load(self, model: bytes) -> "OrtProgram":
+        import onnxruntime  # It takes longer to import than all the rest.
+
+        options = onnxruntime.SessionOptions()
+        options.log_severity_level = _FATAL_ONLY
+        options.add_session_config_entry("session.load_model_format", "ONNX")
+        # Between runs, its threads would otherwise spin and slow every other graph.
+        options.add_session_config_entry("session.force_spinning_stop", "1")
+        try:
+            session = onnxruntime.InferenceSession(
+                model, options, providers=["CPUExecutionProvider"], enable_fallback=0
+            )
+        except Exception as error:  # Its exceptions share no narrower base.
+            raise _plain(error) from None
+        return OrtProgram(session)
+
+
+class OrtProgram:
+    def __init__(self, session: Any) -> None:
+        self._session = session
+        self._output_names = list(dict.fromkeys(port.name for port in session.get_outputs()))
+        # Binding costs more than a small graph's run, so it is kept for the very same arrays.
+        self._names: list[str] = []
+        self._bound: list[weakref.ref[NDArray[Any]]] = []
+        self._binding: Any = None
+
+    def run(self, inputs: Arrays, outputs: Arrays) -> Arrays:
+        names, arrays = [*inputs, *outputs], [*inputs.values(), *outputs.values()]
+        others = [name for name in self._output_names if name not in outputs]
+        same = names == self._names and [id(ref()) for ref in self._bound] == list(map(id, arrays))
+        try:
+            binding = self._binding if same and not others else self._bind(inputs, outputs, others)
+            self._session.run_with_iobinding(binding)
+        except Exception as error:
+            raise _plain(error) from None
+        if not others:
+            if not same:
+                self._names, self._binding = names, binding
+                self._bound = list(map(weakref.ref, arrays))
+            return {}
+        results = zip(others, binding.get_outputs()[len(outputs) :], strict=True)
+        # An output that is an input comes back as that very memory, which a move may overwrite.
+        return {name: inputs[name].copy() if name in inputs else r.numpy() for name, r in results}
+
+    def _bind(self, inputs: Arrays, outputs: Arrays, others: list[str]) -> Any:
+        binding = self._session.io_binding()
+        for name, array in inputs.items():
+            binding.bind_input(name, "cpu", 0, array.dtype, array.shape, array.ctypes.data)
+        for name, array in outputs.items():
+            binding.bind_output(name, "cpu", 0, array.dtype, array.shape, array.ctypes.data)
+        for name in others:
+            binding.bind_output(name)
+        return binding

@@ -1,0 +1,1 @@
+"""Running a graph: checking its inputs and outputs, and accounting for their bytes."""

@@ -1,0 +1,99 @@
+"""The buffers in which a graph keeps the outputs that the caller left unbound.
+
+Each output has one slot, reused from run to run. A second takes turns with it when a result is
+fed back as an input, and a slot is replaced when a result outgrows it.
+"""
+
+from collections.abc import Container
+from dataclasses import dataclass
+
+from htpsim_device.core.core import Core
+from htpsim_device.core.reporting import catalogue
+from htpsim_device.core.reporting.findings import Event, Subject, Violation
+from htpsim_device.memory.buffer import Buffer
+from htpsim_device.memory.hazards import Access, Use
+from htpsim_device.memory.host import HostMemory
+from htpsim_device.memory.memory import Memory
+from htpsim_device.memory.region import Tensor, tensor_bytes
+from htpsim_device.qnn.graphs.graph import Graph
+from htpsim_device.qnn.graphs.ports import Port
+from htpsim_device.qnn.registrations import Registration, Registrations
+
+
+@dataclass(eq=False)
+class Slot:
+    """It is a hazard on its own memory while a later result lies elsewhere."""
+
+    graph: Graph
+    output: str
+    buffer: Buffer
+    registration: Registration
+    superseded: Event | None = None
+
+    def inspect(self, access: Access) -> Violation | None:
+        return None if access.use is Use.WRITE else self.stale(access.buffer)
+
+    def note(self, access: Access) -> None:
+        """Only another run can make the slot current again."""
+
+    def stale(self, read: Subject) -> Violation:
+        assert self.superseded is not None
+        return Violation(
+            catalogue.STALE_OUTPUT,
+            f"{read.id} held an earlier result of output {self.output!r} of {self.graph}. "
+            f"The run at {self.superseded.place} put the new one elsewhere.",
+            read,
+            self.graph,
+            events=[self.superseded],
+            output=self.output,
+        )
+
+    @property
+    def wanted_by_client(self) -> bool:
+        return len(self.buffer.pinned_by) > 1 or bool(self.registration.references)
+
+
+class OwnOutputs:
+    def __init__(self, core: Core, host: HostMemory, registrations: Registrations) -> None:
+        self._core = core
+        self._host = host
+        self._registrations = registrations
+
+    def slot_for(
+        self, graph: Graph, port: Port, shape: tuple[int, ...], busy: Container[Memory]
+    ) -> Slot:
+        """Where a result of this shape can go. Nothing is superseded until `commit`."""
+        size_bytes = tensor_bytes(port.dtype, shape)
+        for slot in graph.own_outputs.get(port.name, ()):
+            if slot.buffer.memory not in busy and slot.buffer.size_bytes >= size_bytes:
+                return slot
+        name = f"{graph.name or graph.id}.{port.name}"
+        room_bytes = max(size_bytes, port.max_bytes or 0, 1)
+        buffer = self._host.allocate(room_bytes, "rpcmem", name, owner=graph)
+        tensor = Tensor(buffer, 0, port.dtype, shape)
+        registration = self._registrations.add(graph.context, tensor, "custom", name, owner=graph)
+        return Slot(graph, port.name, buffer, registration)
+
+    def commit(self, slot: Slot, result: Tensor, busy: Container[Memory]) -> None:
+        """`slot` now holds the latest result, and the others are superseded."""
+        self._registrations.redescribe(slot.registration, result)
+        slots = slot.graph.own_outputs.get(slot.output, [])
+        if slots and slots[0] is slot:
+            return
+        if slot.superseded:
+            slot.superseded = None
+            slot.buffer.memory.hazards.remove(slot)
+        kept = [slot]
+        for other in slots:
+            if other is slot:
+                continue
+            if other.superseded is None:
+                other.superseded = self._core.frame.event(slot.graph.id)
+                other.buffer.memory.hazards.append(other)
+            outgrown = other.buffer.size_bytes < result.size_bytes
+            if outgrown and other.buffer.memory not in busy and not other.wanted_by_client:
+                self._core.objects.end(other.registration, misuse=other.stale)
+                self._core.objects.end(other.buffer, misuse=other.stale)
+            else:
+                kept.append(other)
+        slot.graph.own_outputs[slot.output] = kept

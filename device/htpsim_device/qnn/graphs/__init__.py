@@ -1,0 +1,1 @@
+"""Models, and the graphs that are loaded from them."""

@@ -1,0 +1,63 @@
+"""A graph that is loaded on the DSP."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from htpsim_device.core.api.kinds import Kind
+from htpsim_device.core.objects.base import DeviceObject
+from htpsim_device.fastrpc.address_space import Claim
+from htpsim_device.fastrpc.sessions import Session
+from htpsim_device.qnn.contexts import Context
+from htpsim_device.qnn.engines.base import Program
+from htpsim_device.qnn.execution.fp16_overflow import OverflowWatch
+from htpsim_device.qnn.graphs.calls import GraphInfo, Precision
+from htpsim_device.qnn.graphs.plan import Plan
+from htpsim_device.qnn.graphs.ports import Port
+
+if TYPE_CHECKING:
+    from htpsim_device.qnn.execution.output_buffers import Slot
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class Graph(DeviceObject):
+    kind = Kind.GRAPH
+    on_dsp = True
+
+    context: Context
+    inputs: dict[str, Port]
+    outputs: dict[str, Port]
+    bounds: Mapping[str, int]
+    aliases: Mapping[str, str]
+    plan: Plan
+    program: Program
+    declared: bool
+    weights_key: str | None
+    vtcm_bytes: int | None
+    precision: Precision
+    overflow_watch: OverflowWatch | None
+
+    session: Session = field(init=False)
+    weight_claims: list[Claim] = field(default_factory=list)
+    # By output. The slot with the latest result comes first.
+    own_outputs: "dict[str, list[Slot]]" = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        # Other objects may remember this one for long, and a program holds real weights.
+        self.on_release(lambda: delattr(self, "program"))
+        self.on_release(lambda: self.context.settled.pop(self, None))
+
+    def info(self) -> GraphInfo:
+        return GraphInfo(
+            **self.identity(),
+            context=self.context.id,
+            session=self.session.id,
+            inputs=[port.info() for port in self.inputs.values()],
+            outputs=[port.info() for port in self.outputs.values()],
+            bounds=dict(self.bounds),
+            aliases=dict(self.aliases),
+            weights=self.weights_key,
+            vtcm_bytes=self.vtcm_bytes,
+            precision=self.precision,
+            plan=self.plan,
+        )

@@ -1,0 +1,110 @@
+"""A graph's inputs and outputs, and their named dimensions."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from htpsim_device.core.api.errors import InvalidRequest
+from htpsim_device.core.api.fields import MAX_NUMBER, DTypeName
+from htpsim_device.core.limits import Limits
+from htpsim_device.core.reporting.format import listing, quoted, tensor_type
+from htpsim_device.memory.region import tensor_bytes
+from htpsim_device.qnn.graphs.calls import Dim, PortInfo, PortSpec, Quantization
+
+
+@dataclass(frozen=True, slots=True)
+class Port:
+    name: str
+    dtype: DTypeName
+    shape: tuple[Dim, ...] | None
+    max_shape: tuple[int, ...] | None = None
+    # Its shape follows from the inputs' shapes for sure, so it can be written in place.
+    predictable: bool = False
+    quantization: Quantization | None = None
+
+    @property
+    def type(self) -> str:
+        return tensor_type(self.dtype, self.shape)
+
+    @property
+    def max_bytes(self) -> int | None:
+        return None if self.max_shape is None else tensor_bytes(self.dtype, self.max_shape)
+
+    def shape_with(self, sizes: Mapping[str, int]) -> tuple[int, ...] | None:
+        """Its shape when names have these sizes, if that leaves nothing unknown."""
+        if self.shape is None:
+            return None
+        shape = [sizes.get(dim) if isinstance(dim, str) else dim for dim in self.shape]
+        known = tuple(size for size in shape if size is not None)
+        return known if len(known) == len(shape) else None
+
+    def info(self) -> PortInfo:
+        return PortInfo(
+            name=self.name,
+            dtype=self.dtype,
+            shape=self.shape,
+            max_shape=self.max_shape,
+            quantization=self.quantization,
+        )
+
+
+def ports_of(specs: Iterable[PortSpec], role: str) -> list[Port]:
+    ports = [
+        Port(spec.name, spec.dtype, spec.shape, quantization=spec.quantization) for spec in specs
+    ]
+    if repeated := [name for name, n in Counter(port.name for port in ports).items() if n > 1]:
+        raise InvalidRequest(f"more than one {role} is named {quoted(repeated)}")
+    return ports
+
+
+def require_rank(ports: Iterable[Port], limits: Limits) -> None:
+    for port in ports:
+        limits.require("rank", len(port.shape or ()), f"the rank of {port.name!r}")
+
+
+@dataclass(frozen=True)
+class Dimensions:
+    """What the client says of named dimensions: `fixed` sizes, and `bounds` of varying ones."""
+
+    fixed: Mapping[str, int]
+    bounds: Mapping[str, int]
+
+    def require_named_in(self, ports: Iterable[Port]) -> None:
+        names = dimension_names(ports)
+        if both := [name for name in self.fixed if name in self.bounds]:
+            raise InvalidRequest(f"{quoted(both)} cannot be in both 'dims' and 'bounds'")
+        if unknown := [name for name in (*self.fixed, *self.bounds) if name not in names]:
+            raise InvalidRequest(
+                f"no dimension is named {quoted(unknown)}; the graph has {quoted(names)}"
+            )
+
+    def applied(self, port: Port) -> Port:
+        if port.shape is None:
+            return port
+        shape = tuple(self.fixed.get(d, d) if isinstance(d, str) else d for d in port.shape)
+        port = replace(port, shape=shape)
+        port = replace(port, max_shape=port.shape_with(self.bounds))
+        if tensor_bytes(port.dtype, tuple(filter(None, port.max_shape or ()))) > MAX_NUMBER:
+            raise InvalidRequest(f"the size of {port.name!r}, {port.type}, overflows")
+        return port
+
+    def bounded(self, ports: Sequence[Port], role: str) -> list[Port]:
+        """The ports, each of which must now have a largest shape."""
+        ports = [self.applied(port) for port in ports]
+        open_dims = [
+            f"{dim!r} (axis {axis} of {role} {port.name!r})"
+            for port in ports
+            for axis, dim in enumerate(port.shape or ())
+            if not isinstance(dim, int) and dim not in self.bounds
+        ]
+        if open_dims:
+            raise InvalidRequest(
+                "HTP sets memory aside at load, so each dimension needs a size in 'dims' or a "
+                f"maximum in 'bounds'. These have neither: {listing(open_dims)}"
+            )
+        return ports
+
+
+def dimension_names(ports: Iterable[Port]) -> list[str]:
+    dims = (dim for port in ports for dim in port.shape or ())
+    return list(dict.fromkeys(dim for dim in dims if isinstance(dim, str)))

@@ -1,0 +1,63 @@
+"""A journal's entry becomes a call again, with stand-ins for the bytes that it carried."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from htpsim_device.control import calls as control
+from htpsim_device.core.api.calls import Call
+from htpsim_device.core.reporting.journal import WHOLLY_DIGESTED_BYTES, JournalEntry, digest
+from htpsim_device.fastrpc import calls as fastrpc
+from htpsim_device.kernels import calls as kernels
+from htpsim_device.memory import calls as memory
+from htpsim_device.memory.region import tensor_bytes
+from htpsim_device.qnn import calls as qnn
+from htpsim_device.qnn.graphs import calls as graphs
+from htpsim_device.vtcm import calls as vtcm
+
+
+def _calls_in(*modules: object) -> Iterator[type[Call[Any]]]:
+    for module in modules:
+        for each in vars(module).values():
+            if isinstance(each, type) and issubclass(each, Call) and "call_name" in vars(each):
+                yield each
+
+
+REPEATABLE = {
+    each.call_name: each
+    for each in _calls_in(control, fastrpc, kernels, memory, qnn, graphs, vtcm)
+    if each is not control.Close
+}
+
+
+def call_of(entry: JournalEntry) -> Call[Any]:
+    call_type, fields = REPEATABLE[entry.call], dict(entry.request)
+    if call_type is memory.Write:
+        payload = entry.learned["payload"]
+        fields["payload"] = _bytes_like(payload["size"], payload["digest"])
+    elif call_type is graphs.UploadModel:
+        fields["payload"] = memoryview(b"")
+    elif call_type is graphs.Load and not fields.keys() & {"model", "weights_bytes"}:
+        fields["nodes"] = ()
+    elif call_type is graphs.Execute:
+        given, inline = fields["inputs"], entry.learned.get("inline", {})
+        fields["inputs"] = given | {name: _zeros(given[name], inline[name]) for name in inline}
+    return call_type.model_validate(fields)
+
+
+def _bytes_like(size: int, recorded_digest: str) -> memoryview:
+    """Equal for equal digests, and zeros for zeros, so that stale bytes show as they did."""
+    zeros = np.zeros(size, np.uint8).data
+    if digest(zeros) == recorded_digest:
+        return zeros
+    chance = np.random.default_rng(int(recorded_digest, 16))
+    # Whichever floating-point type they are read as, these make small positive numbers.
+    pattern = chance.integers(0x20, 0x40, min(size, WHOLLY_DIGESTED_BYTES), np.uint8)
+    return np.resize(pattern, size).data
+
+
+def _zeros(given: Mapping[str, Any], shape: list[int]) -> dict[str, Any]:
+    if "dtype" not in given:
+        return {"data": np.zeros(shape, int).tolist(), "shape": shape}
+    return {**given, "base64": bytes(tensor_bytes(given["dtype"], tuple(shape))), "shape": shape}

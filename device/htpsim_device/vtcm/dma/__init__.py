@@ -1,0 +1,1 @@
+"""DMA copies between buffers, and the checks on copies that are still in flight."""

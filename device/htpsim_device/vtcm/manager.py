@@ -1,0 +1,205 @@
+"""Who gets which part of the chip's VTCM, and who has to give way."""
+
+from collections.abc import Iterable
+
+from htpsim_device.core.api.calls import handles
+from htpsim_device.core.core import Core
+from htpsim_device.core.objects.base import DeviceObject
+from htpsim_device.core.reporting.findings import Violation
+from htpsim_device.core.reporting.format import MIB
+from htpsim_device.core.reporting.timeline import VTCM
+from htpsim_device.fastrpc.sessions import Session, Sessions
+from htpsim_device.memory.buffer import Layout
+from htpsim_device.memory.host import HostMemory
+from htpsim_device.memory.ranges import RangeAllocator, Span, round_up
+from htpsim_device.vtcm import violations
+from htpsim_device.vtcm.calls import NORMAL_PRIORITY, Acquire, ReservationInfo, Reserve, VtcmUse
+from htpsim_device.vtcm.dma.engine import finish_copies_of
+from htpsim_device.vtcm.pools import CROUTON_BYTES, GRANULE_BYTES, Wish
+from htpsim_device.vtcm.reservation import Reservation, VtcmBuffer
+from htpsim_device.vtcm.uninitialized import Scratch
+
+_TVM_LEAST_AVAILABLE_BYTES = MIB  # Its pool does not start with less.
+_BORROWING = Reserve.model_construct(size=1)
+
+
+class Vtcm:
+    def __init__(self, core: Core, host: HostMemory, sessions: Sessions) -> None:
+        self._core = core
+        self._sessions = sessions
+        self.ranges = RangeAllocator(Span(0, core.settings.vtcm_bytes))
+        self.held: dict[Reservation, None] = {}
+        self._memory = host.new_memory(core.settings.vtcm_bytes)
+        self._scratch = Scratch(self._memory, core.seed)
+        self._memory.hazards.append(self._scratch)
+        self.close = self._memory.hold()
+        self.peak_bytes = 0
+
+    def use(self) -> VtcmUse:
+        ranges = self.ranges
+        return VtcmUse(
+            capacity_bytes=ranges.capacity,
+            used_bytes=ranges.used_size,
+            free_bytes=ranges.free_size,
+            largest_gap_bytes=ranges.largest_gap,
+            peak_bytes=self.peak_bytes,
+        )
+
+    @handles(Reserve)
+    def reserve(self, call: Reserve) -> ReservationInfo:
+        session = self._sessions.named_or_default(call.session)
+        asker = f"process {session.process!r}"
+        least_bytes = call.min_size or call.size
+        if call.pool == "tvm" and least_bytes < _TVM_LEAST_AVAILABLE_BYTES:
+            least_bytes = _TVM_LEAST_AVAILABLE_BYTES
+            asker = f"TVM's pool in {asker}"
+        span = self._choose(asker, call.size, least_bytes, call.priority, call.timeout_us)
+        size_bytes = call.size if call.pool == "tvm" else round_up(call.size, GRANULE_BYTES)
+        reservation = Reservation(
+            name=call.name,
+            owner=session,
+            session=session,
+            terms=call,
+            span=Span(span.start, min(span.size, size_bytes)),
+        )
+        self._core.objects.add(reservation)
+        reservation.on_release(lambda: self._vacate(reservation))
+        self._occupy(reservation)
+        return reservation.info()
+
+    @handles(Acquire)
+    def acquire(self, call: Acquire) -> ReservationInfo:
+        reservation = self._core.objects.use(Reservation, call.id)
+        if reservation.yielded:
+            terms = reservation.terms
+            rivals = self._holders_of(reservation.footprint)
+            if not all(rival.yields_to(terms.priority) for rival in rivals):
+                size_bytes = reservation.span.size
+                raise self._refusal(
+                    str(reservation), size_bytes, terms.priority, terms.timeout_us, rivals
+                )
+            self._occupy(reservation)
+            reservation.yielded = None
+            self._scratch.refresh(reservation.span)
+        return reservation.info()
+
+    def run_with(self, graph: DeviceObject, size_bytes: int | None, planned_bytes: int) -> None:
+        """A graph's run has `size_bytes`, or with None as much of its plan as is free."""
+        if size_bytes:
+            try:
+                span = self._choose(f"a run of {graph}", size_bytes, size_bytes, NORMAL_PRIORITY, 0)
+            except Violation as violation:
+                violation.objects = (graph.id, *violation.objects)
+                raise
+            self._evict(span, graph)
+        self._note_peak(size_bytes or min(planned_bytes, self.ranges.largest_gap))
+
+    def lend(self, borrower: DeviceObject, session: Session) -> Reservation:
+        """The largest gap, for the length of one call. Nothing else can run meanwhile."""
+        size_bytes = self.ranges.largest_gap
+        if size_bytes == 0:
+            raise self._refusal(str(borrower), CROUTON_BYTES, NORMAL_PRIORITY, 0)
+        span = Span(self.ranges.first_fit(size_bytes) or 0, size_bytes)
+        loan = Reservation(implicit=True, session=session, terms=_BORROWING, span=span)
+        loan.stand_in_for(borrower, self._core.now())
+        return loan
+
+    def allocate(
+        self, reservation: Reservation, wish: Wish, name: str | None, *, listed: bool
+    ) -> VtcmBuffer:
+        """A buffer with no identity yet. One that is not `listed` is a kernel's tile."""
+        if violation := reservation.used_while_yielded(reservation):
+            raise violation
+        self._core.limits.require("copy_pieces", wish.blocks or 1, "the buffer's blocks")
+        placement = reservation.pool.place(wish)
+        if placement is None:
+            raise violations.in_pool(reservation, wish)
+        buffer = VtcmBuffer(
+            name=name,
+            owner=reservation if listed else None,
+            implicit=not listed,
+            buffer_kind="vtcm",
+            memory=self._memory,
+            layout=Layout(placement.starts, wish.block_bytes),
+            origin=reservation.span.start,
+            reservation=reservation,
+            taken=placement.taken,
+        )
+
+        def give_back() -> None:
+            finish_copies_of(buffer)  # Or they would land in the next owner's bytes.
+            reservation.pool.free(placement.taken)
+            del reservation.buffers[buffer]
+
+        reservation.buffers[buffer] = None
+        buffer.on_release(give_back)
+        for span in placement.taken:
+            self._scratch.refresh(span)
+        if reservation.implicit:
+            self._note_peak(reservation.pool.ranges.used_size)
+        return buffer
+
+    def _choose(
+        self, asker: str, wish_bytes: int, least_bytes: int, priority: int, timeout_us: int
+    ) -> Span:
+        """The best range that is free or can be freed. The least urgent give way first."""
+        ranges, wish_bytes = self.ranges, round_up(wish_bytes, CROUTON_BYTES)
+        enough_bytes = max(wish_bytes, least_bytes)
+        if ranges.largest_gap < enough_bytes:
+            ranges = RangeAllocator(Span(0, ranges.capacity))
+            for holder in self.held:
+                ranges.take(holder.footprint)
+            willing = [holder for holder in self.held if holder.yields_to(priority)]
+            willing.sort(key=lambda holder: holder.terms.priority)
+            while willing and ranges.largest_gap < enough_bytes:
+                ranges.give_back(willing.pop().footprint)
+        if ranges.largest_gap < least_bytes:
+            raise self._refusal(asker, least_bytes, priority, timeout_us)
+        size_bytes = min(wish_bytes, ranges.largest_gap)
+        start = self.ranges.first_fit(size_bytes)
+        return Span(ranges.first_fit(size_bytes) or 0 if start is None else start, size_bytes)
+
+    def _refusal(
+        self,
+        asker: str,
+        size_bytes: int,
+        priority: int,
+        timeout_us: int,
+        rivals: Iterable[Reservation] | None = None,
+    ) -> Violation:
+        self._core.clock.advance(timeout_us)
+        return violations.on_chip(
+            asker,
+            size_bytes,
+            self.ranges,
+            list(self.held if rivals is None else rivals),
+            priority=priority,
+            timeout_us=timeout_us,
+            fixed_place=rivals is not None,
+        )
+
+    def _holders_of(self, span: Span) -> list[Reservation]:
+        return [holder for holder in self.held if holder.footprint.overlaps(span)]
+
+    def _evict(self, span: Span, winner: DeviceObject) -> None:
+        for holder in self._holders_of(span):
+            for buffer in holder.buffers:
+                finish_copies_of(buffer)
+            self._vacate(holder)
+            holder.yielded, holder.yielded_to = self._core.frame.event(winner.id), str(winner)
+
+    def _occupy(self, reservation: Reservation) -> None:
+        self._evict(reservation.footprint, reservation)
+        self.ranges.take(reservation.footprint)
+        self.held[reservation] = None
+        self._note_peak(0)
+
+    def _vacate(self, reservation: Reservation) -> None:
+        if reservation in self.held:
+            del self.held[reservation]
+            self.ranges.give_back(reservation.footprint)
+
+    def _note_peak(self, borrowed_bytes: int) -> None:
+        core, used_bytes = self._core, self.ranges.used_size + borrowed_bytes
+        self.peak_bytes = max(self.peak_bytes, used_bytes)
+        core.journal.timeline.set_level(core.frame.seq, core.clock.now_us, VTCM, used_bytes)

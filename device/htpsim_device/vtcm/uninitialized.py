@@ -1,0 +1,75 @@
+"""Fresh VTCM holds junk, and reading it is a mistake."""
+
+import numpy as np
+
+from htpsim_device.core.reporting import catalogue
+from htpsim_device.core.reporting.findings import Violation
+from htpsim_device.core.reporting.format import exact
+from htpsim_device.memory.hazards import Access, Use
+from htpsim_device.memory.memory import Memory
+from htpsim_device.memory.ranges import RangeSet, Span
+from htpsim_device.vtcm.reservation import VtcmBuffer
+
+
+class Scratch:
+    """The hazard on all of VTCM."""
+
+    def __init__(self, memory: Memory, seed: int) -> None:
+        self._memory = memory
+        self._seed = seed
+        self._fills = 0
+        self._unwritten = RangeSet()
+        self._unfilled = RangeSet()  # Junk is made only when somebody looks, which is rare.
+
+    def refresh(self, span: Span) -> None:
+        self._unwritten.add(span)
+        self._unfilled.add(span)
+
+    def inspect(self, access: Access) -> Violation | None:
+        buffer = access.buffer
+        assert isinstance(buffer, VtcmBuffer)
+        if buffer.reservation.yielded:
+            return buffer.reservation.used_while_yielded(buffer)
+        if access.use is not Use.READ:
+            return None
+        unwritten = [
+            Span(piece.offset_of(part), part.size)
+            for piece in access.pieces
+            for part in self._unwritten.within(piece.span)
+        ]
+        return _uninitialized(buffer, unwritten) if unwritten else None
+
+    def note(self, access: Access) -> None:
+        for _, span in access.pieces:
+            if access.use is not Use.WRITE:
+                for part in self._unfilled.within(span):
+                    self._fill(part)
+            self._unfilled.discard(span)
+            if access.use is not Use.READ:
+                self._unwritten.discard(span)
+
+    def _fill(self, span: Span) -> None:
+        self._fills += 1
+        junk = np.random.default_rng([self._seed, self._fills]).bytes(span.size)
+        self._memory.pages.bytes[span.start : span.end] = np.frombuffer(junk, np.uint8)
+
+
+def _uninitialized(buffer: VtcmBuffer, unwritten: list[Span]) -> Violation:
+    first = unwritten[0]
+    for part in unwritten[1:]:  # A 2-D buffer's blocks are one range to its user.
+        if part.start != first.end:
+            break
+        first = Span(first.start, first.size + part.size)
+    unwritten_bytes = sum(part.size for part in unwritten)
+    others = ""
+    if unwritten_bytes > first.size:
+        others = f" In all, the read has {exact(unwritten_bytes)} of junk."
+    return Violation(
+        catalogue.UNINITIALIZED_READ,
+        f"bytes {first.start} to {first.end} of {buffer.with_origin} are read, but nobody has "
+        f"written them since its VTCM was acquired.{others}",
+        buffer,
+        offset=first.start,
+        size=first.size,
+        unwritten_bytes=unwritten_bytes,
+    )

@@ -1,0 +1,105 @@
+"""Why there is no VTCM: on the chip, or in one reservation's pool."""
+
+from collections.abc import Sequence
+
+from htpsim_device.core.reporting import catalogue
+from htpsim_device.core.reporting.findings import Violation
+from htpsim_device.core.reporting.format import approximate, exact, plural
+from htpsim_device.memory import usage_table
+from htpsim_device.memory.ranges import RangeAllocator
+from htpsim_device.vtcm.pools import Wish
+from htpsim_device.vtcm.reservation import Reservation
+
+
+def on_chip(
+    asker: str,
+    asked_bytes: int,
+    ranges: RangeAllocator,
+    held: Sequence[Reservation],
+    *,
+    priority: int,
+    timeout_us: int,
+    fixed_place: bool = False,
+) -> Violation:
+    """With `fixed_place`, `held` are those that lie where the asker's own range is."""
+    fragmented = not fixed_place and asked_bytes <= ranges.free_size
+    where = "at its own place" if fixed_place else "in one piece"
+    waited = f"It waited {timeout_us} us, and fails" if timeout_us else "It fails without waiting"
+    rows = [
+        usage_table.holder_of(
+            each, each.span.size, f"{each} of process {each.process!r}, {_stance(each, priority)}"
+        )
+        for each in held
+    ]
+    hint = "Release a holder, make it `yieldable` at a larger priority number, or ask for less."
+    if asked_bytes > ranges.capacity:
+        hint = "The chip has less VTCM than that. Ask for less, or give a `min_size`."
+    return Violation(
+        catalogue.VTCM_FRAGMENTED if fragmented else catalogue.VTCM_EXHAUSTED,
+        f"{asker} needs {exact(asked_bytes)} of VTCM {where}, "
+        f"at priority {priority}. {exact(ranges.free_size)} of "
+        f"{approximate(ranges.capacity)} are free, and the largest gap is "
+        f"{exact(ranges.largest_gap)}. {waited}.{' The holders:' if held else ''}"
+        + usage_table.table(usage_table.rows(usage_table.largest(rows))),
+        *held,
+        hint=hint,
+        asked_bytes=asked_bytes,
+        free_bytes=ranges.free_size,
+        largest_gap_bytes=ranges.largest_gap,
+        capacity_bytes=ranges.capacity,
+        priority=priority,
+        waited_us=timeout_us,
+        holders=[
+            row.data() | {"process": each.process, "priority": each.terms.priority}
+            for row, each in zip(rows, held, strict=True)
+        ],
+    )
+
+
+def _stance(holder: Reservation, priority: int) -> str:
+    stance = f"priority {holder.terms.priority}, "
+    if holder.yields_to(priority):
+        return stance + "which would yield"
+    return stance + ("as urgent or more" if holder.terms.yieldable else "not yieldable")
+
+
+def in_pool(reservation: Reservation, wish: Wish) -> Violation:
+    pool, ranges = reservation.pool, reservation.pool.ranges
+    need = pool.need(wish)
+    live = list(reservation.buffers)
+    lost_bytes = sum(buffer.taken_bytes - buffer.size_bytes for buffer in live)
+    rounding_bytes = lost_bytes + need.total_bytes - wish.size_bytes
+    fragmented = need.total_bytes <= ranges.free_size
+    if not fragmented:
+        cause = f"it is {exact(need.total_bytes - ranges.free_size)} short"
+    elif need.ranges == 1 and need.size_bytes <= ranges.largest_gap:
+        cause = pool.why_unplaced(need)
+    else:
+        cause = f"enough is free, but in {plural(len(ranges.gaps()), 'gap')}"
+    top = usage_table.largest(usage_table.holder_of(buffer, buffer.taken_bytes) for buffer in live)
+    table = [
+        (wish.size_bytes, f"asked, which rounds to {approximate(need.total_bytes)}"),
+        (ranges.free_size, f"free, of {approximate(ranges.capacity)}"),
+        (ranges.largest_gap, "the largest gap"),
+        (ranges.used_size, f"held by {plural(len(live), 'buffer')}"),
+        (rounding_bytes, "lost to rounding, in those and in this one"),
+        *usage_table.rows(top),
+    ]
+    hint = None
+    if not fragmented and need.total_bytes - ranges.free_size <= rounding_bytes:
+        hint = "It would fit but for rounding. Allocate fewer and larger blocks, or align less."
+    return Violation(
+        catalogue.VTCM_FRAGMENTED if fragmented else catalogue.VTCM_EXHAUSTED,
+        f"{reservation} has no room for {exact(wish.size_bytes)}: {cause}.{usage_table.table(table)}",
+        reservation,
+        hint=hint,
+        case="pool",
+        asked_bytes=wish.size_bytes,
+        needed_bytes=need.total_bytes,
+        rounding_bytes=rounding_bytes,
+        used_bytes=ranges.used_size,
+        free_bytes=ranges.free_size,
+        largest_gap_bytes=ranges.largest_gap,
+        capacity_bytes=ranges.capacity,
+        holders=[holder.data() for holder in top],
+    )

@@ -1,0 +1,116 @@
+"""The REST API: the routes of the service itself, and those of its devices."""
+
+from functools import cache
+from importlib.metadata import version
+
+from fastapi import Depends, FastAPI, Request, Response
+from fastapi.responses import PlainTextResponse
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
+
+from htpsim_device.core.api.errors import NotFound
+from htpsim_device.core.reporting.catalogue import RULES
+from htpsim_device.core.reporting.format import nearest, quoted
+from htpsim_device.core.reporting.rules import Rule
+from htpsim_device.kernels.calls import KernelDescription
+from htpsim_device.kernels.discovery import library
+from htpsim_device.profiles.files import builtin_profiles
+from htpsim_device.profiles.profile import Profile
+from htpsim_device.profiles.spec import DeviceSpec
+from htpsim_server.config import ServerConfig
+from htpsim_server.dashboard.route import add_dashboard
+from htpsim_server.devices import Devices
+from htpsim_server.protocol.messages import DeviceInfo, Health
+from htpsim_server.protocol.routes import DEVICES_PATH
+from htpsim_server.rest import bodies, errors, openapi
+from htpsim_server.rest.auth import Gate
+from htpsim_server.rest.endpoints import DEVICE_PATH, add_device_routes, checked, query
+
+
+def create_app(config: ServerConfig, devices: Devices) -> FastAPI:
+    # FastAPI's own documentation pages load their scripts from the internet.
+    app = FastAPI(
+        title="htpsim",
+        version=version("htpsim"),
+        summary="A simulated Snapdragon Hexagon NPU for tests.",
+        docs_url=None,
+        redoc_url=None,
+        redirect_slashes=False,
+        generate_unique_id_function=lambda route: route.name,
+        responses=errors.DOCUMENTED,
+        dependencies=[Depends(_require_no_query)],
+    )
+    app.add_middleware(Gate, config=config)
+    errors.install(app, devices.metrics)
+    # Routes are tried in order, so the busiest come first.
+    add_device_routes(app, devices)
+    _add_registry(app, config, devices)
+    _add_reference(app, devices)
+    _add_operation(app, devices)
+    add_dashboard(app)
+    vars(app)["openapi"] = cache(lambda: openapi.document(app))
+    return app
+
+
+async def _require_no_query(request: Request) -> None:
+    """FastAPI would ignore it. Probes, scrapers and browsers may add what they like."""
+    if request.scope["path"].startswith("/v1/"):
+        query(request)
+
+
+def _add_registry(app: FastAPI, config: ServerConfig, devices: Devices) -> None:
+    def base_url(request: Request) -> str:
+        return (config.public_url or str(request.base_url)).rstrip("/")
+
+    @app.post(DEVICES_PATH, status_code=201, include_in_schema=False)  # See openapi.py.
+    async def create_device(request: Request) -> DeviceInfo:
+        spec = checked(DeviceSpec, await bodies.json_object(request, config.limits))
+        return devices.create(spec).info(base_url(request))
+
+    @app.get(DEVICES_PATH, tags=["devices"])
+    async def list_devices(request: Request) -> list[DeviceInfo]:
+        """Every device. The one named `default` is always there."""
+        return [device.info(base_url(request)) for device in devices.all()]
+
+    @app.get(DEVICE_PATH, tags=["devices"])
+    async def get_device(request: Request, device_id: str) -> DeviceInfo:
+        """How a device was made."""
+        return devices.get(device_id).info(base_url(request))
+
+
+def _add_reference(app: FastAPI, devices: Devices) -> None:
+    @app.get("/v1/kernels", tags=["reference"])
+    async def list_kernel_definitions() -> list[KernelDescription]:
+        """The kernels that a device can open: the built-in ones, and those of `--kernels`."""
+        return [definition.describe() for definition in library(devices.kernels).values()]
+
+    @app.get("/v1/profiles", tags=["reference"])
+    async def list_profiles() -> list[Profile]:
+        """The chips that can be simulated, with the source of each value."""
+        return list(builtin_profiles())
+
+    @app.get("/v1/rules", tags=["reference"])
+    async def list_rules() -> list[Rule]:
+        """Every rule, with what hardware does when it is broken."""
+        return list(RULES.values())
+
+    @app.get("/v1/rules/{rule_id}", tags=["reference"])
+    async def get_rule(rule_id: str) -> Rule:
+        """One rule. A refusal's `type` leads here."""
+        if rule_id not in RULES:
+            guesses = quoted(nearest(rule_id[:80], RULES))
+            raise NotFound(f"there is no rule {rule_id!r:.80}; the nearest are {guesses}")
+        return RULES[rule_id]
+
+
+def _add_operation(app: FastAPI, devices: Devices) -> None:
+    @app.head("/healthz", include_in_schema=False)  # As `wget --spider` asks.
+    @app.get("/healthz", tags=["service"])
+    async def health() -> Health:
+        """Answers while the service runs. It needs no token."""
+        return Health(version=app.version)
+
+    @app.get("/metrics", tags=["service"], response_class=PlainTextResponse)
+    async def metrics() -> Response:
+        """Counts and times, in Prometheus's text format."""
+        text = generate_latest(devices.metrics.registry)
+        return Response(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)

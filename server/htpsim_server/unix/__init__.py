@@ -1,0 +1,1 @@
+"""The Unix socket, which carries calls and also hands over pages."""

@@ -1,0 +1,111 @@
+"""The socket's side of a native program: its descriptors, its status events and its death."""
+
+import contextlib
+import queue
+import select
+import socket
+import threading
+from collections.abc import Iterator
+
+from htpsim_device.core.api.calls import Caller
+from htpsim_device.core.api.errors import InvalidRequest, NotFound, RuleBroken
+from htpsim_device.native.calls import Exit, Listen, NativeCall, Result, Start, StatusEvent
+from htpsim_server.devices import HostedDevice
+from htpsim_server.protocol.frames import send_frame
+
+
+class NativeClient:
+    """One connection of the stand-in `libcdsprpc.so`."""
+
+    def __init__(
+        self, connection: socket.socket, device: HostedDevice, clients: "NativeClients"
+    ) -> None:
+        self.connection = connection
+        self.device = device
+        self.exited = threading.Event()
+        self.events: queue.SimpleQueue[StatusEvent | None] = queue.SimpleQueue()
+        self._clients = clients
+        self._process: str | None = None
+
+    def call(self, call: NativeCall, site: str | None) -> Result:
+        """A broken rule is an answer too: the code that a device would give."""
+        if self._process and isinstance(call, Start | Listen):
+            raise InvalidRequest(f"this connection is that of process {self._process!r} already")
+        self._clients.let_the_dead_exit(self)
+        try:
+            result = self.device.call(call, Caller(self._process, site))
+        except RuleBroken as error:
+            return Result.of_refusal(error)
+        if result.process:
+            self._process = result.process
+            self._clients.add(self)
+        return result
+
+    def send_events(self) -> None:
+        """Until the program hangs up. A slow callback keeps only a thread of its own waiting."""
+        sender = threading.Thread(target=self._send_queued, name="htpsim-events", daemon=True)
+        sender.start()
+        try:
+            self.connection.recv(1)
+        finally:
+            self.events.put(None)
+            self.connection.shutdown(socket.SHUT_RDWR)
+            sender.join()
+
+    def close(self) -> None:
+        if self._process is None:
+            return
+        try:
+            with contextlib.suppress(NotFound):  # The device has gone before its program.
+                self.device.call(Exit(), Caller(self._process))
+        finally:
+            self._clients.remove(self)
+            self.exited.set()
+
+    def _send_queued(self) -> None:
+        with contextlib.suppress(ConnectionError):
+            for event in iter(self.events.get, None):
+                header = b'{"seq":0,"event":%b}' % event.model_dump_json().encode()
+                send_frame(self.connection, header)
+
+
+class NativeClients:
+    """Those whose process is running."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._clients: set[NativeClient] = set()
+
+    def add(self, client: NativeClient) -> None:
+        with self._lock:
+            self._clients.add(client)
+
+    def remove(self, client: NativeClient) -> None:
+        with self._lock:
+            self._clients.remove(client)
+
+    def let_the_dead_exit(self, caller: NativeClient) -> None:
+        """A program that has waited for a child's end must find what the child held free."""
+        with self._lock:
+            peers = [each for each in self._clients if each.device is caller.device]
+            dead = list(_hung_up(peers)) if peers != [caller] else []
+        if caller not in dead:  # Or two that had died in mid-call would wait for each other.
+            for client in dead:
+                client.exited.wait()
+
+    def end_all(self) -> None:
+        """Hang up, and wait until every process has exited on its device."""
+        with self._lock:
+            clients = list(self._clients)
+            for client in clients:
+                client.connection.shutdown(socket.SHUT_RDWR)
+        for client in clients:
+            client.exited.wait()
+
+
+def _hung_up(clients: list[NativeClient]) -> Iterator[NativeClient]:
+    by_descriptor = {client.connection.fileno(): client for client in clients}
+    poll = select.poll()
+    for descriptor in by_descriptor:
+        poll.register(descriptor, select.POLLHUP)
+    return (by_descriptor[descriptor] for descriptor, _ in poll.poll(0))
