@@ -7,22 +7,22 @@ from typing import Any
 from htpsim_device.control.faults import Faults
 from htpsim_device.control.inspection import Inspection
 from htpsim_device.control.lifecycle import Lifecycle
-from htpsim_device.control.views.handlers import Views
-from htpsim_device.control.views.recorder import Activity
+from htpsim_device.control.views.handlers import ViewHandlers
+from htpsim_device.control.views.recorder import Recorder
 from htpsim_device.core.api.calls import Call
 from htpsim_device.core.core import Core
 from htpsim_device.core.dispatcher import Dispatcher
 from htpsim_device.core.limits import Limits
 from htpsim_device.fastrpc.mappings import Mappings
 from htpsim_device.fastrpc.marshalling import Marshaller
-from htpsim_device.fastrpc.registered_ranges import Registry
+from htpsim_device.fastrpc.registered_ranges import RegisteredRanges
 from htpsim_device.fastrpc.sessions import Sessions
 from htpsim_device.kernels.definition import KernelDefinition
 from htpsim_device.kernels.discovery import library
 from htpsim_device.kernels.invocation import Invoker
-from htpsim_device.kernels.kernel import Machine
+from htpsim_device.kernels.kernel import DspServices
 from htpsim_device.kernels.loader import KernelLoader
-from htpsim_device.memory.handlers import Buffers
+from htpsim_device.memory.handlers import BufferHandlers
 from htpsim_device.memory.host import HostMemory
 from htpsim_device.memory.memory import PageSource
 from htpsim_device.memory.pages import Pages
@@ -32,13 +32,13 @@ from htpsim_device.qnn.contexts import Contexts
 from htpsim_device.qnn.engines.base import Engine
 from htpsim_device.qnn.engines.onnxruntime import OrtEngine
 from htpsim_device.qnn.execution.executor import Executor
-from htpsim_device.qnn.execution.output_buffers import OwnOutputs
+from htpsim_device.qnn.execution.output_buffers import OutputBuffers
 from htpsim_device.qnn.graphs.loader import Loader
 from htpsim_device.qnn.graphs.models import Models
 from htpsim_device.qnn.registrations import Registrations
 from htpsim_device.vtcm.dma.engine import DmaEngine
-from htpsim_device.vtcm.dma.handlers import Copies
-from htpsim_device.vtcm.manager import Vtcm
+from htpsim_device.vtcm.dma.handlers import CopyHandlers
+from htpsim_device.vtcm.manager import VtcmManager
 
 _PRIVATE_PAGES = partial(Pages.create, keep_descriptor=False)
 
@@ -66,45 +66,45 @@ class SimulatedDevice(Dispatcher):
         host = HostMemory(core, pages)
         sessions = Sessions(core)
         mappings = Mappings(core, sessions)
-        registry = Registry(core, sessions, mappings)
+        registry = RegisteredRanges(core, sessions, mappings)
         host.on_rpcmem = registry.learn
         sessions.on_open = registry.map_static_buffers
 
-        vtcm = Vtcm(core, host, sessions)
-        machine = Machine(core, host, sessions, mappings, vtcm, DmaEngine(core))
+        vtcm = VtcmManager(core, host, sessions)
+        services = DspServices(core, host, sessions, mappings, vtcm, DmaEngine(core))
         marshaller = Marshaller(core, host, sessions, mappings, registry)
 
         contexts = Contexts(core, sessions)
         registrations = Registrations(core, contexts)
         faults = Faults(core, sessions)
         inspection = Inspection(core, self.profile.model, host, sessions, vtcm)
-        activity = Activity(core, sessions, vtcm)
+        recorder = Recorder(core, sessions, vtcm)
         known_kernels = library(kernels)
-        loader, invoker = KernelLoader(machine, known_kernels), Invoker(machine, marshaller)
+        loader, invoker = KernelLoader(services, known_kernels), Invoker(services, marshaller)
         subsystems = [
-            Buffers(core, host),
+            BufferHandlers(core, host),
             sessions,
             mappings,
             registry,
             vtcm,
-            Copies(core, machine.dma),
+            CopyHandlers(core, services.dma),
             loader,
             invoker,
-            *native_subsystems(machine, faults, registry, loader, invoker),
+            *native_subsystems(services, faults, registry, loader, invoker),
             contexts,
             registrations,
             self.models_type(core),
             self.loader_type(core, contexts, engine or OrtEngine()),
-            Executor(core, contexts, OwnOutputs(core, host, registrations), vtcm),
+            Executor(core, contexts, OutputBuffers(core, host, registrations), vtcm),
             faults,
             inspection,
             Lifecycle(core, host, sessions, vtcm, inspection),
-            Views(core, sessions, vtcm, inspection, activity, known_kernels.values()),
+            ViewHandlers(core, sessions, vtcm, inspection, recorder, known_kernels.values()),
         ]
 
         def after(call: Call[Any], reply: object) -> None:
             if reply is not None:
                 inspection.note_peaks()
-            activity.note(call, reply)
+            recorder.note(call, reply)
 
         super().__init__(core, subsystems, before=faults.apply, after=after)

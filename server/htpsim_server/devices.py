@@ -66,7 +66,7 @@ class HostedDevice:
         return await asyncio.wrap_future(self._queue.submit(self.call, call, caller))
 
     @contextlib.contextmanager
-    def kept_for(self, connection: object) -> Iterator[None]:
+    def keep_alive(self, connection: object) -> Iterator[None]:
         """A client on the socket may work on shared pages for long, and make no call."""
         self._connections.add(connection)
         try:
@@ -87,7 +87,7 @@ class HostedDevice:
             self._device.lock.release()
         return True
 
-    def falls_idle_by(self, deadline_s: float) -> bool:
+    def wait_until_idle(self, deadline_s: float) -> bool:
         if idle := self._device.lock.acquire(timeout=max(0, deadline_s - time.monotonic())):
             self._device.lock.release()
         return idle
@@ -150,7 +150,7 @@ class Devices:
         self._add_default()
 
     def __enter__(self) -> Self:
-        threading.Thread(target=self._keep_tidy, name="htpsim-tidy", daemon=True).start()
+        threading.Thread(target=self._cleanup_loop, name="htpsim-tidy", daemon=True).start()
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -211,7 +211,7 @@ class Devices:
     def _add_default(self) -> None:
         self._add(DEFAULT_DEVICE, DeviceSpec(name=DEFAULT_DEVICE))
 
-    def _keep_tidy(self) -> None:
+    def _cleanup_loop(self) -> None:
         while not self._stopped.wait(_TIDY_SECONDS):
             self._expire_idle()
             self._workers.tidy()

@@ -43,7 +43,7 @@ def serve(config: ServerConfig, announce: Callable[[str], None]) -> None:
         if config.socket is not None:
             announce(f"unix://{config.socket.absolute()}")
         server.run([listener])
-    idle = all(device.falls_idle_by(server.deadline_s) for device in devices.all())
+    idle = all(device.wait_until_idle(server.deadline_s) for device in devices.all())
     logs.log(logging.INFO, "stopped")
     if not idle:  # Nothing can interrupt a kernel, and Python would wait for its thread.
         os._exit(0)

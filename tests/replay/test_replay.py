@@ -19,7 +19,7 @@ def replayed(tmp_path):
         dev.save_journal(tmp_path / "journal.json")
         result = replay(read_journal(tmp_path / "journal.json"), kernels)
         assert result.differences == []
-        assert sorted(rules(result.repeated + result.believed)) == sorted(rules(dev.findings()))
+        assert sorted(rules(result.repeated + result.trusted)) == sorted(rules(dev.findings()))
         return result
 
     return save_and_replay
@@ -34,15 +34,15 @@ def test_a_run_repeats_to_the_same_findings_word_for_word(replayed, mode):
     with htpsim.Device(mode=mode, kernels=[story.careless]) as dev:
         story.tell(dev)
         result = replayed(dev)
-        assert words(result.repeated + result.believed) == words(dev.findings())
-    assert set(rules(result.believed)) == {"cpu-fallback", "uninitialized-read", "kernel-crashed"}
+        assert words(result.repeated + result.trusted) == words(dev.findings())
+    assert set(rules(result.trusted)) == {"cpu-fallback", "uninitialized-read", "kernel-crashed"}
 
 
 def test_a_journal_of_version_1_still_replays():
     """Never save this file again: it stands for those that users have kept."""
     result = replay(read_journal(Path(__file__).with_name("version-1.json")))
     assert result.differences == []
-    assert rules(result.believed) == ["cpu-fallback", "uninitialized-read", "kernel-crashed"]
+    assert rules(result.trusted) == ["cpu-fallback", "uninitialized-read", "kernel-crashed"]
     assert set(rules(result.repeated)) == {
         "address-space-exhausted",
         "dma-in-flight",
@@ -120,7 +120,7 @@ def test_what_a_graph_made_of_its_values_is_believed(local, replayed):
     with pytest.raises(htpsim.InvalidRequest):
         pick.run({"x": [1, 2, 3, "four"], "i": [0]})
     pick.run({"x": [1, 2, 3, 4], "i": [0]})["y"].read()
-    assert rules(replayed(local).believed) == ["unsupported-op", "fp16-overflow", "graph-failed"]
+    assert rules(replayed(local).trusted) == ["unsupported-op", "fp16-overflow", "graph-failed"]
 
 
 def test_a_builtin_kernel_is_not_blamed_for_stand_in_values(local, replayed):
@@ -134,12 +134,12 @@ def test_a_builtin_kernel_is_not_blamed_for_stand_in_values(local, replayed):
     linear.invoke([filled(local, [1, 2])], [room(local, 2)])
     with refused("kernel-failed"):
         linear.invoke([filled(local, [1, np.nan])], [room(local, 2)])
-    assert rules(replayed(local).believed) == ["kernel-failed"]
+    assert rules(replayed(local).trusted) == ["kernel-failed"]
 
 
 @pytest.mark.parametrize("mode", ["strict", "faithful"])
 @pytest.mark.parametrize(
-    ("change", "repeated", "believed"),
+    ("change", "repeated", "trusted"),
     [
         (lambda x: x.write([3, 4]), ["stale-cache"], []),
         (lambda x: x.write([1, 2]), [], []),
@@ -148,7 +148,7 @@ def test_a_builtin_kernel_is_not_blamed_for_stand_in_values(local, replayed):
     ],
     ids=["other bytes", "the same bytes", "some of the same bytes", "through a view"],
 )
-def test_stale_bytes_are_found_or_believed(replayed, mode, change, repeated, believed):
+def test_stale_bytes_are_found_or_trusted(replayed, mode, change, repeated, trusted):
     with htpsim.Device(mode=mode, overrides=NOT_COHERENT) as dev:
         session, x, y = dev.session(), filled(dev, [1, 2]), room(dev, 2)
         session.map(x.buffer)
@@ -157,7 +157,7 @@ def test_stale_bytes_are_found_or_believed(replayed, mode, change, repeated, bel
         with suppress(htpsim.RuleBroken):
             dev.kernel("copy", session=session).invoke([x], [y])
         result = replayed(dev)
-    assert (rules(result.repeated), rules(result.believed)) == (repeated, believed)
+    assert (rules(result.repeated), rules(result.trusted)) == (repeated, trusted)
 
 
 def test_a_call_that_passed_a_limit_still_counts_for_a_fault(local, replayed):

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from htpsim_device.core.api.errors import InvalidRequest, LimitExceeded
 from htpsim_device.core.api.fields import MAX_NAME_CHARACTERS
-from htpsim_device.core.reporting.format import GIB, exact
+from htpsim_device.core.reporting.format import GIB, format_bytes
 
 if TYPE_CHECKING:
     from onnx import TensorProto
@@ -86,7 +86,8 @@ def _read_range(file: Path, offset: int, size_bytes: int) -> bytes:
 def _require_loadable(path: Path, size_bytes: int) -> None:
     if size_bytes > _MAX_MODEL_BYTES:
         raise LimitExceeded(
-            f"{path} holds {exact(size_bytes)}, and a model that is run must be under 2 GiB. "
+            f"{path} holds {format_bytes(size_bytes)}, and a model that is run must be under 2 "
+            "GiB. "
             "To see whether a larger one fits, use `htpsim check`, or declare it: "
             "ctx.declare(..., weights_bytes=N)."
         )

@@ -9,9 +9,9 @@ import pytest
 
 if TYPE_CHECKING:
     from htpsim import CheckedDevice
-    from pytest_htpsim.device_check import Trial
+    from pytest_htpsim.device_check import DeviceCheck
 
-_TRIAL: pytest.StashKey[Trial] = pytest.StashKey()
+_DEVICE_CHECK: pytest.StashKey[DeviceCheck] = pytest.StashKey()
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -55,7 +55,7 @@ def _htp_profile(request: pytest.FixtureRequest) -> object:
 @pytest.fixture
 def htp(request: pytest.FixtureRequest, _htp_profile: object) -> Iterator[CheckedDevice]:
     """A fresh simulated device. The test fails on any error that it did not expect or allow."""
-    from pytest_htpsim.device_check import Trial
+    from pytest_htpsim.device_check import DeviceCheck
 
     options = _marked(request.node)
     named = options.pop("profile", None) or request.config.getoption("htp_profile")
@@ -63,9 +63,9 @@ def htp(request: pytest.FixtureRequest, _htp_profile: object) -> Iterator[Checke
         options["profile"] = named
     elif named:  # A test that asks for the fixture only as it runs was not repeated for each.
         options["profile"] = _htp_profile or named[0]
-    trial = request.node.stash[_TRIAL] = Trial(request.node, options)
-    yield trial.device
-    trial.finish()
+    device_check = request.node.stash[_DEVICE_CHECK] = DeviceCheck(request.node, options)
+    yield device_check.device
+    device_check.finish()
 
 
 @pytest.hookimpl(wrapper=True)
@@ -75,11 +75,11 @@ def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
     try:
         yield
     except BaseException as error:
-        if _TRIAL in item.stash:
-            item.stash[_TRIAL].test_raised(error)
+        if _DEVICE_CHECK in item.stash:
+            item.stash[_DEVICE_CHECK].test_raised(error)
         raise
-    if _TRIAL in item.stash:
-        item.stash[_TRIAL].test_returned()
+    if _DEVICE_CHECK in item.stash:
+        item.stash[_DEVICE_CHECK].test_returned()
 
 
 def _marked(node: pytest.Item) -> dict[str, Any]:

@@ -23,7 +23,7 @@ _NOT_THE_USERS = ("_pytest.", "pytest_")
 _LONGEST_FILE_STEM = 100
 
 
-class Trial:
+class DeviceCheck:
     def __init__(self, item: pytest.Item, options: dict[str, Any]) -> None:
         self._item = item
         self._root = item.config.invocation_params.dir

@@ -74,9 +74,9 @@ class Faults:
         """What the call names, the buffers behind that, their owners, and a default session."""
         named = [obj for obj in map(self._core.objects.find, _ids_in(call)) if obj]
         named += [obj.tensor.buffer for obj in named if isinstance(obj, Registration)]
-        involved = [owner for obj in named for owner in obj.lineage()]
+        involved = [owner for obj in named for owner in obj.ancestors()]
         if vars(call).get("session", "") is None and not vars(call).get("reservation"):
-            process = involved[0].process if involved else self._core.frame.process
+            process = involved[0].process if involved else self._core.call_context.process
             involved += self._sessions.defaults_of(process)[:1]
         return involved
 
@@ -86,7 +86,7 @@ class Faults:
         if spec.effect == "restart":
             self._sessions.restart(f"{fault} restarted the DSP")
         elif spec.effect == "kill-session":
-            process = involved[0].process if involved else self._core.frame.process
+            process = involved[0].process if involved else self._core.call_context.process
             sessions = [obj for obj in involved if isinstance(obj, Session)]
             for session in (sessions or self._sessions.defaults_of(process))[:1]:
                 self._sessions.kill(session, f"{fault} killed {session}")

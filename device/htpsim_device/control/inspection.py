@@ -20,12 +20,12 @@ from htpsim_device.core.reporting.findings import Finding
 from htpsim_device.core.reporting.journal import JournalEntry
 from htpsim_device.fastrpc.sessions import Sessions
 from htpsim_device.memory.host import HostMemory
-from htpsim_device.vtcm.manager import Vtcm
+from htpsim_device.vtcm.manager import VtcmManager
 
 
 class Inspection:
     def __init__(
-        self, core: Core, profile: str, host: HostMemory, sessions: Sessions, vtcm: Vtcm
+        self, core: Core, profile: str, host: HostMemory, sessions: Sessions, vtcm: VtcmManager
     ) -> None:
         self._vtcm = vtcm
         self._core = core
@@ -37,7 +37,7 @@ class Inspection:
 
     def note_peaks(self) -> None:
         """Runs after each call that succeeds, so that a refused one raises no peak."""
-        for kind in self._core.frame.added:
+        for kind in self._core.call_context.added:
             self._peak_counts[kind] = max(self._peak_counts[kind], self._core.objects.count(kind))
         self._peak_heap_bytes = max(self._peak_heap_bytes, self._host.heap_used_bytes)
 

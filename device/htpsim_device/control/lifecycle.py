@@ -9,14 +9,19 @@ from htpsim_device.core.reporting.format import quoted
 from htpsim_device.fastrpc.sessions import Sessions
 from htpsim_device.memory.calls import Alloc, BufferInfo
 from htpsim_device.memory.host import HostMemory
-from htpsim_device.vtcm.manager import Vtcm
-from htpsim_device.vtcm.pools import Wish
+from htpsim_device.vtcm.manager import VtcmManager
+from htpsim_device.vtcm.pools import AllocationRequest
 from htpsim_device.vtcm.reservation import Reservation
 
 
 class Lifecycle:
     def __init__(
-        self, core: Core, host: HostMemory, sessions: Sessions, vtcm: Vtcm, inspection: Inspection
+        self,
+        core: Core,
+        host: HostMemory,
+        sessions: Sessions,
+        vtcm: VtcmManager,
+        inspection: Inspection,
     ) -> None:
         self._vtcm = vtcm
         self._core = core
@@ -32,8 +37,8 @@ class Lifecycle:
             return self._host.allocate(size_bytes, call.kind, call.name).info()
         objects = self._core.objects
         reservation = objects.use(Reservation, call.reservation)
-        wish = Wish(size_bytes, call.blocks, call.align, call.scattered)
-        return objects.add(self._vtcm.allocate(reservation, wish, call.name, listed=True)).info()
+        request = AllocationRequest(size_bytes, call.blocks, call.align, call.scattered)
+        return objects.add(self._vtcm.allocate(reservation, request, call.name, listed=True)).info()
 
     @handles(Delete)
     def delete(self, call: Delete) -> Reply:

@@ -12,7 +12,7 @@ MAIN_PROCESS = "main"
 Role = Literal["input", "output"]
 
 
-class Passage(NamedTuple):
+class ArgumentTransfer(NamedTuple):
     """How an input or an output reached a kernel or a graph."""
 
     user: DeviceObject
@@ -24,7 +24,7 @@ class Passage(NamedTuple):
 
 
 @dataclass(slots=True)
-class Frame:
+class CallContext:
     call: str
     seq: int
     site: str | None
@@ -36,7 +36,7 @@ class Frame:
     findings: dict[str, Finding] = field(default_factory=dict)  # By id, so that repeats merge.
     added: list[Kind] = field(default_factory=list)  # The kinds of the objects that it made.
     ended: list[DeviceObject] = field(default_factory=list)
-    passages: list[Passage] | None = None  # Once a kernel has returned.
+    transfers: list[ArgumentTransfer] | None = None  # Once a kernel has returned.
     # What it took from data that the journal does not keep, and that a replay will need.
     learned: dict[str, Any] = field(default_factory=dict)
     # Run in reverse if the call is refused, so that it leaves nothing behind.

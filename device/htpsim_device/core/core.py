@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from htpsim_device.core.api.errors import RuleBroken
-from htpsim_device.core.call_context import Frame
+from htpsim_device.core.call_context import CallContext
 from htpsim_device.core.clock import Clock
 from htpsim_device.core.limits import Limits
 from htpsim_device.core.objects.table import ObjectTable
@@ -29,32 +29,34 @@ class Core:
         self.seed = seed
         self.limits = limits
         self.closed = False
-        self.frame = Frame(call="boot", seq=0, site=None, known_process=None)
+        self.call_context = CallContext(call="boot", seq=0, site=None, known_process=None)
         self.clock = Clock(settings)
         self.traffic = Traffic()
         self.journal = Journal(limits.journal_entries, limits.journal_bytes)
         self.findings = FindingLog(limits.findings)
-        self.objects = ObjectTable(lambda: self.frame, self.report, limits)
+        self.objects = ObjectTable(lambda: self.call_context, self.raise_or_record, limits)
 
-    def now(self) -> Event:
+    def current_event(self) -> Event:
         """The present call, for a later finding to point at."""
-        return self.frame.event()
+        return self.call_context.event()
 
-    def report(self, violation: Violation) -> None:
+    def raise_or_record(self, violation: Violation) -> None:
         """Refuse the call if the rule and the mode say so; else note the finding and go on."""
-        if violation.rule.refuses(self.mode, self.frame.call, violation.case):
+        if violation.rule.refuses(self.mode, self.call_context.call, violation.case):
             raise violation
         self.record(violation)
 
     def record(self, violation: Violation) -> Finding:
-        frame = self.frame
-        if frame.step:
-            violation.events.insert(0, Event(call=frame.call, site=frame.site, seq=frame.seq))
-        finding = self.findings.record(violation, self.now(), frame.call)
-        frame.findings[finding.id] = finding
+        call_context = self.call_context
+        if call_context.step:
+            violation.events.insert(
+                0, Event(call=call_context.call, site=call_context.site, seq=call_context.seq)
+            )
+        finding = self.findings.record(violation, self.current_event(), call_context.call)
+        call_context.findings[finding.id] = finding
         return finding
 
-    def refusal(self, violation: Violation) -> RuleBroken:
+    def to_error(self, violation: Violation) -> RuleBroken:
         """Record it, and give the exception that ends the call."""
         finding = self.record(violation)
         return RuleBroken(finding.detail, finding)

@@ -9,7 +9,7 @@ from pydantic_core import to_json
 
 from htpsim_device.core.api.calls import Call, Caller, Info, Reply, ReplyT
 from htpsim_device.core.api.errors import InvalidRequest, NotFound, RuleBroken
-from htpsim_device.core.call_context import Frame
+from htpsim_device.core.call_context import CallContext
 from htpsim_device.core.core import Core
 from htpsim_device.core.reporting.findings import Violation
 from htpsim_device.core.reporting.journal import Row, digest
@@ -67,17 +67,19 @@ class Dispatcher:
     def _answer(self, call: Call[Any], caller: Caller) -> object:
         core = self._core
         seq, now_us = core.journal.last_seq + 1, core.clock.now_us
-        frame = core.frame = Frame(call.call_name, seq, caller.site, caller.process, now_us)
+        call_context = core.call_context = CallContext(
+            call.call_name, seq, caller.site, caller.process, now_us
+        )
         try:
             reply = self._run(call)
         except BaseException as error:
-            while frame.undo:
-                frame.undo.pop()()
+            while call_context.undo:
+                call_context.undo.pop()()
             self._finish(call, None, error)
             raise
-        frame.undo.clear()
+        call_context.undo.clear()
         if isinstance(reply, Reply):
-            reply.findings = list(frame.findings.values())
+            reply.findings = list(call_context.findings.values())
         self._finish(call, reply, None)
         return reply
 
@@ -92,33 +94,33 @@ class Dispatcher:
                 self._before(call)
             return handler(call)
         except Violation as violation:
-            raise self._core.refusal(violation) from None
+            raise self._core.to_error(violation) from None
 
     def _finish(self, call: Call[Any], reply: object, error: BaseException | None) -> None:
         if not call.inspects:
             self._after(call, reply)
-        elif not self._core.frame.findings:
+        elif not self._core.call_context.findings:
             return
         self._write_journal(call, reply.id if isinstance(reply, Info) else None, error)
 
     def _write_journal(
         self, call: Call[Any], object_id: str | None, error: BaseException | None
     ) -> None:
-        core, frame = self._core, self._core.frame
+        core, call_context = self._core, self._core.call_context
         if (payload := vars(call).get("payload")) is not None:
-            frame.learned["payload"] = {"size": payload.nbytes, "digest": digest(payload)}
-        findings = frame.findings
+            call_context.learned["payload"] = {"size": payload.nbytes, "digest": digest(payload)}
+        findings = call_context.findings
         if isinstance(error, RuleBroken) and error.id in findings:
             findings[error.id] = findings.pop(error.id)
-        start_us = min(frame.start_us, core.clock.now_us)  # A reset puts the clock back.
+        start_us = min(call_context.start_us, core.clock.now_us)  # A reset puts the clock back.
         core.journal.append(
             Row(
-                frame.seq,
-                frame.call,
-                frame.process,
-                frame.site,
+                call_context.seq,
+                call_context.call,
+                call_context.process,
+                call_context.site,
                 call.model_dump_json(exclude=call.users_data, exclude_none=True),
-                to_json(frame.learned) if frame.learned else b"{}",
+                to_json(call_context.learned) if call_context.learned else b"{}",
                 "refused" if error else "ok",
                 object_id,
                 tuple(findings),

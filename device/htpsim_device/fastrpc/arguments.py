@@ -6,10 +6,10 @@ from htpsim_device.core.call_context import Role
 from htpsim_device.core.core import Core
 from htpsim_device.core.reporting import catalogue
 from htpsim_device.core.reporting.findings import Violation
-from htpsim_device.core.reporting.format import exact, plural
+from htpsim_device.core.reporting.format import format_bytes, plural
 from htpsim_device.fastrpc.calls import ArgumentInfo
 from htpsim_device.fastrpc.mappings import Mapping, Mappings
-from htpsim_device.fastrpc.registered_ranges import Entry, Registry
+from htpsim_device.fastrpc.registered_ranges import RegisteredRange, RegisteredRanges
 from htpsim_device.fastrpc.sessions import Session
 from htpsim_device.memory.buffer import Buffer
 from htpsim_device.memory.calls import TensorRef
@@ -24,7 +24,7 @@ class Argument:
     seen: Tensor  # As the DSP reaches it.
     reason: str
     copied: bool = False
-    entry: Entry | None = None  # What lets FastRPC share it.
+    entry: RegisteredRange | None = None  # What lets FastRPC share it.
     mapping: Mapping | None = None  # What keeps its fd mapped between calls.
     staging_offset: int | None = None
 
@@ -45,7 +45,7 @@ class Argument:
 
     def do_cache_work(self, driver: str, *, returned: bool) -> None:
         """What the driver does about the CPU's cache, on a chip that needs it."""
-        if self.entry is None or self.seen.memory.shadow is None:
+        if self.entry is None or self.seen.memory.cpu_cache is None:
             return
         if driver == "mainline":
             # Its cache work is a side effect of mapping, so a buffer that stays mapped gets none.
@@ -61,7 +61,7 @@ class Argument:
 class Resolver:
     """Decides as the library does: by the oldest registration that holds the first byte."""
 
-    def __init__(self, core: Core, mappings: Mappings, registry: Registry) -> None:
+    def __init__(self, core: Core, mappings: Mappings, registry: RegisteredRanges) -> None:
         self._core = core
         self._mappings = mappings
         self._registry = registry
@@ -108,7 +108,7 @@ class Resolver:
             argument.mapping = None
             return
         old = mapping.buffer
-        self._core.report(
+        self._core.raise_or_record(
             Violation(
                 catalogue.STALE_MAPPING,
                 f"{argument} is {tensor}, but its fd, {mapping.fd}, is still that of "
@@ -125,12 +125,13 @@ class Resolver:
         argument.reason = f"fd {mapping.fd} still names the pages of {old}"
 
 
-def _past_registration(argument: Argument, entry: Entry) -> Violation:
+def _past_registration(argument: Argument, entry: RegisteredRange) -> Violation:
     tensor = argument.given
     excess = tensor.offset + tensor.size_bytes - entry.span.end
     return Violation(
         catalogue.OUT_OF_BOUNDS,
-        f"{argument}, {tensor}, ends {plural(excess, 'byte')} past the {exact(entry.span.size)} "
+        f"{argument}, {tensor}, ends {plural(excess, 'byte')} past the "
+        f"{format_bytes(entry.span.size)} "
         f"that were registered with FastRPC at {entry.made.place}. Nothing is copied instead.",
         tensor.buffer,
         hint="Register a range that holds the whole argument, and deregister the shorter one.",

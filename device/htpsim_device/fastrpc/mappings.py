@@ -94,7 +94,7 @@ class Mappings:
         mapping.on_release(buffer.memory.hold())
         mapping.on_release(buffer.memory.drop_dsp_cache)
         if not self._core.settings.io_coherent:
-            mapping.on_release(buffer.memory.leave_caches_to_client(self._core.now))
+            mapping.on_release(buffer.memory.leave_caches_to_client(self._core.current_event))
         self._by_fd[session, fd] = self._core.objects.add(mapping)
         mapping.on_release(lambda: self._by_fd.pop((session, fd)))
         return mapping
@@ -102,7 +102,7 @@ class Mappings:
     def _unmap_addresses(self, mapping: Mapping, give_back: Callable[[], None]) -> None:
         buffer = mapping.buffer
         charge = mapping.session.space.charges.get(buffer.memory)
-        if not self._core.settings.delayed_unmap or buffer.remains or not charge:
+        if not self._core.settings.delayed_unmap or buffer.freed or not charge:
             give_back()
             return
         charge.lingering += 1
@@ -128,7 +128,7 @@ def already_mapped(buffer: Buffer, earlier: Mapping) -> Violation:
     detail = f"fd {earlier.fd} of {buffer} is already mapped in {earlier.session}, as "
     detail += f"{earlier.with_origin}."
     hint = f"Use {earlier.id}, or unmap it first: mappings are not counted."
-    if freed := earlier.buffer.remains:
+    if freed := earlier.buffer.freed:
         detail += (
             f" That maps {freed.label}, which had the same fd and was freed at "
             f"{freed.ended.place} without being unmapped."

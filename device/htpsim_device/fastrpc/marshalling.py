@@ -8,12 +8,12 @@ from htpsim_device.core.core import Core
 from htpsim_device.core.objects.base import DeviceObject
 from htpsim_device.core.reporting import catalogue
 from htpsim_device.core.reporting.findings import Violation
-from htpsim_device.core.reporting.format import exact
+from htpsim_device.core.reporting.format import format_bytes
 from htpsim_device.fastrpc.address_space import Claim
 from htpsim_device.fastrpc.arguments import Argument, Resolver
 from htpsim_device.fastrpc.mappings import Mappings
 from htpsim_device.fastrpc.packet import Packet, lay_out
-from htpsim_device.fastrpc.registered_ranges import Registry
+from htpsim_device.fastrpc.registered_ranges import RegisteredRanges
 from htpsim_device.fastrpc.sessions import Session, Sessions
 from htpsim_device.memory import usage_table
 from htpsim_device.memory.buffer import Buffer, Layout
@@ -44,7 +44,7 @@ class Marshaller:
         host: HostMemory,
         sessions: Sessions,
         mappings: Mappings,
-        registry: Registry,
+        registry: RegisteredRanges,
     ) -> None:
         self._core = core
         self._host = host
@@ -97,7 +97,7 @@ class Marshaller:
             staged = Buffer(
                 name=given.buffer.name, buffer_kind="heap", memory=memory, layout=layout
             )
-            staged.stand_in_for(given.buffer, given.buffer.created)
+            staged.borrow_identity(given.buffer, given.buffer.created)
             call.callback(staged.release)
             argument.seen = Tensor(staged, given.offset, given.dtype, given.shape)
             argument.staging_offset = offset
@@ -125,7 +125,7 @@ class Marshaller:
         if not core.settings.io_coherent:
             core.clock.advance(core.clock.cache_us(shared_bytes))
         if loud := [each for each in marshalled.copied if each.copied_bytes > quiet_bytes]:
-            core.report(_hidden_copy(callee, loud))
+            core.raise_or_record(_hidden_copy(callee, loud))
 
 
 def _host_span(tensor: Tensor) -> Span:
@@ -154,7 +154,7 @@ def _hidden_copy(callee: DeviceObject, copied: Sequence[Argument]) -> Violation:
         ways.append("Register the ION buffer with FastRPC once (`remote_register_buf`).")
     return Violation(
         catalogue.HIDDEN_COPY,
-        f"a call to {callee} copies {exact(copied_bytes)}:"
+        f"a call to {callee} copies {format_bytes(copied_bytes)}:"
         + usage_table.table((each.copied_bytes, f"{each}: {each.reason}") for each in copied),
         callee,
         *buffers,

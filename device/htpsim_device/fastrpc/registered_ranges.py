@@ -8,7 +8,7 @@ from htpsim_device.core.api.calls import Reply, handles
 from htpsim_device.core.core import Core
 from htpsim_device.core.reporting import catalogue
 from htpsim_device.core.reporting.findings import Event, Violation
-from htpsim_device.core.reporting.format import exact
+from htpsim_device.core.reporting.format import format_bytes
 from htpsim_device.fastrpc.address_space import Claim
 from htpsim_device.fastrpc.calls import (
     AttributeName,
@@ -26,7 +26,7 @@ _CLIENT_DOES_CACHE_WORK = {"force_noflush", "force_noinvalidate"}
 
 
 @dataclass(eq=False)
-class Entry:
+class RegisteredRange:
     buffer: Buffer
     span: Span
     made: Event
@@ -36,17 +36,17 @@ class Entry:
     effects: dict[object, Callable[[], object]] = field(default_factory=dict)
 
 
-class Registry:
+class RegisteredRanges:
     """It is the library's own bookkeeping, so it needs no session and survives a restart."""
 
     def __init__(self, core: Core, sessions: Sessions, mappings: Mappings) -> None:
         self._core = core
         self._sessions = sessions
         self._mappings = mappings
-        self._entries: dict[Buffer, dict[Span, Entry]] = {}
-        self._static: dict[Entry, None] = {}
+        self._entries: dict[Buffer, dict[Span, RegisteredRange]] = {}
+        self._static: dict[RegisteredRange, None] = {}
 
-    def covering(self, buffer: Buffer, offset: int) -> Entry | None:
+    def covering(self, buffer: Buffer, offset: int) -> RegisteredRange | None:
         """The oldest entry that holds a range's first byte, which is all the library looks at."""
         entries = self._entries.get(buffer, {}).values()
         return next((e for e in entries if e.span.start <= offset < e.span.end), None)
@@ -54,12 +54,14 @@ class Registry:
     def knows(self, buffer: Buffer) -> bool:
         return bool(self._entries.get(buffer))
 
-    def learn(self, buffer: Buffer, span: Span | None = None) -> Entry:
+    def learn(self, buffer: Buffer, span: Span | None = None) -> RegisteredRange:
         span = span or Span(0, buffer.size_bytes)
         if buffer not in self._entries:
             self._entries[buffer] = {}
             buffer.on_release(partial(self._forget, buffer))
-        entry = self._entries[buffer].setdefault(span, Entry(buffer, span, self._core.now()))
+        entry = self._entries[buffer].setdefault(
+            span, RegisteredRange(buffer, span, self._core.current_event())
+        )
         entry.count += 1
         return entry
 
@@ -76,7 +78,7 @@ class Registry:
             and _CLIENT_DOES_CACHE_WORK.intersection(entry.attributes)
             and "caches" not in entry.effects
         ):
-            entry.effects["caches"] = buffer.memory.leave_caches_to_client(self._core.now)
+            entry.effects["caches"] = buffer.memory.leave_caches_to_client(self._core.current_event)
         if "try_map_static" in entry.attributes:
             self._static[entry] = None
             for session in self._sessions.open_in(buffer.process):
@@ -95,7 +97,7 @@ class Registry:
                 self._undo(entries.pop(span))
         else:
             same_start = next((e for e in entries.values() if e.span.start == span.start), None)
-            self._core.report(_never_registered(buffer, span, same_start))
+            self._core.raise_or_record(_never_registered(buffer, span, same_start))
         return Reply()
 
     def map_static_buffers(self, session: Session) -> None:
@@ -103,13 +105,13 @@ class Registry:
             if entry.buffer.process == session.process:
                 self._try_to_map(entry, session)
 
-    def keep_mapped(self, entry: Entry, session: Session) -> None:
+    def keep_mapped(self, entry: RegisteredRange, session: Session) -> None:
         """Android's `keep_map`: what a call has just mapped stays until it is deregistered."""
         if (session, "kept") not in entry.effects:
             claim = Claim.for_buffer(entry.buffer)
             entry.effects[session, "kept"] = self._sessions.charge(session, [claim])
 
-    def _try_to_map(self, entry: Entry, session: Session) -> None:
+    def _try_to_map(self, entry: RegisteredRange, session: Session) -> None:
         buffer = entry.buffer
         if self._mappings.find(session, buffer.fd) is None and session.space.has_room(
             [Claim.for_buffer(buffer)]
@@ -127,14 +129,17 @@ class Registry:
         for entry in self._entries.pop(buffer).values():
             self._undo(entry)
 
-    def _undo(self, entry: Entry) -> None:
+    def _undo(self, entry: RegisteredRange) -> None:
         self._static.pop(entry, None)
         for undo in entry.effects.values():
             undo()
 
 
-def _never_registered(buffer: Buffer, span: Span, same_start: Entry | None) -> Violation:
-    asked = f"{exact(span.size)} at offset {span.start} of {buffer} are deregistered from FastRPC"
+def _never_registered(buffer: Buffer, span: Span, same_start: RegisteredRange | None) -> Violation:
+    asked = (
+        f"{format_bytes(span.size)} at offset {span.start} of {buffer} "
+        "are deregistered from FastRPC"
+    )
     if same_start is None:
         return Violation(
             catalogue.BAD_FREE,
@@ -146,7 +151,8 @@ def _never_registered(buffer: Buffer, span: Span, same_start: Entry | None) -> V
         )
     return Violation(
         catalogue.BAD_FREE,
-        f"{asked}, but {exact(same_start.span.size)} were registered at {same_start.made.place}.",
+        f"{asked}, but {format_bytes(same_start.span.size)} were registered at "
+        f"{same_start.made.place}.",
         buffer,
         hint="Deregister with the size that you registered.",
         events=[same_start.made],

@@ -51,12 +51,12 @@ class Sessions:
     def named_or_default(self, session_id: str | None) -> Session:
         if session_id is not None:
             return self._core.objects.use(Session, session_id)
-        defaults = self.defaults_of(self._core.frame.process)
+        defaults = self.defaults_of(self._core.call_context.process)
         return defaults[0] if defaults else self.open_new(None, implicit=True)
 
     def with_room_for(self, claims: Sequence[Claim]) -> Session:
         """The first default session with room, or else a new one."""
-        process = self._core.frame.process
+        process = self._core.call_context.process
         defaults = self.defaults_of(process)
         for session in defaults:
             if session.space.has_room(claims):
@@ -77,7 +77,7 @@ class Sessions:
                 session,
                 session.space,
                 claims,
-                seq=self._core.frame.seq,
+                seq=self._core.call_context.seq,
                 spare_sessions=min(self._spare(session.process)),
                 case=case,
             ) from None
@@ -87,20 +87,24 @@ class Sessions:
             space.peak_bytes = peak_bytes
 
         core = self._core
-        core.frame.undo.append(undo)
+        core.call_context.undo.append(undo)
         # Now, since what a call's arguments take has been given back by its end.
         used_bytes = space.ranges.used_size
-        core.journal.timeline.set_level(core.frame.seq, core.clock.now_us, session.id, used_bytes)
+        core.journal.timeline.set_level(
+            core.call_context.seq, core.clock.now_us, session.id, used_bytes
+        )
         return give_back
 
     def restart(self, cause: str) -> None:
-        self._core.objects.lose(self._core.objects.of_process(None), cause, whole_dsp=True)
+        self._core.objects.mark_stale(self._core.objects.of_process(None), cause, whole_dsp=True)
 
     def kill(self, session: Session, cause: str, *, noticed: bool = False) -> None:
-        self._core.objects.lose(list(session.family()), cause, whole_dsp=False, noticed=noticed)
+        self._core.objects.mark_stale(
+            list(session.subtree()), cause, whole_dsp=False, noticed=noticed
+        )
 
     def open_new(self, name: str | None, *, implicit: bool) -> Session:
-        process = self._core.frame.process
+        process = self._core.call_context.process
         in_process, on_chip = self._spare(process)
         if in_process <= 0 or on_chip <= 0:
             raise _none_left(

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from htpsim_device.core.objects.base import DeviceObject
 from htpsim_device.core.reporting import catalogue
 from htpsim_device.core.reporting.findings import Violation
-from htpsim_device.core.reporting.format import approximate, exact, listing, plural
+from htpsim_device.core.reporting.format import format_bytes, format_size, join_words, plural
 from htpsim_device.fastrpc.address_space import AddressSpace, Claim
 from htpsim_device.memory import usage_table
 
@@ -35,21 +35,21 @@ def exhausted(
     table = usage_table.table(
         [
             *((claim.charged_bytes, f"asked: {_describe(claim)}") for claim in asked),
-            (use.free_bytes, f"free, of {approximate(use.capacity_bytes)}"),
+            (use.free_bytes, f"free, of {format_size(use.capacity_bytes)}"),
             (use.largest_gap_bytes, "the largest gap"),
             *((size, f"held in all as {purpose}") for purpose, size in by_purpose.most_common()),
             *usage_table.rows(top),
         ]
     )
     ways = [
-        f"{advice}: that saves {approximate(savings[purpose])}."
+        f"{advice}: that saves {format_size(savings[purpose])}."
         for purpose, advice in _ADVICE.items()
         if savings[purpose]
     ]
     ways.append(_advice_on_room(space, asked_bytes, fits_alone, spare_sessions))
     return Violation(
         catalogue.ADDRESS_SPACE_EXHAUSTED,
-        f"{session} has no room for {exact(asked_bytes)}: {_cause(space, asked)}.{table}",
+        f"{session} has no room for {format_bytes(asked_bytes)}: {_cause(space, asked)}.{table}",
         # What this very call made will not outlive its refusal.
         *(obj for obj in (session, *(c.holder for c in asked)) if obj.created.seq < seq),
         hint=" ".join(ways),
@@ -107,11 +107,11 @@ def _cause(space: AddressSpace, asked: Sequence[Claim]) -> str:
     sizes = [claim.charged_bytes for claim in asked]
     free_bytes = space.ranges.free_size
     if sum(sizes) > free_bytes:
-        return f"its 32-bit address space is {exact(sum(sizes) - free_bytes)} short"
+        return f"its 32-bit address space is {format_bytes(sum(sizes) - free_bytes)} short"
     if max(sizes) > space.max_mapping_bytes:
-        return f"no one mapping may exceed {exact(space.max_mapping_bytes)}"
+        return f"no one mapping may exceed {format_bytes(space.max_mapping_bytes)}"
     return (
-        f"its address space is fragmented, and {listing(map(approximate, sizes))} "
+        f"its address space is fragmented, and {join_words(map(format_size, sizes))} "
         "must each lie in one gap"
     )
 
@@ -133,7 +133,7 @@ def _advice_on_room(space: AddressSpace, asked_bytes: int, fits_alone: bool, spa
 
 
 def _is_orphan(claim: Claim) -> bool:
-    return claim.purpose == "buffer" and claim.holder.remains is not None
+    return claim.purpose == "buffer" and claim.holder.freed is not None
 
 
 def _describe(claim: Claim) -> str:

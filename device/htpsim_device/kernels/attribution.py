@@ -37,17 +37,17 @@ class Step:
     def __enter__(self) -> None:
         # A built-in kernel's lines are not the user's.
         if self._action and self._definition.signature is None:
-            frame, site = self._core.frame, site_outside(_OUR_FILES)
+            call_context, site = self._core.call_context, site_outside(_OUR_FILES)
             if site and self._definition.hide_folders:
                 site = Path(site).name
-            frame.step = Event(call=self._action, site=site, seq=frame.seq)
+            call_context.step = Event(call=self._action, site=site, seq=call_context.seq)
 
     def __exit__(self, _: object, error: object, trace: TracebackType | None) -> None:
         try:
             if isinstance(error, Violation):
-                raise self._core.refusal(error) from None
+                raise self._core.to_error(error) from None
         finally:
-            self._core.frame.step = None
+            self._core.call_context.step = None
 
 
 def crash(
@@ -67,8 +67,8 @@ def crash(
     if definition.hide_folders:
         text, site = _FOLDERS.sub("", text), site and Path(site).name
     text = text[-_MOST_TRACEBACK_CHARACTERS:].rstrip()
-    core.frame.step = Event(call="raise", site=site, seq=core.frame.seq)
-    refusal = core.refusal(
+    core.call_context.step = Event(call="raise", site=site, seq=core.call_context.seq)
+    refusal = core.to_error(
         Violation(
             catalogue.KERNEL_CRASHED,
             f"{handle} ({definition.name}) raised {type(error).__name__}, and {session} died "
@@ -79,5 +79,5 @@ def crash(
             traceback=text,
         )
     )
-    core.frame.step = None
+    core.call_context.step = None
     return refusal

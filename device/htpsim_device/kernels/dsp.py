@@ -8,20 +8,20 @@ from pydantic import ValidationError
 
 from htpsim_device.core.api.errors import InvalidRequest
 from htpsim_device.core.objects import violations as lifetime_violations
-from htpsim_device.core.objects.base import Remains
+from htpsim_device.core.objects.base import FreedRecord
 from htpsim_device.core.reporting import catalogue
 from htpsim_device.core.reporting.findings import Violation
-from htpsim_device.core.reporting.format import listing
+from htpsim_device.core.reporting.format import join_words
 from htpsim_device.core.reporting.timeline import Unit
 from htpsim_device.fastrpc.address_space import Claim
 from htpsim_device.kernels.attribution import Step
-from htpsim_device.kernels.kernel import Kernel, Machine
+from htpsim_device.kernels.kernel import DspServices, Kernel
 from htpsim_device.kernels.tensor import DspTensor, ShapeLike, Tile, dtype_name, shape_of
 from htpsim_device.memory.buffer import Buffer
 from htpsim_device.memory.region import Tensor, tensor_bytes
 from htpsim_device.vtcm.calls import CopyShape
-from htpsim_device.vtcm.dma.engine import Copy, too_early, unfinished_copies
-from htpsim_device.vtcm.pools import Wish
+from htpsim_device.vtcm.dma.engine import Copy, dma_in_flight, unfinished_copies
+from htpsim_device.vtcm.pools import AllocationRequest
 from htpsim_device.vtcm.reservation import Reservation
 
 
@@ -38,9 +38,11 @@ class DspCopy:
 class Dsp:
     """A kernel's first argument. It is good for that one call."""
 
-    def __init__(self, machine: Machine, handle: Kernel, reservation: Reservation | None) -> None:
-        self.core = machine.core
-        self._machine = machine
+    def __init__(
+        self, services: DspServices, handle: Kernel, reservation: Reservation | None
+    ) -> None:
+        self.core = services.core
+        self._services = services
         self._handle = handle
         self._reservation = reservation
         self._tiles: dict[Buffer, None] = {}
@@ -68,10 +70,10 @@ class Dsp:
             raise InvalidRequest(f"{size_bytes} bytes do not make {blocks} equal blocks")
         if align is not None and (align < 1 or align.bit_count() != 1):
             raise InvalidRequest(f"'align' must be a power of two (got {align})")
-        wish = Wish(max(1, size_bytes // (blocks or 1)), blocks, align, scattered)
+        request = AllocationRequest(max(1, size_bytes // (blocks or 1)), blocks, align, scattered)
         with self.step("alloc"):
-            buffer = self._machine.vtcm.allocate(self._pool(), wish, name, listed=False)
-            buffer.stand_in_for(self._handle, self.core.now())
+            buffer = self._services.vtcm.allocate(self._pool(), request, name, listed=False)
+            buffer.borrow_identity(self._handle, self.core.current_event())
         self._tiles[buffer] = None
         return Tile(self, Tensor(buffer, 0, element, sizes))
 
@@ -90,10 +92,10 @@ class Dsp:
         except ValidationError as error:
             raise InvalidRequest.from_validation(error.errors()) from None
         with self.step("copy"):
-            copy = self._machine.dma.prepare(src.alive(), dst.alive(), shape)
+            copy = self._services.dma.prepare(src.alive(), dst.alive(), shape)
             copy.implicit = True
-            copy.stand_in_for(self._handle, self.core.now())
-            self._machine.dma.start(copy, wait=shape.wait)
+            copy.borrow_identity(self._handle, self.core.current_event())
+            self._services.dma.start(copy, wait=shape.wait)
         if not shape.wait:
             self._copies.append(copy)
         return DspCopy(copy)
@@ -112,18 +114,18 @@ class Dsp:
 
     def mapped(self, fd: int) -> DspTensor:
         """The bytes of a buffer that is mapped in this session. Nobody does its cache work."""
-        machine, session = self._machine, self._handle.session
+        services, session = self._services, self._handle.session
         with self.step("mapped"):
-            mapping = machine.mappings.find(session, int(fd))
+            mapping = services.mappings.find(session, int(fd))
             if mapping is None:
                 raise self._not_mapped(int(fd))
             buffer = mapping.buffer
-            if buffer.remains:
-                self.core.report(
-                    lifetime_violations.used_after_end(buffer.remains, case="still-mapped")
+            if buffer.freed:
+                self.core.raise_or_record(
+                    lifetime_violations.used_after_end(buffer.freed, case="still-mapped")
                 )
             # A delayed mapping takes its addresses only now.
-            self._cleanup.callback(machine.sessions.charge(session, [Claim.for_buffer(buffer)]))
+            self._cleanup.callback(services.sessions.charge(session, [Claim.for_buffer(buffer)]))
         return DspTensor(self, Tensor(buffer, 0, "uint8", (buffer.size_bytes,)))
 
     # The rest is for the device, and for the tensors that it hands to the kernel.
@@ -135,38 +137,44 @@ class Dsp:
 
     def duplicate(self, original: DspTensor) -> DspTensor:
         buffer = original.tensor.buffer
-        tensor = self._machine.on_heap(original.peek(), buffer.name, buffer)
+        tensor = self._services.on_heap(original.peek(), buffer.name, buffer)
         self._cleanup.callback(tensor.buffer.release)
         return DspTensor(self, tensor)
 
     def work(self, unit: Unit, time_us: float) -> None:
         core, name = self.core, self._handle.definition.name
-        core.journal.timeline.add_work(core.frame.seq, unit, name, core.clock.now_us, time_us)
+        core.journal.timeline.add_work(
+            core.call_context.seq, unit, name, core.clock.now_us, time_us
+        )
         core.clock.advance(time_us)
 
     def load_or_store(self, tensor: Tensor) -> None:
         core = self.core
         self.work("hvx", core.clock.hvx_us(tensor.size_bytes))
         if tensor.buffer.buffer_kind != "vtcm":
-            tensor.memory.enter_dsp_cache(core.now, keep_old_bytes=core.mode == "faithful")
+            tensor.memory.enter_dsp_cache(
+                core.current_event, keep_old_bytes=core.mode == "faithful"
+            )
 
     def free(self, tile: Buffer) -> None:
-        if tile.remains:
-            self.core.report(lifetime_violations.deleted_after_end(tile.remains))
+        if tile.freed:
+            self.core.raise_or_record(lifetime_violations.deleted_after_end(tile.freed))
             return
         for copy in unfinished_copies(tile):
-            self.core.report(too_early(copy, f"{tile.with_origin} is freed", tile))
-        now = self.core.now()
-        tile.remains = Remains(tile.id, str(tile), tile.process, tile.created, now, None, (), None)
+            self.core.raise_or_record(dma_in_flight(copy, f"{tile.with_origin} is freed", tile))
+        now = self.core.current_event()
+        tile.freed = FreedRecord(
+            tile.id, str(tile), tile.process, tile.created, now, None, (), None
+        )
         del self._tiles[tile]
         tile.release()
 
     def require_nothing_in_flight(self) -> None:
         for copy in self._copies:
             if not copy.finished:
-                self.core.frame.step = copy.created
+                self.core.call_context.step = copy.created
                 with Step(self.core, self._handle.definition, None):
-                    self.core.report(too_early(copy, f"{self._handle} returns"))
+                    self.core.raise_or_record(dma_in_flight(copy, f"{self._handle} returns"))
 
     def end(self) -> None:
         self._over = True
@@ -178,15 +186,16 @@ class Dsp:
 
     def _pool(self) -> Reservation:
         if self._reservation is None:
-            self._reservation = self._machine.vtcm.lend(self._handle, self._handle.session)
+            self._reservation = self._services.vtcm.lend(self._handle, self._handle.session)
         return self._reservation
 
     def _not_mapped(self, fd: int) -> Violation:
         session = self._handle.session
-        fds = self._machine.mappings.fds_in(session)
+        fds = self._services.mappings.fds_in(session)
         return Violation(
             catalogue.NOT_MAPPED,
-            f"{self._handle} asks for fd {fd}, but the fds mapped in {session} are {listing(fds)}.",
+            f"{self._handle} asks for fd {fd}, but the fds mapped in {session} are "
+            f"{join_words(fds)}.",
             self._handle,
             session,
             fd=fd,

@@ -6,14 +6,14 @@ import numpy as np
 
 from htpsim_device.core.api.calls import handles
 from htpsim_device.core.api.errors import InvalidRequest, LimitExceeded, RuleBroken
-from htpsim_device.core.call_context import Passage
-from htpsim_device.core.reporting.format import listing, plural
+from htpsim_device.core.call_context import ArgumentTransfer
+from htpsim_device.core.reporting.format import join_words, plural
 from htpsim_device.fastrpc.arguments import Argument
 from htpsim_device.fastrpc.marshalling import Marshaller
 from htpsim_device.kernels import attribution
 from htpsim_device.kernels.calls import Invoke, Invoked
 from htpsim_device.kernels.dsp import Dsp
-from htpsim_device.kernels.kernel import Kernel, Machine
+from htpsim_device.kernels.kernel import DspServices, Kernel
 from htpsim_device.kernels.tensor import DspTensor
 from htpsim_device.memory.hazards import Agent, Use
 from htpsim_device.memory.region import Tensor
@@ -21,9 +21,9 @@ from htpsim_device.vtcm.reservation import Reservation, VtcmBuffer
 
 
 class Invoker:
-    def __init__(self, machine: Machine, marshaller: Marshaller) -> None:
-        self._machine = machine
-        self._core = machine.core
+    def __init__(self, services: DspServices, marshaller: Marshaller) -> None:
+        self._services = services
+        self._core = services.core
         self._marshaller = marshaller
 
     @handles(Invoke)
@@ -44,7 +44,7 @@ class Invoker:
     ) -> Invoked:
         core = self._core
         _check_arguments(handle, inputs, outputs)
-        dsp = Dsp(self._machine, handle, self._reservation(handle))
+        dsp = Dsp(self._services, handle, self._reservation(handle))
         start_us, dma_before_bytes = core.clock.now_us, core.traffic.dma_bytes
         with self._marshaller.on_dsp(
             handle, handle.session, inputs, outputs, quiet_bytes=quiet_bytes
@@ -57,7 +57,9 @@ class Invoker:
             finally:
                 dsp.end()
         handle.session.runs += 1
-        core.frame.passages = [_passage(handle, argument) for argument in marshalled.arguments]
+        core.call_context.transfers = [
+            _transfer(handle, argument) for argument in marshalled.arguments
+        ]
         return Invoked(
             outputs=[
                 (given if handle.definition.raw else given.reshaped(result.shape)).info()
@@ -107,7 +109,7 @@ class Invoker:
         except BaseException as error:
             crash = attribution.crash(self._core, definition, error, handle, handle.session)
             dsp.end()
-            self._machine.sessions.kill(handle.session, f"{handle} crashed", noticed=True)
+            self._services.sessions.kill(handle.session, f"{handle} crashed", noticed=True)
             raise crash from None
         return 0
 
@@ -129,11 +131,13 @@ def _lies_under(x: DspTensor, outputs: Sequence[DspTensor]) -> bool:
     return any(any(under.within(span)) for span in spans)
 
 
-def _passage(handle: Kernel, argument: Argument) -> Passage:
+def _transfer(handle: Kernel, argument: Argument) -> ArgumentTransfer:
     given = argument.given
     # A native program's plain memory stands in for the kernel, and is no buffer of its own.
     buffer = None if given.buffer.id == handle.id else given.buffer
-    return Passage(handle, argument.role, str(argument), buffer, given.size_bytes, argument.copied)
+    return ArgumentTransfer(
+        handle, argument.role, str(argument), buffer, given.size_bytes, argument.copied
+    )
 
 
 def _check_arguments(handle: Kernel, inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> None:
@@ -146,7 +150,7 @@ def _check_arguments(handle: Kernel, inputs: Sequence[Tensor], outputs: Sequence
             if len(given) != len(names):
                 raise InvalidRequest(
                     f"kernel {definition.name!r} takes {plural(len(names), role)} "
-                    f"({listing(names)}), not {len(given)}"
+                    f"({join_words(names)}), not {len(given)}"
                 )
     for tensor in (*inputs, *outputs):
         buffer = tensor.buffer

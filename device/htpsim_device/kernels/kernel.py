@@ -19,15 +19,15 @@ from htpsim_device.memory.hazards import Agent
 from htpsim_device.memory.host import HostMemory
 from htpsim_device.memory.region import Tensor
 from htpsim_device.vtcm.dma.engine import DmaEngine
-from htpsim_device.vtcm.manager import Vtcm
+from htpsim_device.vtcm.manager import VtcmManager
 
 
-class Machine(NamedTuple):
+class DspServices(NamedTuple):
     core: Core
     host: HostMemory
     sessions: Sessions
     mappings: Mappings
-    vtcm: Vtcm
+    vtcm: VtcmManager
     dma: DmaEngine
 
     def on_heap(self, array: NDArray[Any], name: str | None, like: DeviceObject) -> Tensor:
@@ -35,7 +35,7 @@ class Machine(NamedTuple):
         memory = self.host.new_memory(max(1, array.nbytes))
         layout = Layout((0,), memory.size_bytes)
         buffer = Buffer(name=name, buffer_kind="heap", memory=memory, layout=layout)
-        buffer.stand_in_for(like, like.created)
+        buffer.borrow_identity(like, like.created)
         tensor = Tensor(buffer, 0, cast("DTypeName", array.dtype.name), array.shape)
         np.copyto(tensor.array(Agent.DSP), array)
         return tensor

@@ -9,16 +9,16 @@ from htpsim_device.fastrpc.address_space import Claim
 from htpsim_device.fastrpc.sessions import Session
 from htpsim_device.kernels.calls import KernelInfo, OpenKernel
 from htpsim_device.kernels.definition import KernelDefinition
-from htpsim_device.kernels.kernel import Kernel, Machine
+from htpsim_device.kernels.kernel import DspServices, Kernel
 from htpsim_device.memory.hazards import Agent
 from htpsim_device.memory.region import Tensor
 from htpsim_device.vtcm.reservation import Reservation
 
 
 class KernelLoader:
-    def __init__(self, machine: Machine, library: Mapping[str, KernelDefinition]) -> None:
-        self._machine = machine
-        self._core = machine.core
+    def __init__(self, services: DspServices, library: Mapping[str, KernelDefinition]) -> None:
+        self._services = services
+        self._core = services.core
         self.library = library
 
     @handles(OpenKernel)
@@ -46,7 +46,7 @@ class KernelLoader:
 
     def _session(self, call: OpenKernel) -> Session:
         if call.reservation is None:
-            return self._machine.sessions.named_or_default(call.session)
+            return self._services.sessions.named_or_default(call.session)
         reservation = self._core.objects.use(Reservation, call.reservation)
         session = reservation.session
         if call.session and self._core.objects.use(Session, call.session) is not session:
@@ -56,17 +56,17 @@ class KernelLoader:
         return session
 
     def _copy_constants(self, handle: Kernel, given: Mapping[str, Tensor]) -> None:
-        core, machine = self._core, self._machine
+        core, services = self._core, self._services
         size_bytes = sum(tensor.size_bytes for tensor in given.values())
         claim = Claim((handle, "constants"), size_bytes, "constants", handle)
-        handle.on_release(machine.sessions.charge(handle.session, [claim]))
+        handle.on_release(services.sessions.charge(handle.session, [claim]))
         arrays = {
             name: tensor.read(core, Agent.CPU).view(tensor.dtype).reshape(tensor.shape)
             for name, tensor in given.items()
         }
         signature = handle.definition.signature
         for name, array in (signature.pack(arrays) if signature else arrays).items():
-            tensor = handle.constants[name] = machine.on_heap(array, name, handle)
+            tensor = handle.constants[name] = services.on_heap(array, name, handle)
             handle.on_release(tensor.buffer.release)
 
 

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 from htpsim_device.core.api.errors import InvalidRequest
 from htpsim_device.core.api.fields import ELEMENT_BYTES, DTypeName
 from htpsim_device.core.objects import violations as lifetime_violations
-from htpsim_device.core.reporting.format import listing, tensor_type
+from htpsim_device.core.reporting.format import join_words, tensor_type
 from htpsim_device.memory.convert import converted
 from htpsim_device.memory.hazards import Agent, Use
 from htpsim_device.memory.pages import Bytes
@@ -25,7 +25,7 @@ ShapeLike = tuple[SupportsIndex, ...] | list[int] | SupportsIndex
 def dtype_name(dtype: DTypeLike) -> DTypeName:
     name = dtype if isinstance(dtype, str) and dtype in ELEMENT_BYTES else np.dtype(dtype).name
     if name not in ELEMENT_BYTES:
-        raise InvalidRequest(f"the type {name} is none of {listing(ELEMENT_BYTES, most=16)}")
+        raise InvalidRequest(f"the type {name} is none of {join_words(ELEMENT_BYTES, most=16)}")
     return cast("DTypeName", name)
 
 
@@ -147,8 +147,8 @@ class DspTensor:
     def alive(self) -> Tensor:
         """Its range, unless it is a tile that has been freed."""
         buffer = self.tensor.buffer
-        if buffer.implicit and buffer.remains:
-            raise lifetime_violations.used_after_end(buffer.remains)
+        if buffer.implicit and buffer.freed:
+            raise lifetime_violations.used_after_end(buffer.freed)
         return self.tensor
 
     def _accessed(self) -> Tensor:
@@ -168,5 +168,5 @@ class Tile(DspTensor):
         return self
 
     def __exit__(self, failed: object, *_: object) -> None:
-        if failed is None and self.tensor.buffer.remains is None:
+        if failed is None and self.tensor.buffer.freed is None:
             self.close()

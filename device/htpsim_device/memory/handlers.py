@@ -22,7 +22,7 @@ from htpsim_device.memory.host import HostMemory
 from htpsim_device.memory.region import Region
 
 
-class Buffers:
+class BufferHandlers:
     def __init__(self, core: Core, host: HostMemory) -> None:
         self._core = core
         self._host = host

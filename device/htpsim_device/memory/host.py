@@ -10,10 +10,10 @@ from htpsim_device.core.api.errors import LimitExceeded
 from htpsim_device.core.call_context import MAIN_PROCESS
 from htpsim_device.core.core import Core
 from htpsim_device.core.objects import violations as lifetime_violations
-from htpsim_device.core.objects.base import DeviceObject, Remains
+from htpsim_device.core.objects.base import DeviceObject, FreedRecord
 from htpsim_device.core.reporting import catalogue
 from htpsim_device.core.reporting.findings import Violation
-from htpsim_device.core.reporting.format import exact
+from htpsim_device.core.reporting.format import format_bytes
 from htpsim_device.memory import usage_table
 from htpsim_device.memory.buffer import Buffer, Layout
 from htpsim_device.memory.calls import BufferKind
@@ -25,7 +25,7 @@ _FDS = Span(3, 2**31)  # After the three standard streams.
 _ADDRESSES = Span(0x70_0000_0000, 2**52)  # Looks like Android's, and is exact in JSON.
 
 
-class Numbers(NamedTuple):
+class AddressAndFd(NamedTuple):
     """A native program's real ones, in place of those that the device would choose."""
 
     address: int
@@ -69,7 +69,7 @@ class HostMemory:
         kind: BufferKind,
         name: str | None,
         owner: DeviceObject | None = None,
-        numbers: Numbers | None = None,
+        numbers: AddressAndFd | None = None,
     ) -> Buffer:
         """A new buffer: the client's, or else one that `owner` makes for itself."""
         heap_bytes = 0 if kind == "heap" else round_up(size_bytes, PAGE_BYTES)
@@ -82,7 +82,7 @@ class HostMemory:
             self._heap.pop(memory, None)
 
         memory = self.new_memory(size_bytes, give_back)
-        process = owner.process if owner else self._core.frame.process
+        process = owner.process if owner else self._core.call_context.process
         self.heap_used_bytes += heap_bytes  # Before `open`, whose refusal gives it back.
         buffer = self.open(memory, kind, process, name, owner, numbers)
         if heap_bytes:
@@ -98,7 +98,7 @@ class HostMemory:
         process: str,
         name: str | None,
         owner: DeviceObject | None = None,
-        numbers: Numbers | None = None,
+        numbers: AddressAndFd | None = None,
     ) -> Buffer:
         """A process's handle on `memory`, by default with the lowest free fd and address."""
         buffer = Buffer(
@@ -121,10 +121,10 @@ class HostMemory:
         for label in labels:
             tables.by_number[label] = buffer
             buffer.on_release(partial(tables.forget, label, buffer))
-        buffer.misuse = partial(self._used_after_free, labels)
+        buffer.on_use_after_free = partial(self._used_after_free, labels)
         return self._core.objects.add(buffer, process=process)
 
-    def _used_after_free(self, numbers: list[str], gone: Remains) -> Violation:
+    def _used_after_free(self, numbers: list[str], gone: FreedRecord) -> Violation:
         """A stale fd or pointer is worst when it has come to name another buffer."""
         tables = self._processes.get(gone.process)
         now = tables.by_number if tables else {}
@@ -142,14 +142,14 @@ class HostMemory:
             usage_table.holder_of(
                 buffer,
                 round_up(memory.size_bytes, PAGE_BYTES),
-                f"{buffer} (freed, but still mapped or shared)" if buffer.remains else None,
+                f"{buffer} (freed, but still mapped or shared)" if buffer.freed else None,
             )
             for memory, buffer in self._heap.items()
         )
         return Violation(
             catalogue.ADDRESS_SPACE_EXHAUSTED,
-            f"the host's ION heap has no room for {exact(asked_bytes)}: "
-            f"{exact(free_bytes)} of {exact(capacity_bytes)} are free."
+            f"the host's ION heap has no room for {format_bytes(asked_bytes)}: "
+            f"{format_bytes(free_bytes)} of {format_bytes(capacity_bytes)} are free."
             + (" Its largest holders:" if top else "")
             + usage_table.table(usage_table.rows(top)),
             hint="Free buffers that are no longer needed; another session would not help.",

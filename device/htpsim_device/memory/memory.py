@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Protocol
 
 from htpsim_device.core.reporting.findings import Event
-from htpsim_device.memory.caches.cpu_cache import Shadow
+from htpsim_device.memory.caches.cpu_cache import CpuCache
 from htpsim_device.memory.caches.dsp_cache import DspCache
 from htpsim_device.memory.hazards import Agent, Hazard
 from htpsim_device.memory.pages import Bytes, Pages
@@ -30,7 +30,7 @@ class Memory:
         self.number = number
         self.size_bytes = size_bytes
         self.hazards: list[Hazard] = []
-        self.shadow: Shadow | None = None
+        self.cpu_cache: CpuCache | None = None
         self.dsp_cache: DspCache | None = None
         self._source = source
         self._on_free = on_free
@@ -49,7 +49,7 @@ class Memory:
     def _let_go(self) -> None:
         self._holders -= 1
         if self._holders == 0:
-            self._pages = self.shadow = self.dsp_cache = None
+            self._pages = self.cpu_cache = self.dsp_cache = None
             self.hazards.clear()
             self._on_free()
 
@@ -59,7 +59,7 @@ class Memory:
 
     @property
     def touched(self) -> bool:
-        return self.has_pages or self.shadow is not None
+        return self.has_pages or self.cpu_cache is not None
 
     @property
     def pages(self) -> Pages:
@@ -69,9 +69,9 @@ class Memory:
         return self._pages
 
     def seen_by(self, agent: Agent) -> Bytes:
-        if self.shadow is None or agent is Agent.CPU:
+        if self.cpu_cache is None or agent is Agent.CPU:
             return self.pages.bytes
-        return self.shadow.bytes
+        return self.cpu_cache.bytes
 
     def load(self, agent: Agent, span: Span) -> Bytes:
         """What `agent` gets by reading: a view of the pages, unless a cache is in its way."""
@@ -92,20 +92,20 @@ class Memory:
 
     def leave_caches_to_client(self, now: Callable[[], Event]) -> Callable[[], None]:
         """Give the DSP a view of its own, until the function that this returns is called."""
-        if self.shadow is None:
-            self.shadow = Shadow(lambda: self.pages.bytes, self._source(self.size_bytes), now)
+        if self.cpu_cache is None:
+            self.cpu_cache = CpuCache(lambda: self.pages.bytes, self._source(self.size_bytes), now)
             if self._pages:  # Else both stay unbacked, which matters for a large buffer.
-                self.shadow.clean(Span(0, self.size_bytes))
-            self.hazards.append(self.shadow)
-        self.shadow.holders += 1
+                self.cpu_cache.clean(Span(0, self.size_bytes))
+            self.hazards.append(self.cpu_cache)
+        self.cpu_cache.holders += 1
         return self._take_caches_back
 
     def _take_caches_back(self) -> None:
-        shadow = self.shadow
-        if shadow is None:  # The memory has gone already.
+        cpu_cache = self.cpu_cache
+        if cpu_cache is None:  # The memory has gone already.
             return
-        shadow.holders -= 1
-        if shadow.holders == 0:
-            shadow.invalidate(Span(0, self.size_bytes))
-            self.hazards.remove(shadow)
-            self.shadow = None
+        cpu_cache.holders -= 1
+        if cpu_cache.holders == 0:
+            cpu_cache.invalidate(Span(0, self.size_bytes))
+            self.hazards.remove(cpu_cache)
+            self.cpu_cache = None

@@ -10,7 +10,7 @@ from htpsim_device.core.api.fields import ELEMENT_BYTES, DTypeName
 from htpsim_device.core.core import Core
 from htpsim_device.core.reporting import catalogue
 from htpsim_device.core.reporting.findings import Violation
-from htpsim_device.core.reporting.format import exact, plural, tensor_type
+from htpsim_device.core.reporting.format import format_bytes, plural, tensor_type
 from htpsim_device.memory.buffer import Buffer
 from htpsim_device.memory.calls import TensorInfo, TensorRef
 from htpsim_device.memory.hazards import Access, Agent, Use
@@ -37,8 +37,8 @@ def require_within(
         miss = "starts before" if offset < 0 else f"ends {plural(excess, 'byte')} past the end of"
         raise Violation(
             catalogue.OUT_OF_BOUNDS,
-            f"{what} of {exact(size_bytes)} at offset {offset} {miss} "
-            f"{room or buffer.with_origin}, which holds {exact(room_bytes)}.",
+            f"{what} of {format_bytes(size_bytes)} at offset {offset} {miss} "
+            f"{room or buffer.with_origin}, which holds {format_bytes(room_bytes)}.",
             buffer,
             case=case,
             offset=offset,
@@ -100,7 +100,7 @@ class Region:
         access = Access(self.buffer, self.pieces, agent, use)
         for hazard in self.memory.hazards:
             if violation := hazard.inspect(access):
-                core.report(violation)
+                core.raise_or_record(violation)
 
     def note(self, agent: Agent, use: Use) -> None:
         if not self.memory.hazards:
@@ -133,14 +133,14 @@ class Region:
 
     def clean_cache(self) -> None:
         """The CPU's half of `sync("to_device")`. A coherent chip has nothing to do."""
-        if (shadow := self.memory.shadow) and self.memory.has_pages:
+        if (cpu_cache := self.memory.cpu_cache) and self.memory.has_pages:
             for _, span in self.pieces:
-                shadow.clean(span)
+                cpu_cache.clean(span)
 
     def invalidate_cache(self) -> None:
-        if shadow := self.memory.shadow:
+        if cpu_cache := self.memory.cpu_cache:
             for _, span in self.pieces:
-                shadow.invalidate(span)
+                cpu_cache.invalidate(span)
 
     def do_cache_work(self) -> None:
         """Let both sides see the newest bytes."""

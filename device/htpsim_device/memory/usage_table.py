@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from htpsim_device.core.objects.base import DeviceObject
-from htpsim_device.core.reporting.format import approximate
+from htpsim_device.core.reporting.format import format_size
 
 _MOST_SHOWN = 10
 
@@ -30,7 +30,7 @@ def largest(holders: Iterable[Holder]) -> list[Holder]:
 
 def table(rows: Iterable[tuple[int, str]]) -> str:
     """Sizes down one column, with what each is."""
-    return "".join(f"\n  {approximate(size_bytes):>12}  {what}" for size_bytes, what in rows)
+    return "".join(f"\n  {format_size(size_bytes):>12}  {what}" for size_bytes, what in rows)
 
 
 def rows(holders: Iterable[Holder]) -> list[tuple[int, str]]:

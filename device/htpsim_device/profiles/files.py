@@ -12,7 +12,7 @@ from pydantic import ValidationError, model_validator
 from htpsim_device.core.api.base_models import Request
 from htpsim_device.core.api.errors import InvalidRequest
 from htpsim_device.core.api.fields import Name
-from htpsim_device.core.reporting.format import MIB, exact, nearest, quoted
+from htpsim_device.core.reporting.format import MIB, format_bytes, nearest, quoted
 from htpsim_device.core.reporting.rules import ASSUMED
 from htpsim_device.core.settings import Settings
 from htpsim_device.profiles.profile import Profile, checked_settings
@@ -100,7 +100,9 @@ def _parse(path: Path) -> _File:
         with path.open("rb") as stream:
             raw = stream.read(_MAX_FILE_BYTES + 1)
         if len(raw) > _MAX_FILE_BYTES:
-            raise InvalidRequest(f"{path}: a profile may be at most {exact(_MAX_FILE_BYTES)}")
+            raise InvalidRequest(
+                f"{path}: a profile may be at most {format_bytes(_MAX_FILE_BYTES)}"
+            )
         document = tomllib.loads(raw.decode("utf-8-sig"))
     except OSError as error:
         raise InvalidRequest(f"{path}: {error.strerror}") from None

@@ -12,7 +12,7 @@ from htpsim_device.core.objects.base import DeviceObject
 from htpsim_device.fastrpc.address_space import Claim
 from htpsim_device.fastrpc.sessions import Session, Sessions
 from htpsim_device.qnn.calls import AUTO_SESSION, ContextInfo, OpenContext
-from htpsim_device.qnn.execution.run_cache import SettledRun
+from htpsim_device.qnn.execution.run_cache import CachedRun
 
 if TYPE_CHECKING:
     from htpsim_device.qnn.graphs.graph import Graph
@@ -26,7 +26,9 @@ class Context(DeviceObject):
     group: "SpillFillGroup | None" = None
     # Apart from its other children, which may be thousands of registrations.
     graphs: "dict[Graph, None]" = field(default_factory=dict)
-    settled: dict[DeviceObject, SettledRun] = field(default_factory=dict)  # By graph: its last run.
+    cached_runs: dict[DeviceObject, CachedRun] = field(
+        default_factory=dict
+    )  # By graph: its last run.
 
     @property
     def session(self) -> Session | None:
@@ -37,7 +39,7 @@ class Context(DeviceObject):
         group = self.group
         return [Claim(group, group.size_bytes, "spill-fill", group.first)] if group else []
 
-    def enlist(self, graph: "Graph") -> None:
+    def add_graph(self, graph: "Graph") -> None:
         self.graphs[graph] = None
         graph.on_release(lambda: self.graphs.pop(graph))
 
@@ -91,7 +93,7 @@ class Contexts:
     def _enter(self, context: Context, session: Session) -> None:
         context.on_release(self._sessions.charge(session, context.claims))
         context.move_under(session)
-        self._core.frame.undo.append(lambda: context.move_under(None))
+        self._core.call_context.undo.append(lambda: context.move_under(None))
 
     def _group_named(self, first_id: str) -> SpillFillGroup:
         group = self._groups.get(first_id)

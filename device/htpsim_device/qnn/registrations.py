@@ -40,9 +40,9 @@ class Registration(DeviceObject):
     def leaks(self) -> bool:
         return bool(self.references)
 
-    def users_outside(self, family: Container[DeviceObject]) -> list[DeviceObject]:
+    def users_outside(self, subtree: Container[DeviceObject]) -> list[DeviceObject]:
         """A graph cannot take along an output's handle that the client has reused."""
-        reused = self.implicit and self.references and self.context not in family
+        reused = self.implicit and self.references and self.context not in subtree
         return [self] if reused else []
 
     def add_reference(self) -> None:
@@ -72,7 +72,7 @@ class Registrations:
         tensor = Tensor.named_by(self._core, call)
         tensor.buffer.require_fd("registered")
         tensor.require_aligned()
-        registration = self._rival(context, tensor, call.mem_type)
+        registration = self._find_duplicate(context, tensor, call.mem_type)
         if registration is None:
             registration = self.add(context, tensor, call.mem_type, call.name, owner=context)
             self._core.clock.advance(self._core.clock.round_trip_us())
@@ -94,7 +94,7 @@ class Registrations:
             raise _released_twice(registration, reference)
         else:
             del held[reference]
-            registration.releases[reference] = self._core.frame.event(registration.id)
+            registration.releases[reference] = self._core.call_context.event(registration.id)
             if len(registration.releases) > _RELEASES_REMEMBERED:
                 del registration.releases[next(iter(registration.releases))]
             if not held and not registration.implicit:
@@ -126,14 +126,16 @@ class Registrations:
         registration.on_release(lambda: self._unlist(registration))
         return registration
 
-    def redescribe(self, registration: Registration, tensor: Tensor) -> None:
+    def set_tensor(self, registration: Registration, tensor: Tensor) -> None:
         """A graph's own registration always has the shape of its latest result."""
         if tensor is not registration.tensor:
             self._unlist(registration)
             registration.tensor = tensor
             self._list(registration)
 
-    def _rival(self, context: Context, tensor: Tensor, mem_type: MemType) -> Registration | None:
+    def _find_duplicate(
+        self, context: Context, tensor: Tensor, mem_type: MemType
+    ) -> Registration | None:
         """The registration of which this one would be a duplicate."""
         others = self._index.get((context, tensor.memory))
         if not others:
@@ -147,7 +149,7 @@ class Registrations:
         siblings.setdefault(_key(registration.tensor), registration)
 
     def _unlist(self, registration: Registration) -> None:
-        registration.context.settled.clear()
+        registration.context.cached_runs.clear()
         place, key = (registration.context, registration.tensor.memory), _key(registration.tensor)
         if self._index.get(place, {}).get(key) is registration:
             del self._index[place][key]

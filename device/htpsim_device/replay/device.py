@@ -18,7 +18,7 @@ from htpsim_device.profiles.files import DEFAULT_PROFILE, builtin_profiles, find
 from htpsim_device.profiles.spec import DeviceSpec
 from htpsim_device.replay import stubs
 from htpsim_device.replay.rebuild_call import call_of
-from htpsim_device.replay.recorded_call import ReplayCore, Testimony
+from htpsim_device.replay.recorded_call import RecordedCall, ReplayCore
 
 # Whether one of these is malformed can lie in what the journal leaves out.
 _CALLS_WITH_DATA = frozenset({"upload_model", "load", "execute", "open_kernel", "invoke"})
@@ -30,7 +30,7 @@ class ReplayDevice(SimulatedDevice):
     loader_type = stubs.RecordedLoader
 
     def __init__(self, journal: SavedJournal, kernels: Iterable[KernelDefinition]) -> None:
-        own = {each.name: stubs.blind_to_values(each) for each in BUILTIN_KERNELS}
+        own = {each.name: stubs.ignore_value_errors(each) for each in BUILTIN_KERNELS}
         own |= {each.name: stubs.absent_kernel(each) for each in journal.kernels}
         own |= {each.name: each for each in kernels}
         limits = Limits.model_validate(_known(journal.limits, Limits.model_fields))
@@ -41,10 +41,10 @@ class ReplayDevice(SimulatedDevice):
         self._core.journal.last_seq = reset.seq
         self._take_ids(reset)
 
-    def repeat(self, testimony: Testimony) -> tuple[list[Finding], DeviceError | None]:
+    def repeat(self, recorded: RecordedCall) -> tuple[list[Finding], DeviceError | None]:
         """The call's findings, and its refusal if it was refused."""
-        core, entry, refusal = cast("ReplayCore", self._core), testimony.entry, None
-        core.testimony = testimony
+        core, entry, refusal = cast("ReplayCore", self._core), recorded.entry, None
+        core.recorded = recorded
         # Times are estimates, which a kernel's absence or a later release would shift.
         core.clock.now_us, core.journal.last_seq = entry.start_us, entry.seq - 1
         try:
@@ -54,7 +54,7 @@ class ReplayDevice(SimulatedDevice):
             refusal = error
         if refusal and entry.error:
             self._take_ids(entry)
-        return list(core.frame.findings.values()), refusal
+        return list(core.call_context.findings.values()), refusal
 
     def close(self) -> None:
         self._before = self._apply_faults
@@ -63,13 +63,13 @@ class ReplayDevice(SimulatedDevice):
     def _begin(self, call: Call[Any]) -> None:
         """A call that cannot be repeated still counts towards the faults."""
         self._apply_faults(call)
-        testimony = cast("ReplayCore", self._core).testimony
-        error = testimony.entry.error
+        recorded = cast("ReplayCore", self._core).recorded
+        error = recorded.entry.error
         if error == InvalidRequest.__name__:
             if call.call_name in _CALLS_WITH_DATA:
-                testimony.take_refusal("why models, values or parameters were malformed")
+                recorded.trust_refusal("why models, values or parameters were malformed")
         elif error not in (None, RuleBroken.__name__, NotFound.__name__):
-            testimony.take_refusal(f"calls that ended in {error}")
+            recorded.trust_refusal(f"calls that ended in {error}")
 
     def _take_ids(self, entry: JournalEntry) -> None:
         issued = self._core.objects.issued

@@ -17,36 +17,36 @@ RULES_OF_CONTENTS = {
 }
 
 
-class TakenAsRefused(RuleBroken):
+class RecordedRefusal(RuleBroken):
     """Ends a call at the point where it would take the missing data to refuse it."""
 
 
 @dataclass
-class Testimony:
+class RecordedCall:
     entry: JournalEntry
     findings: Mapping[str, Finding]  # Of the whole journal, by id. The oldest may be missing.
     unchecked: dict[str, None] = field(default_factory=dict)  # In words, as an ordered set.
     excused_rules: set[str] = field(default_factory=set)  # The replay need not find these.
-    settles_the_call: bool = False  # Whatever the replay finds is set aside.
+    wholly_trusted: bool = False  # Whatever the replay finds is set aside.
 
     @property
     def refused_by(self) -> str | None:
         return self.entry.rules[-1] if self.entry.error == RuleBroken.__name__ else None
 
-    def take(self, what: str, rules: Container[str] = ()) -> None:
+    def trust(self, what: str, rules: Container[str] = ()) -> None:
         """Believe the journal on `what`, and on its findings of these rules."""
         self.unchecked[what] = None
         self.excused_rules.update(rule for rule in self.entry.rules if rule in rules)
 
-    def take_whole_call(self, what: str) -> None:
-        self.take(what, self.entry.rules)
-        self.settles_the_call = True
+    def trust_whole_call(self, what: str) -> None:
+        self.trust(what, self.entry.rules)
+        self.wholly_trusted = True
 
-    def take_refusal(self, what: str) -> NoReturn:
-        self.take_whole_call(what)
-        raise TakenAsRefused(what)
+    def trust_refusal(self, what: str) -> NoReturn:
+        self.trust_whole_call(what)
+        raise RecordedRefusal(what)
 
-    def tells_of(self, violation: Violation) -> bool:
+    def has_finding(self, violation: Violation) -> bool:
         for finding_id, rule in zip(self.entry.findings, self.entry.rules, strict=True):
             told = self.findings.get(finding_id)
             same_subject = told is None or tuple(told.objects[:1]) == violation.objects[:1]
@@ -56,12 +56,12 @@ class Testimony:
 
 
 class ReplayCore(Core):
-    testimony: Testimony
+    recorded: RecordedCall
 
-    def report(self, violation: Violation) -> None:
+    def raise_or_record(self, violation: Violation) -> None:
         """Stand-in bytes can break a rule that the real ones kept."""
         doubt = RULES_OF_CONTENTS.get(violation.rule.id)
-        if doubt and not self.testimony.tells_of(violation):
-            self.testimony.take(doubt)
+        if doubt and not self.recorded.has_finding(violation):
+            self.recorded.trust(doubt)
         else:
-            super().report(violation)
+            super().raise_or_record(violation)

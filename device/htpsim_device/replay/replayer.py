@@ -12,14 +12,14 @@ from htpsim_device.control.views.calls import SavedJournal
 from htpsim_device.core.api.calls import Caller
 from htpsim_device.core.api.errors import DeviceError, InvalidRequest
 from htpsim_device.core.reporting.findings import Finding
-from htpsim_device.core.reporting.format import listing, plural
+from htpsim_device.core.reporting.format import join_words, plural
 from htpsim_device.core.reporting.journal import JournalEntry
 from htpsim_device.fastrpc.calls import AddressSpaceUse
 from htpsim_device.kernels.definition import KernelDefinition
 from htpsim_device.memory.calls import View
 from htpsim_device.replay.device import ReplayDevice
 from htpsim_device.replay.rebuild_call import REPEATABLE
-from htpsim_device.replay.recorded_call import RULES_OF_CONTENTS, Testimony
+from htpsim_device.replay.recorded_call import RULES_OF_CONTENTS, RecordedCall
 from htpsim_device.vtcm.calls import VtcmUse
 
 _Cause = tuple[str, tuple[str, ...], bool]
@@ -28,7 +28,7 @@ _Cause = tuple[str, tuple[str, ...], bool]
 @dataclass(frozen=True)
 class Replayed:
     repeated: list[Finding]  # What the replay itself found.
-    believed: list[Finding]  # The journal's, which it would take the data to find.
+    trusted: list[Finding]  # The journal's, which it would take the data to find.
     unchecked: dict[str, list[JournalEntry]]  # In words, with the calls that it concerns.
     differences: list[str]  # Between the journal and the replay. The first is the likely cause.
 
@@ -36,7 +36,7 @@ class Replayed:
 def replay(journal: SavedJournal, kernels: Iterable[KernelDefinition] = ()) -> Replayed:
     """A user's kernel that is not among `kernels` is believed to have done what it says."""
     _require_repeatable(journal)
-    with _blaming("the journal's settings", journal):
+    with _wrap_errors("the journal's settings", journal):
         device = ReplayDevice(journal, kernels)
     with contextlib.closing(device):
         return _Replay(journal, device).run()
@@ -49,51 +49,51 @@ class _Replay:
         self._told = {finding.id: finding for finding in journal.findings}
         self._issued_before: dict[str, int] = {}
         self._found: dict[str, Finding] = {}
-        self._believed: set[_Cause] = set()
+        self._trusted: set[_Cause] = set()
         self._unchecked: defaultdict[str, list[JournalEntry]] = defaultdict(list)
         self._differences: list[str] = []
 
     def run(self) -> Replayed:
         journal = self._journal
         for entry in journal.calls:
-            with _blaming(f"call {entry.seq}, {entry.call!r}", journal):
+            with _wrap_errors(f"call {entry.seq}, {entry.call!r}", journal):
                 if entry.call == Reset.call_name:  # It empties the journal, so it is the first.
                     self._device.resume_after(entry)
                     self._issued_before = entry.learned["issued"]
                 else:
                     self._repeat(entry)
-        repeated = [each for each in self._found.values() if _cause(each) not in self._believed]
-        believed = [each for each in journal.findings if _cause(each) in self._believed]
+        repeated = [each for each in self._found.values() if _cause(each) not in self._trusted]
+        trusted = [each for each in journal.findings if _cause(each) in self._trusted]
         if not journal.stats.dropped_findings:
-            told = [each for each in journal.findings if _cause(each) not in self._believed]
+            told = [each for each in journal.findings if _cause(each) not in self._trusted]
             self._differences += _finding_differences(told, repeated)
         now = self._device.call(GetStats(), Caller())
         self._differences += _state_differences(journal.stats, now)
-        return Replayed(repeated, believed, dict(self._unchecked), self._differences)
+        return Replayed(repeated, trusted, dict(self._unchecked), self._differences)
 
     def _repeat(self, entry: JournalEntry) -> None:
-        testimony = Testimony(entry, self._told)
+        recorded = RecordedCall(entry, self._told)
         told = [self._told[each] for each in entry.findings if each in self._told]
         if entry.call == View.call_name:
-            testimony.take("what was read and written through `.array` views")
+            recorded.trust("what was read and written through `.array` views")
         if any(self._predates_reset(name) for finding in told for name in finding.objects):
-            testimony.take_whole_call("the fate of objects from before the reset")
-        found, refusal = self._device.repeat(testimony)
-        if not testimony.settles_the_call:
+            recorded.trust_whole_call("the fate of objects from before the reset")
+        found, refusal = self._device.repeat(recorded)
+        if not recorded.wholly_trusted:
             self._found |= {finding.id: finding for finding in found}
-            self._compare(testimony, found, refusal)
-        self._believed.update(_cause(each) for each in told if each.rule in testimony.excused_rules)
-        for what in testimony.unchecked:
+            self._compare(recorded, found, refusal)
+        self._trusted.update(_cause(each) for each in told if each.rule in recorded.excused_rules)
+        for what in recorded.unchecked:
             self._unchecked[what].append(entry)
 
     def _compare(
-        self, testimony: Testimony, found: Sequence[Finding], refusal: DeviceError | None
+        self, recorded: RecordedCall, found: Sequence[Finding], refusal: DeviceError | None
     ) -> None:
-        entry = testimony.entry
+        entry = recorded.entry
         told, now = Counter(entry.rules), Counter(finding.rule for finding in found)
         for rule in (told - now).keys() & RULES_OF_CONTENTS:
-            testimony.take(RULES_OF_CONTENTS[rule], {rule})
-        missed = (told - now).keys() - testimony.excused_rules
+            recorded.trust(RULES_OF_CONTENTS[rule], {rule})
+        missed = (told - now).keys() - recorded.excused_rules
         if missed or now - told or bool(entry.error) != bool(refusal):
             result = _outcome(refusal is not None, now)
             if refusal and not refusal.finding:
@@ -130,7 +130,7 @@ def _require_repeatable(journal: SavedJournal) -> None:
 
 
 @contextlib.contextmanager
-def _blaming(part: str, journal: SavedJournal) -> Iterator[None]:
+def _wrap_errors(part: str, journal: SavedJournal) -> Iterator[None]:
     """A journal is a file that anyone may have edited, or that a later release saved."""
     subject = f"{part} (saved by htpsim {journal.htpsim}) cannot be replayed"
     try:
@@ -150,7 +150,7 @@ def _cause(finding: Finding) -> _Cause:
 
 def _outcome(refused: bool, rules: Iterable[str]) -> str:
     verb = "was refused" if refused else "passed"
-    return f"{verb} with {listing(rules)}" if rules else verb
+    return f"{verb} with {join_words(rules)}" if rules else verb
 
 
 def _finding_differences(told: Iterable[Finding], found: Iterable[Finding]) -> Iterator[str]:
@@ -162,7 +162,7 @@ def _finding_differences(told: Iterable[Finding], found: Iterable[Finding]) -> I
         if before[cause] != now[cause]:
             rule, objects, _ = cause
             yield (
-                f"{rule}{f' on {listing(objects)}' if objects else ''} was found "
+                f"{rule}{f' on {join_words(objects)}' if objects else ''} was found "
                 f"{plural(before[cause], 'time')}; in the replay, {now[cause]}"
             )
 

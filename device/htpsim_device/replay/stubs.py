@@ -27,7 +27,7 @@ from htpsim_device.qnn.graphs.models import Model, Models
 from htpsim_device.qnn.graphs.plan import Plan
 from htpsim_device.qnn.graphs.ports import Port
 from htpsim_device.qnn.graphs.targets import Target
-from htpsim_device.replay.recorded_call import RULES_OF_CONTENTS, ReplayCore, Testimony
+from htpsim_device.replay.recorded_call import RULES_OF_CONTENTS, RecordedCall, ReplayCore
 
 _PORTS = TypeAdapter(list[Port])
 _SHAPES = TypeAdapter(dict[str, tuple[int, ...]])
@@ -54,11 +54,11 @@ class RecordedLoader(Loader):
 
     def compile(self, call: Load, model: Model | None, target: Target, label: str) -> Prepared:
         core = cast("ReplayCore", self._core)
-        testimony, learned = core.testimony, core.testimony.entry.learned
+        recorded, learned = core.recorded, core.recorded.entry.learned
         what = "the operators, ports and plans of graphs"
         if "plan" not in learned:
-            testimony.take_refusal(what)
-        testimony.take(what, set(testimony.entry.rules) - {testimony.refused_by})
+            recorded.trust_refusal(what)
+        recorded.trust(what, set(recorded.entry.rules) - {recorded.refused_by})
         inputs, outputs = (_PORTS.validate_python(learned[role]) for role in ("inputs", "outputs"))
         plan = Plan.model_validate(learned["plan"])
         return Prepared(inputs, outputs, plan, _RecordedProgram(core, outputs))
@@ -70,11 +70,11 @@ class _RecordedProgram:
         self._dtypes = {port.name: port.dtype for port in outputs}
 
     def run(self, inputs: Arrays, outputs: Arrays) -> Arrays:
-        testimony, what = self._core.testimony, "the values and shapes that graphs computed"
-        if testimony.refused_by == catalogue.GRAPH_FAILED.id:
-            testimony.take_refusal(what)
-        testimony.take(what, {catalogue.FP16_OVERFLOW.id})
-        shapes = _SHAPES.validate_python(testimony.entry.learned.get("shapes", {}))
+        recorded, what = self._core.recorded, "the values and shapes that graphs computed"
+        if recorded.refused_by == catalogue.GRAPH_FAILED.id:
+            recorded.trust_refusal(what)
+        recorded.trust(what, {catalogue.FP16_OVERFLOW.id})
+        shapes = _SHAPES.validate_python(recorded.entry.learned.get("shapes", {}))
         return {
             name: np.broadcast_to(np.zeros((), self._dtypes[name]), shape)
             for name, shape in shapes.items()
@@ -85,37 +85,37 @@ def absent_kernel(own: OwnKernel) -> KernelDefinition:
     """Its arguments still travel as they did, and it ends as it did."""
 
     def run(dsp: Dsp, *arguments: Any, **params: Any) -> None:
-        testimony = cast("ReplayCore", dsp.core).testimony
+        recorded = cast("ReplayCore", dsp.core).recorded
         what = f"what kernel {own.name!r} did (give --kernels to run it)"
-        if testimony.refused_by == catalogue.KERNEL_CRASHED.id:
-            testimony.take_whole_call(what)
+        if recorded.refused_by == catalogue.KERNEL_CRASHED.id:
+            recorded.trust_whole_call(what)
             raise RuntimeError("the kernel crashed, which takes its session along")
-        if testimony.refused_by:
-            testimony.take_refusal(what)
-        testimony.take(what, set(testimony.entry.rules) - {catalogue.HIDDEN_COPY.id})
+        if recorded.refused_by:
+            recorded.trust_refusal(what)
+        recorded.trust(what, set(recorded.entry.rules) - {catalogue.HIDDEN_COPY.id})
         for output in arguments[-1]:
             output.blocks  # noqa: B018 (taking the view marks it as written)
 
     return KernelDefinition(own.name, run, own.raw)
 
 
-def blind_to_values(builtin: KernelDefinition) -> KernelDefinition:
+def ignore_value_errors(builtin: KernelDefinition) -> KernelDefinition:
     """It runs on stand-in bytes, so whether it can compute with its values is the journal's say."""
 
     @functools.wraps(builtin.function)
     def run(dsp: Dsp, *arguments: Any, **params: Any) -> None:
-        testimony = cast("ReplayCore", dsp.core).testimony
+        recorded = cast("ReplayCore", dsp.core).recorded
         what = f"whether kernel {builtin.name!r} could compute with its values"
-        if testimony.refused_by == catalogue.KERNEL_FAILED.id:
-            testimony.take_refusal(what)
+        if recorded.refused_by == catalogue.KERNEL_FAILED.id:
+            recorded.trust_refusal(what)
         try:
             builtin.function(dsp, *arguments, **params)
         except Violation as violation:
             if violation.rule is not catalogue.KERNEL_FAILED:
                 raise
-            if testimony.refused_by:
-                testimony.take_refusal(what)
-            testimony.take(what)
+            if recorded.refused_by:
+                recorded.trust_refusal(what)
+            recorded.trust(what)
 
     return replace(builtin, function=run)
 
@@ -123,16 +123,16 @@ def blind_to_values(builtin: KernelDefinition) -> KernelDefinition:
 @contextlib.contextmanager
 def missing_bytes(core: ReplayCore) -> Iterator[None]:
     """Refuse the read that was refused for its bytes, if the stand-in bytes do not."""
-    testimony = core.testimony
-    told = testimony.findings.get(testimony.entry.findings[-1]) if testimony.refused_by else None
+    recorded = core.recorded
+    told = recorded.findings.get(recorded.entry.findings[-1]) if recorded.refused_by else None
     buffer = core.objects.find(told.objects[0]) if told and told.objects else None
     if told is None or told.rule not in RULES_OF_CONTENTS or not isinstance(buffer, Buffer):
         yield
         return
     span = Span(0, buffer.size_bytes)
-    if told.seq == testimony.entry.seq:  # Else the numbers are those of a later repeat.
+    if told.seq == recorded.entry.seq:  # Else the numbers are those of a later repeat.
         span = Span(told.data["offset"], told.data["size"])
-    hazard = _RefusedRead(testimony, RULES_OF_CONTENTS[told.rule], buffer.id, span)
+    hazard = _RefusedRead(recorded, RULES_OF_CONTENTS[told.rule], buffer.id, span)
     buffer.memory.hazards.append(hazard)  # Last, so that the real ones speak first.
     try:
         yield
@@ -142,7 +142,7 @@ def missing_bytes(core: ReplayCore) -> Iterator[None]:
 
 @dataclass(eq=False)
 class _RefusedRead:
-    testimony: Testimony
+    recorded: RecordedCall
     what: str
     buffer_id: str
     span: Span
@@ -151,7 +151,7 @@ class _RefusedRead:
         read = (Span(offset, span.size) for offset, span in access.pieces)
         ours = access.use is not Use.WRITE and access.buffer.id == self.buffer_id
         if ours and any(map(self.span.overlaps, read)):
-            self.testimony.take_refusal(self.what)
+            self.recorded.trust_refusal(self.what)
 
     def note(self, access: Access) -> None:
         """It keeps no state."""

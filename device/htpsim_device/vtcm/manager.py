@@ -15,23 +15,23 @@ from htpsim_device.memory.ranges import RangeAllocator, Span, round_up
 from htpsim_device.vtcm import violations
 from htpsim_device.vtcm.calls import NORMAL_PRIORITY, Acquire, ReservationInfo, Reserve, VtcmUse
 from htpsim_device.vtcm.dma.engine import finish_copies_of
-from htpsim_device.vtcm.pools import CROUTON_BYTES, GRANULE_BYTES, Wish
+from htpsim_device.vtcm.pools import CROUTON_BYTES, GRANULE_BYTES, AllocationRequest
 from htpsim_device.vtcm.reservation import Reservation, VtcmBuffer
-from htpsim_device.vtcm.uninitialized import Scratch
+from htpsim_device.vtcm.uninitialized import UninitializedTracker
 
 _TVM_LEAST_AVAILABLE_BYTES = MIB  # Its pool does not start with less.
 _BORROWING = Reserve.model_construct(size=1)
 
 
-class Vtcm:
+class VtcmManager:
     def __init__(self, core: Core, host: HostMemory, sessions: Sessions) -> None:
         self._core = core
         self._sessions = sessions
         self.ranges = RangeAllocator(Span(0, core.settings.vtcm_bytes))
         self.held: dict[Reservation, None] = {}
         self._memory = host.new_memory(core.settings.vtcm_bytes)
-        self._scratch = Scratch(self._memory, core.seed)
-        self._memory.hazards.append(self._scratch)
+        self._uninitialized = UninitializedTracker(self._memory, core.seed)
+        self._memory.hazards.append(self._uninitialized)
         self.close = self._memory.hold()
         self.peak_bytes = 0
 
@@ -80,7 +80,7 @@ class Vtcm:
                 )
             self._occupy(reservation)
             reservation.yielded = None
-            self._scratch.refresh(reservation.span)
+            self._uninitialized.refresh(reservation.span)
         return reservation.info()
 
     def run_with(self, graph: DeviceObject, size_bytes: int | None, planned_bytes: int) -> None:
@@ -101,26 +101,31 @@ class Vtcm:
             raise self._refusal(str(borrower), CROUTON_BYTES, NORMAL_PRIORITY, 0)
         span = Span(self.ranges.first_fit(size_bytes) or 0, size_bytes)
         loan = Reservation(implicit=True, session=session, terms=_BORROWING, span=span)
-        loan.stand_in_for(borrower, self._core.now())
+        loan.borrow_identity(borrower, self._core.current_event())
         return loan
 
     def allocate(
-        self, reservation: Reservation, wish: Wish, name: str | None, *, listed: bool
+        self,
+        reservation: Reservation,
+        request: AllocationRequest,
+        name: str | None,
+        *,
+        listed: bool,
     ) -> VtcmBuffer:
         """A buffer with no identity yet. One that is not `listed` is a kernel's tile."""
         if violation := reservation.used_while_yielded(reservation):
             raise violation
-        self._core.limits.require("copy_pieces", wish.blocks or 1, "the buffer's blocks")
-        placement = reservation.pool.place(wish)
+        self._core.limits.require("copy_pieces", request.blocks or 1, "the buffer's blocks")
+        placement = reservation.pool.place(request)
         if placement is None:
-            raise violations.in_pool(reservation, wish)
+            raise violations.in_pool(reservation, request)
         buffer = VtcmBuffer(
             name=name,
             owner=reservation if listed else None,
             implicit=not listed,
             buffer_kind="vtcm",
             memory=self._memory,
-            layout=Layout(placement.starts, wish.block_bytes),
+            layout=Layout(placement.starts, request.block_bytes),
             origin=reservation.span.start,
             reservation=reservation,
             taken=placement.taken,
@@ -134,17 +139,17 @@ class Vtcm:
         reservation.buffers[buffer] = None
         buffer.on_release(give_back)
         for span in placement.taken:
-            self._scratch.refresh(span)
+            self._uninitialized.refresh(span)
         if reservation.implicit:
             self._note_peak(reservation.pool.ranges.used_size)
         return buffer
 
     def _choose(
-        self, asker: str, wish_bytes: int, least_bytes: int, priority: int, timeout_us: int
+        self, asker: str, wanted_bytes: int, least_bytes: int, priority: int, timeout_us: int
     ) -> Span:
         """The best range that is free or can be freed. The least urgent give way first."""
-        ranges, wish_bytes = self.ranges, round_up(wish_bytes, CROUTON_BYTES)
-        enough_bytes = max(wish_bytes, least_bytes)
+        ranges, wanted_bytes = self.ranges, round_up(wanted_bytes, CROUTON_BYTES)
+        enough_bytes = max(wanted_bytes, least_bytes)
         if ranges.largest_gap < enough_bytes:
             ranges = RangeAllocator(Span(0, ranges.capacity))
             for holder in self.held:
@@ -155,7 +160,7 @@ class Vtcm:
                 ranges.give_back(willing.pop().footprint)
         if ranges.largest_gap < least_bytes:
             raise self._refusal(asker, least_bytes, priority, timeout_us)
-        size_bytes = min(wish_bytes, ranges.largest_gap)
+        size_bytes = min(wanted_bytes, ranges.largest_gap)
         start = self.ranges.first_fit(size_bytes)
         return Span(ranges.first_fit(size_bytes) or 0 if start is None else start, size_bytes)
 
@@ -186,7 +191,10 @@ class Vtcm:
             for buffer in holder.buffers:
                 finish_copies_of(buffer)
             self._vacate(holder)
-            holder.yielded, holder.yielded_to = self._core.frame.event(winner.id), str(winner)
+            holder.yielded, holder.yielded_to = (
+                self._core.call_context.event(winner.id),
+                str(winner),
+            )
 
     def _occupy(self, reservation: Reservation) -> None:
         self._evict(reservation.footprint, reservation)
@@ -202,4 +210,4 @@ class Vtcm:
     def _note_peak(self, borrowed_bytes: int) -> None:
         core, used_bytes = self._core, self.ranges.used_size + borrowed_bytes
         self.peak_bytes = max(self.peak_bytes, used_bytes)
-        core.journal.timeline.set_level(core.frame.seq, core.clock.now_us, VTCM, used_bytes)
+        core.journal.timeline.set_level(core.call_context.seq, core.clock.now_us, VTCM, used_bytes)

@@ -4,14 +4,14 @@ import numpy as np
 
 from htpsim_device.core.reporting import catalogue
 from htpsim_device.core.reporting.findings import Violation
-from htpsim_device.core.reporting.format import exact
+from htpsim_device.core.reporting.format import format_bytes
 from htpsim_device.memory.hazards import Access, Use
 from htpsim_device.memory.memory import Memory
 from htpsim_device.memory.ranges import RangeSet, Span
 from htpsim_device.vtcm.reservation import VtcmBuffer
 
 
-class Scratch:
+class UninitializedTracker:
     """The hazard on all of VTCM."""
 
     def __init__(self, memory: Memory, seed: int) -> None:
@@ -63,7 +63,7 @@ def _uninitialized(buffer: VtcmBuffer, unwritten: list[Span]) -> Violation:
     unwritten_bytes = sum(part.size for part in unwritten)
     others = ""
     if unwritten_bytes > first.size:
-        others = f" In all, the read has {exact(unwritten_bytes)} of junk."
+        others = f" In all, the read has {format_bytes(unwritten_bytes)} of junk."
     return Violation(
         catalogue.UNINITIALIZED_READ,
         f"bytes {first.start} to {first.end} of {buffer.with_origin} are read, but nobody has "

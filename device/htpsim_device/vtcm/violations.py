@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 from htpsim_device.core.reporting import catalogue
 from htpsim_device.core.reporting.findings import Violation
-from htpsim_device.core.reporting.format import approximate, exact, plural
+from htpsim_device.core.reporting.format import format_bytes, format_size, plural
 from htpsim_device.memory import usage_table
 from htpsim_device.memory.ranges import RangeAllocator
-from htpsim_device.vtcm.pools import Wish
+from htpsim_device.vtcm.pools import AllocationRequest
 from htpsim_device.vtcm.reservation import Reservation
 
 
@@ -36,10 +36,10 @@ def on_chip(
         hint = "The chip has less VTCM than that. Ask for less, or give a `min_size`."
     return Violation(
         catalogue.VTCM_FRAGMENTED if fragmented else catalogue.VTCM_EXHAUSTED,
-        f"{asker} needs {exact(asked_bytes)} of VTCM {where}, "
-        f"at priority {priority}. {exact(ranges.free_size)} of "
-        f"{approximate(ranges.capacity)} are free, and the largest gap is "
-        f"{exact(ranges.largest_gap)}. {waited}.{' The holders:' if held else ''}"
+        f"{asker} needs {format_bytes(asked_bytes)} of VTCM {where}, "
+        f"at priority {priority}. {format_bytes(ranges.free_size)} of "
+        f"{format_size(ranges.capacity)} are free, and the largest gap is "
+        f"{format_bytes(ranges.largest_gap)}. {waited}.{' The holders:' if held else ''}"
         + usage_table.table(usage_table.rows(usage_table.largest(rows))),
         *held,
         hint=hint,
@@ -63,39 +63,40 @@ def _stance(holder: Reservation, priority: int) -> str:
     return stance + ("as urgent or more" if holder.terms.yieldable else "not yieldable")
 
 
-def in_pool(reservation: Reservation, wish: Wish) -> Violation:
+def in_pool(reservation: Reservation, request: AllocationRequest) -> Violation:
     pool, ranges = reservation.pool, reservation.pool.ranges
-    need = pool.need(wish)
+    requirement = pool.requirement(request)
     live = list(reservation.buffers)
     lost_bytes = sum(buffer.taken_bytes - buffer.size_bytes for buffer in live)
-    rounding_bytes = lost_bytes + need.total_bytes - wish.size_bytes
-    fragmented = need.total_bytes <= ranges.free_size
+    rounding_bytes = lost_bytes + requirement.total_bytes - request.size_bytes
+    fragmented = requirement.total_bytes <= ranges.free_size
     if not fragmented:
-        cause = f"it is {exact(need.total_bytes - ranges.free_size)} short"
-    elif need.ranges == 1 and need.size_bytes <= ranges.largest_gap:
-        cause = pool.why_unplaced(need)
+        cause = f"it is {format_bytes(requirement.total_bytes - ranges.free_size)} short"
+    elif requirement.ranges == 1 and requirement.size_bytes <= ranges.largest_gap:
+        cause = pool.why_unplaced(requirement)
     else:
         cause = f"enough is free, but in {plural(len(ranges.gaps()), 'gap')}"
     top = usage_table.largest(usage_table.holder_of(buffer, buffer.taken_bytes) for buffer in live)
     table = [
-        (wish.size_bytes, f"asked, which rounds to {approximate(need.total_bytes)}"),
-        (ranges.free_size, f"free, of {approximate(ranges.capacity)}"),
+        (request.size_bytes, f"asked, which rounds to {format_size(requirement.total_bytes)}"),
+        (ranges.free_size, f"free, of {format_size(ranges.capacity)}"),
         (ranges.largest_gap, "the largest gap"),
         (ranges.used_size, f"held by {plural(len(live), 'buffer')}"),
         (rounding_bytes, "lost to rounding, in those and in this one"),
         *usage_table.rows(top),
     ]
     hint = None
-    if not fragmented and need.total_bytes - ranges.free_size <= rounding_bytes:
+    if not fragmented and requirement.total_bytes - ranges.free_size <= rounding_bytes:
         hint = "It would fit but for rounding. Allocate fewer and larger blocks, or align less."
     return Violation(
         catalogue.VTCM_FRAGMENTED if fragmented else catalogue.VTCM_EXHAUSTED,
-        f"{reservation} has no room for {exact(wish.size_bytes)}: {cause}.{usage_table.table(table)}",
+        f"{reservation} has no room for {format_bytes(request.size_bytes)}: "
+        f"{cause}.{usage_table.table(table)}",
         reservation,
         hint=hint,
         case="pool",
-        asked_bytes=wish.size_bytes,
-        needed_bytes=need.total_bytes,
+        asked_bytes=request.size_bytes,
+        needed_bytes=requirement.total_bytes,
         rounding_bytes=rounding_bytes,
         used_bytes=ranges.used_size,
         free_bytes=ranges.free_size,

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from htpsim_device.core.api.errors import LimitExceeded
-from htpsim_device.core.reporting.format import exact
+from htpsim_device.core.reporting.format import format_bytes
 
 PROTOCOL_VERSION = 1
 MAX_PART_BYTES = 2**32 - 1
@@ -70,7 +70,8 @@ def receive_frame(
 def _require_within(size_bytes: int, limit_bytes: int, part: str) -> None:
     if size_bytes > limit_bytes:
         raise LimitExceeded(
-            f"a frame's {part} of {exact(size_bytes)} is past the limit, {exact(limit_bytes)}"
+            f"a frame's {part} of {format_bytes(size_bytes)} is past the limit, "
+            f"{format_bytes(limit_bytes)}"
         )
 
 

@@ -22,7 +22,7 @@ from htpsim_server.devices import Devices
 from htpsim_server.protocol.messages import DeviceInfo, Health
 from htpsim_server.protocol.routes import DEVICES_PATH
 from htpsim_server.rest import bodies, errors, openapi
-from htpsim_server.rest.auth import Gate
+from htpsim_server.rest.auth import AccessControl
 from htpsim_server.rest.endpoints import DEVICE_PATH, add_device_routes, checked, query
 
 
@@ -39,7 +39,7 @@ def create_app(config: ServerConfig, devices: Devices) -> FastAPI:
         responses=errors.DOCUMENTED,
         dependencies=[Depends(_require_no_query)],
     )
-    app.add_middleware(Gate, config=config)
+    app.add_middleware(AccessControl, config=config)
     errors.install(app, devices.metrics)
     # Routes are tried in order, so the busiest come first.
     add_device_routes(app, devices)

@@ -15,7 +15,7 @@ from htpsim_server.rest.errors import refusal
 _OPEN_PATHS = ("/healthz", "/")
 
 
-class Gate:
+class AccessControl:
     def __init__(self, app: ASGIApp, config: ServerConfig) -> None:
         self._app = app
         self._config = config

@@ -11,7 +11,7 @@ from fastapi.responses import StreamingResponse
 
 from htpsim_device.core.api.errors import InvalidRequest, LimitExceeded
 from htpsim_device.core.limits import limit_option
-from htpsim_device.core.reporting.format import MIB, exact
+from htpsim_device.core.reporting.format import MIB, format_bytes
 from htpsim_server.config import ServiceLimits
 from htpsim_server.protocol.json_depth import require_shallow
 
@@ -76,7 +76,9 @@ def stream(payload: memoryview) -> Response:
 async def _chunks(request: Request, limits: ServiceLimits, limit: str) -> AsyncIterator[bytes]:
     def require_within(size_bytes: int) -> None:
         if size_bytes > (most := getattr(limits, limit)):
-            raise LimitExceeded(f"the body is past {limit_option(limit)}, a limit of {exact(most)}")
+            raise LimitExceeded(
+                f"the body is past {limit_option(limit)}, a limit of {format_bytes(most)}"
+            )
 
     require_within(int(request.headers.get("content-length", 0)))
     received_bytes = 0  # A chunked body announces no length.

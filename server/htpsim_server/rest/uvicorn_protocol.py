@@ -3,7 +3,7 @@
 import httptools
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
-from htpsim_device.core.reporting.format import MIB, exact
+from htpsim_device.core.reporting.format import MIB, format_bytes
 
 MAX_HEAD_BYTES = MIB
 
@@ -26,7 +26,9 @@ class HttpProtocol(HttpToolsProtocol):
             self.send_400_response("The request is not valid HTTP.")
             return
         if self._head_bytes > MAX_HEAD_BYTES:
-            self.send_400_response(f"The headers are past the limit, {exact(MAX_HEAD_BYTES)}.")
+            self.send_400_response(
+                f"The headers are past the limit, {format_bytes(MAX_HEAD_BYTES)}."
+            )
 
     def on_headers_complete(self) -> None:
         self._head_bytes = 0

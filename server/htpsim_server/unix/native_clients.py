@@ -31,7 +31,7 @@ class NativeClient:
         """A broken rule is an answer too: the code that a device would give."""
         if self._process and isinstance(call, Start | Listen):
             raise InvalidRequest(f"this connection is that of process {self._process!r} already")
-        self._clients.let_the_dead_exit(self)
+        self._clients.wait_for_disconnected_peers(self)
         try:
             result = self.device.call(call, Caller(self._process, site))
         except RuleBroken as error:
@@ -84,7 +84,7 @@ class NativeClients:
         with self._lock:
             self._clients.remove(client)
 
-    def let_the_dead_exit(self, caller: NativeClient) -> None:
+    def wait_for_disconnected_peers(self, caller: NativeClient) -> None:
         """A program that has waited for a child's end must find what the child held free."""
         with self._lock:
             peers = [each for each in self._clients if each.device is caller.device]

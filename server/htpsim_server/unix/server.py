@@ -139,7 +139,7 @@ class _Connection(socketserver.BaseRequestHandler):
             self._device = devices.get(header.device)
         else:
             self._device = devices.create(DeviceSpec.model_validate(header.device))
-        self._until_closed.enter_context(self._device.kept_for(self))
+        self._until_closed.enter_context(self._device.keep_alive(self))
         self._native = NativeClient(self.request, self._device, self.server.native_clients)
         self._until_closed.callback(self._native.close)
         self._process = header.process

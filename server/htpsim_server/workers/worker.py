@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from htpsim_device.core.api.errors import LimitExceeded
 from htpsim_device.core.limits import limit_option
-from htpsim_device.core.reporting.format import exact
+from htpsim_device.core.reporting.format import format_bytes
 from htpsim_device.memory.pages import Mapped, shareable_mapping
 from htpsim_device.qnn.engines.base import Arrays, EngineError, EngineOutOfMemory
 from htpsim_server.config import ServiceLimits
@@ -166,7 +166,7 @@ class Worker:
             raise
         self.last_used_s = time.monotonic()
         if answer.out_of_memory:
-            limit = f"{exact(self._limits.graph_bytes)}, {limit_option('graph_bytes')}"
+            limit = f"{format_bytes(self._limits.graph_bytes)}, {limit_option('graph_bytes')}"
             raise EngineOutOfMemory(f"it needs more memory than the server allows ({limit})")
         if answer.error is not None:
             raise EngineError(answer.error)

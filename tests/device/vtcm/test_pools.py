@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 import htpsim
 from htpsim_device.memory.ranges import Span
-from htpsim_device.vtcm.pools import BestFitPool, TvmPool, Wish
+from htpsim_device.vtcm.pools import AllocationRequest, BestFitPool, TvmPool
 from tests.support import KIB, MIB, refused
 
 P = MIB
@@ -158,7 +158,9 @@ def test_a_pool_places_as_its_plain_model(pool_type, model, steps):
             pool.free([taken.pop(victim % len(taken))])
             continue
         expected = model(gaps_of(taken, capacity), size, align)
-        placed = pool.place(Wish(size, align_bytes=align if pool_type is BestFitPool else None))
+        placed = pool.place(
+            AllocationRequest(size, align_bytes=align if pool_type is BestFitPool else None)
+        )
         assert (placed and placed.taken[0]) == expected
         taken += placed.taken if placed else []
         assert pool.ranges.gaps() == gaps_of(taken, capacity)

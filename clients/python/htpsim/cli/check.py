@@ -21,7 +21,7 @@ from htpsim_device.qnn.graphs.calls import Precision
 from htpsim_device.qnn.graphs.ports import Dimensions
 
 if TYPE_CHECKING:
-    from htpsim.cli.check_fit import Candidate
+    from htpsim.cli.check_fit import ModelToCheck
 
 _EVERY_PROFILE = "all"
 _QUIET_SECONDS = 2
@@ -59,7 +59,7 @@ def check(
         with _Steps(2 * len(models) + len(profiles)) as steps:
             for path in models:
                 with steps.doing("reading", path):
-                    candidates.append(check_fit.Candidate(path))
+                    candidates.append(check_fit.ModelToCheck(path))
             _require_sizes(candidates, dimensions)
             for candidate in candidates:
                 with steps.doing("analysing", candidate.path):
@@ -93,7 +93,7 @@ def _sizes(option: str, given: Sequence[str] | None, *, least: int) -> dict[str,
     return sizes
 
 
-def _require_sizes(candidates: Sequence["Candidate"], dimensions: Dimensions) -> None:
+def _require_sizes(candidates: Sequence["ModelToCheck"], dimensions: Dimensions) -> None:
     given = [*dimensions.fixed, *dimensions.bounds]
     known = dict.fromkeys(name for each in candidates for name in each.dimension_names)
     if both := [name for name in dimensions.fixed if name in dimensions.bounds]:

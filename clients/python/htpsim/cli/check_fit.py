@@ -74,7 +74,7 @@ class Choices:
     auto_sessions: bool
 
 
-class Candidate:
+class ModelToCheck:
     """A model to check, read without its weights."""
 
     def __init__(self, path: Path) -> None:
@@ -99,7 +99,7 @@ class Candidate:
 
 
 def checked(
-    models: Sequence[tuple[Candidate, Analysis]], profile: Profile, choices: Choices
+    models: Sequence[tuple[ModelToCheck, Analysis]], profile: Profile, choices: Choices
 ) -> ChipReport:
     chip = profile.settings
     options = Options(chip.vtcm_bytes, choices.precision, choices.cpu_fallback)

@@ -13,7 +13,7 @@ from onnx import ModelProto, TensorProto
 
 from htpsim.model_files import UNREADABLE, data_file, embed
 from htpsim_device.core.api.errors import InvalidRequest, LimitExceeded
-from htpsim_device.core.reporting.format import KIB, MIB, exact
+from htpsim_device.core.reporting.format import KIB, MIB, format_bytes
 from htpsim_device.qnn.compiler.reading.model import (
     external_tensors,
     parse,
@@ -92,7 +92,9 @@ def _without_weights(file: BinaryIO, end: int, message: Any, depth: int) -> byte
             file.seek(size_bytes, SEEK_CUR)
             skipped = True
         elif kept.tell() + size_bytes > _MAX_KEPT_BYTES:
-            raise LimitExceeded(f"without its weights, the model is past {exact(_MAX_KEPT_BYTES)}")
+            raise LimitExceeded(
+                f"without its weights, the model is past {format_bytes(_MAX_KEPT_BYTES)}"
+            )
         else:
             kept.write(header + file.read(size_bytes))
     return kept.getvalue() + (_MARKED_EXTERNAL if skipped else b"")

@@ -8,8 +8,8 @@ from rich.table import Table
 from htpsim.cli.check_fit import ChipReport, ModelReport
 from htpsim.cli.terminal import out, show_finding, table
 from htpsim_device.core.reporting.format import (
-    approximate,
-    listing,
+    format_size,
+    join_words,
     plural,
     printable,
     quoted,
@@ -24,7 +24,7 @@ _MOST_ROWS = 5
 
 def show_chip(chip: ChipReport) -> None:
     out.print(
-        printable(f"{chip.profile}: Hexagon {chip.arch}, {approximate(chip.vtcm_bytes)} of VTCM"),
+        printable(f"{chip.profile}: Hexagon {chip.arch}, {format_size(chip.vtcm_bytes)} of VTCM"),
         style="bold",
     )
     for model in chip.models:
@@ -33,11 +33,11 @@ def show_chip(chip: ChipReport) -> None:
     rows = table("Model", "Weights>", "Spill-fill>", "In and out>", "Total>")
     for model in chip.models:
         sizes = model.plan.dsp_weights_bytes, model.plan.spill_fill_bytes, model.io_bytes
-        rows.add_row(printable(model.name), *map(approximate, (*sizes, model.address_space_bytes)))
+        rows.add_row(printable(model.name), *map(format_size, (*sizes, model.address_space_bytes)))
     _indented(rows)
     out.print(
-        f"  {approximate(chip.needed_bytes)} in all, in {plural(chip.sessions, 'session')} "
-        f"of {approximate(chip.address_space_bytes)}"
+        f"  {format_size(chip.needed_bytes)} in all, in {plural(chip.sessions, 'session')} "
+        f"of {format_size(chip.address_space_bytes)}"
     )
     _show_accuracy([chip])
     for finding in chip.findings:
@@ -53,9 +53,9 @@ def show_chips(chips: Sequence[ChipReport]) -> None:
         rows.add_row(
             chip.profile,
             chip.arch,
-            approximate(chip.vtcm_bytes),
+            format_size(chip.vtcm_bytes),
             "yes" if chip.fits else "no",
-            approximate(chip.needed_bytes),
+            format_size(chip.needed_bytes),
             str(sum(len(plan.cpu_nodes) for plan in plans)),
             _duration(sum(plan.time_us for plan in plans)),
             "\n".join(dict.fromkeys(finding.rule for finding in chip.findings)),
@@ -78,7 +78,7 @@ def _show_accuracy(chips: Sequence[ChipReport]) -> None:
         "image classifier that is left out of the fit. Time on the CPU is only assumed."
     )
     if guessed := [chip.profile for chip in chips if not chip.rates_fitted]:
-        text += f" So are the rates of {listing(guessed, most=len(guessed))}."
+        text += f" So are the rates of {join_words(guessed, most=len(guessed))}."
     out.print(printable(text), style="dim")
 
 
@@ -94,7 +94,7 @@ def _show_model(model: ModelReport, chip: ChipReport) -> None:
         ("Weights", _weights(plan)),
         (
             "VTCM",
-            f"{approximate(plan.vtcm_peak_bytes)} at its peak, of {approximate(chip.vtcm_bytes)}",
+            f"{format_size(plan.vtcm_peak_bytes)} at its peak, of {format_size(chip.vtcm_bytes)}",
         ),
         ("Spills", _spills(plan)),
         ("On the CPU", _fallback(plan)),
@@ -105,7 +105,7 @@ def _show_model(model: ModelReport, chip: ChipReport) -> None:
     _indented(facts)
     tensors = table("Largest tensors", "Type", "On HTP>")
     for tensor in plan.largest_tensors[:_MOST_ROWS]:
-        tensors.add_row(printable(tensor.name), tensor.type, approximate(tensor.size_bytes))
+        tensors.add_row(printable(tensor.name), tensor.type, format_size(tensor.size_bytes))
     nodes = table("Costliest nodes", "Operator", "Time>", "Bound by")
     for node in plan.costliest_nodes[:_MOST_ROWS]:
         cells = node.name, node.op, _duration(node.time_us), node.bound_by.upper()
@@ -128,19 +128,19 @@ def _ports(ports: Iterable[PortInfo]) -> str:
             text += f" (scale {encoding.scale:g}, offset {encoding.offset})"
         return text
 
-    return listing(map(described, ports), most=_MOST_ROWS)
+    return join_words(map(described, ports), most=_MOST_ROWS)
 
 
 def _weights(plan: Plan) -> str:
-    on_cpu = f", of which {approximate(plan.cpu_weights_bytes)} stay on the CPU"
-    return approximate(plan.weights_bytes) + (on_cpu if plan.cpu_weights_bytes else "")
+    on_cpu = f", of which {format_size(plan.cpu_weights_bytes)} stay on the CPU"
+    return format_size(plan.weights_bytes) + (on_cpu if plan.cpu_weights_bytes else "")
 
 
 def _spills(plan: Plan) -> str:
     if not plan.spills:
         return "none"
     names = quoted(tensor.name for tensor in plan.spills[:2])
-    return f"{approximate(plan.spill_fill_bytes)} of spill-fill, above all for {names}"
+    return f"{format_size(plan.spill_fill_bytes)} of spill-fill, above all for {names}"
 
 
 def _fallback(plan: Plan) -> str:
@@ -148,7 +148,7 @@ def _fallback(plan: Plan) -> str:
         return "nothing"
     return (
         f"{plural(len(plan.cpu_nodes), 'node')}, leaving HTP "
-        f"{plural(plan.partitions, 'partition')}; {approximate(plan.fallback_bytes)} cross"
+        f"{plural(plan.partitions, 'partition')}; {format_size(plan.fallback_bytes)} cross"
     )
 
 
@@ -158,7 +158,7 @@ def _time(plan: Plan) -> str:
         for part, time_us in plan.time
         if time_us
     ]
-    return f"about {_duration(plan.time_us)}: {listing(shares)}"
+    return f"about {_duration(plan.time_us)}: {join_words(shares)}"
 
 
 def _unsized(plan: Plan) -> Iterable[str]:

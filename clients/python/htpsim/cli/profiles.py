@@ -7,7 +7,7 @@ import typer
 from htpsim.cli.exits import reporting_wrong_use
 from htpsim.cli.terminal import out, table
 from htpsim.device import device_spec
-from htpsim_device.core.reporting.format import approximate, printable
+from htpsim_device.core.reporting.format import format_size, printable
 from htpsim_device.profiles.files import builtin_profiles
 from htpsim_device.profiles.profile import Profile
 
@@ -30,7 +30,7 @@ def _list_all() -> None:
     for profile in builtin_profiles():
         settings = profile.settings
         names = ", ".join(profile.names)
-        rows.add_row(profile.model, names, settings.arch, approximate(settings.vtcm_bytes))
+        rows.add_row(profile.model, names, settings.arch, format_size(settings.vtcm_bytes))
     out.print(rows)
 
 
@@ -39,7 +39,7 @@ def _show(profile: Profile) -> None:
     rows = table("Setting", "Value", "Source")
     rows.columns[0].no_wrap = True
     for key, value in profile.settings:
-        shown = approximate(value) if key.endswith("_bytes") else value
+        shown = format_size(value) if key.endswith("_bytes") else value
         shown = (", ".join(shown) or "none") if isinstance(shown, tuple) else shown
         rows.add_row(key, printable(shown), printable(profile.sources[key]))
     out.print(rows)

@@ -33,7 +33,7 @@ def replay(
     _show_findings(result)
     _show_unchecked(result)
     _show_differences(result)
-    findings = [*result.repeated, *result.believed]
+    findings = [*result.repeated, *result.trusted]
     errors = sum(finding.severity == "error" for finding in findings)
     verdict = "That differs from" if result.differences else "That agrees with"
     _say(
@@ -47,12 +47,10 @@ def replay(
 
 
 def _show_findings(result: "Replayed") -> None:
-    marked = [(each, False) for each in result.repeated] + [
-        (each, True) for each in result.believed
-    ]
-    for finding, believed in sorted(marked, key=lambda pair: pair[0].seq):
+    marked = [(each, False) for each in result.repeated] + [(each, True) for each in result.trusted]
+    for finding, trusted in sorted(marked, key=lambda pair: pair[0].seq):
         show_finding(finding)
-        _say("  (as the journal has it; not checked)\n" if believed else "")
+        _say("  (as the journal has it; not checked)\n" if trusted else "")
 
 
 def _show_unchecked(result: "Replayed") -> None:

@@ -20,7 +20,7 @@ from htpsim.native.report import RunReport
 from htpsim.testing.checked import known_rule
 from htpsim_device.control.calls import Inject
 from htpsim_device.core.api.errors import InvalidRequest
-from htpsim_device.core.reporting.format import approximate, plural
+from htpsim_device.core.reporting.format import format_size, plural
 from htpsim_device.core.reporting.rules import Mode
 from htpsim_device.kernels.discovery import load_kernels
 from htpsim_device.profiles.files import DEFAULT_PROFILE
@@ -122,5 +122,5 @@ def _show(outcome: RunReport, fail_on: Sequence[str]) -> None:
     stats, failing = outcome.stats, len(outcome.failures(fail_on))
     err.print(
         f"htpsim: {plural(len(outcome.findings), 'finding')}, {failing} failing; "
-        f"{approximate(stats.zero_copy_bytes)} shared, {approximate(stats.copied_bytes)} copied"
+        f"{format_size(stats.zero_copy_bytes)} shared, {format_size(stats.copied_bytes)} copied"
     )

@@ -12,7 +12,7 @@ from pydantic.fields import FieldInfo
 
 from htpsim.cli.exits import reporting_wrong_use
 from htpsim_device.core.api.errors import InvalidRequest
-from htpsim_device.core.reporting.format import approximate
+from htpsim_device.core.reporting.format import format_size
 from htpsim_server.config import ServerConfig, ServiceLimits
 
 _LIMIT = "max_"
@@ -71,7 +71,7 @@ def _parameter(name: str, field: FieldInfo) -> inspect.Parameter:
 
 def _shown(name: str, default: Any) -> str | bool:
     if name.endswith("_bytes"):
-        return approximate(default)
+        return format_size(default)
     if name.endswith("_mode"):
         return f"{default:o}"
     return str(default) if default else False

@@ -58,7 +58,7 @@ def run_program(
             serving.callback(server.shutdown)
 
         address = {"HTPSIM_SOCKET": str(server.path), "HTPSIM_DEVICE": device.id}
-        with device.kept_for(server):
+        with device.keep_alive(server):
             status = run_child(command, os.environ | address | _loading(library, settings), serve)
             serving.close()
             server.native_clients.end_all()

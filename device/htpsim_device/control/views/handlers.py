@@ -18,7 +18,7 @@ from htpsim_device.control.views.calls import (
     SaveJournal,
     Trace,
 )
-from htpsim_device.control.views.recorder import Activity, lifetime
+from htpsim_device.control.views.recorder import Recorder, lifetime
 from htpsim_device.control.views.trace import trace_of
 from htpsim_device.core.api.calls import handles
 from htpsim_device.core.core import Core
@@ -27,25 +27,25 @@ from htpsim_device.core.reporting.timeline import Level
 from htpsim_device.fastrpc.sessions import Sessions
 from htpsim_device.kernels.definition import KernelDefinition
 from htpsim_device.memory.buffer import Buffer
-from htpsim_device.vtcm.manager import Vtcm
+from htpsim_device.vtcm.manager import VtcmManager
 from htpsim_device.vtcm.reservation import Reservation
 
 
-class Views:
+class ViewHandlers:
     def __init__(
         self,
         core: Core,
         sessions: Sessions,
-        vtcm: Vtcm,
+        vtcm: VtcmManager,
         inspection: Inspection,
-        activity: Activity,
+        recorder: Recorder,
         kernels: Iterable[KernelDefinition],
     ) -> None:
         self._core = core
         self._sessions = sessions
         self._vtcm = vtcm
         self._inspection = inspection
-        self._activity = activity
+        self._recorder = recorder
         self._own_kernels = [each for each in kernels if each.signature is None]
 
     @handles(GetOverview)
@@ -82,9 +82,9 @@ class Views:
             stats=self._inspection.stats(GetStats()),
             findings=core.findings.select(0, None),
             vtcm=memory_maps.vtcm_map(self._vtcm),
-            pools=[memory_maps.pool_map(each) for each in reservations if each.lost is None],
+            pools=[memory_maps.pool_map(each) for each in reservations if each.stale_cause is None],
             address_spaces=list(map(memory_maps.address_map, self._sessions.open_in(None))),
-            flows=list(map(copy, self._activity.flows.values())),
+            flows=list(map(copy, self._recorder.flows.values())),
             buffers=[
                 *map(lifetime, core.objects.all(Buffer)),
                 *(each for each in timeline.freed if (each.freed_seq or 0) > since),

@@ -7,11 +7,11 @@ from htpsim_device.core.objects.base import DeviceObject
 from htpsim_device.core.reporting.timeline import VTCM
 from htpsim_device.fastrpc.sessions import Session
 from htpsim_device.memory.ranges import RangeAllocator, Span
-from htpsim_device.vtcm.manager import Vtcm
+from htpsim_device.vtcm.manager import VtcmManager
 from htpsim_device.vtcm.reservation import Reservation
 
 
-def vtcm_map(vtcm: Vtcm) -> MemoryMap:
+def vtcm_map(vtcm: VtcmManager) -> MemoryMap:
     return MemoryMap(
         id=VTCM,
         start=0,

@@ -9,7 +9,7 @@ from htpsim_device.control.calls import Reset
 from htpsim_device.control.views.calls import Flow
 from htpsim_device.core.api.calls import Call
 from htpsim_device.core.api.kinds import Kind
-from htpsim_device.core.call_context import Passage
+from htpsim_device.core.call_context import ArgumentTransfer
 from htpsim_device.core.core import Core
 from htpsim_device.core.objects.base import DeviceObject
 from htpsim_device.core.reporting.timeline import VTCM, Lifetime, Stage
@@ -21,7 +21,7 @@ from htpsim_device.memory.region import tensor_bytes
 from htpsim_device.qnn.graphs.calls import Execute, Executed, RegistrationRef, Values
 from htpsim_device.qnn.graphs.graph import Graph
 from htpsim_device.qnn.registrations import Registration
-from htpsim_device.vtcm.manager import Vtcm
+from htpsim_device.vtcm.manager import VtcmManager
 
 _MOST_FLOWS = 2000
 # The calls that spend all of their time in FastRPC.
@@ -42,8 +42,8 @@ class _Run(NamedTuple):
     stages: tuple[Stage, ...]
 
 
-class Activity:
-    def __init__(self, core: Core, sessions: Sessions, vtcm: Vtcm) -> None:
+class Recorder:
+    def __init__(self, core: Core, sessions: Sessions, vtcm: VtcmManager) -> None:
         self._core = core
         self._sessions = sessions
         self._vtcm = vtcm
@@ -51,39 +51,39 @@ class Activity:
         self._latest_runs: dict[str, _Run] = {}  # By graph.
 
     def note(self, call: Call[Any], reply: object) -> None:
-        core, frame, call_type = self._core, self._core.frame, type(call)
+        core, call_context, call_type = self._core, self._core.call_context, type(call)
         timeline = core.journal.timeline
         if call_type is Execute:
             run = cast("Execute", call)
             if inline := {n: _shape(v) for n, v in run.inputs.items() if type(v) is Values}:
-                frame.learned["inline"] = inline
+                call_context.learned["inline"] = inline
             if reply is not None:
                 self._note_run(run, cast("Executed", reply))
-        elif frame.passages is not None:
-            self._note_invocation(frame.passages)
-        elif frame.call in _ROUND_TRIPS:
-            self._lay_out(("fastrpc", frame.call, core.clock.now_us - frame.start_us))
+        elif call_context.transfers is not None:
+            self._note_invocation(call_context.transfers)
+        elif call_context.call in _ROUND_TRIPS:
+            self._lay_out(("fastrpc", call_context.call, core.clock.now_us - call_context.start_us))
 
         # Ids are never reused, not even those of a refused call or of the time before a reset.
-        if call_type is Reset or (reply is None and frame.added):
-            frame.learned["issued"] = core.objects.issued
+        if call_type is Reset or (reply is None and call_context.added):
+            call_context.learned["issued"] = core.objects.issued
         if call_type is Reset:
             self.flows.clear()
         else:
-            for obj in frame.ended:
-                if isinstance(obj, Buffer) and obj.created.seq < frame.seq:
-                    timeline.freed.append(lifetime(obj, frame.seq))
+            for obj in call_context.ended:
+                if isinstance(obj, Buffer) and obj.created.seq < call_context.seq:
+                    timeline.freed.append(lifetime(obj, call_context.seq))
 
         used_bytes = {s.id: s.space.ranges.used_size for s in self._sessions.open_in(None)}
         used_bytes[VTCM] = self._vtcm.ranges.used_size
-        timeline.set_levels(frame.seq, core.clock.now_us, used_bytes)
+        timeline.set_levels(call_context.seq, core.clock.now_us, used_bytes)
 
     def _note_run(self, call: Execute, reply: Executed) -> None:
         graph = cast("Graph", self._core.objects.inspect(Kind.GRAPH, call.id))
-        settled, run = graph.context.settled.get(graph), self._latest_runs.get(graph.id)
+        cached_runs, run = graph.context.cached_runs.get(graph), self._latest_runs.get(graph.id)
         # A run that repeats the last one has the very same outputs, and needs no new account.
-        if not (settled and run and run.outputs is settled.reply):
-            run = self._account(graph, call, reply, settled.reply if settled else None)
+        if not (cached_runs and run and run.outputs is cached_runs.reply):
+            run = self._account(graph, call, reply, cached_runs.reply if cached_runs else None)
             if len(self._latest_runs) >= _MOST_FLOWS:
                 self._latest_runs.clear()
             self._latest_runs[graph.id] = run
@@ -91,7 +91,7 @@ class Activity:
         self._lay_out(*run.stages)
 
     def _account(self, graph: Graph, call: Execute, reply: Executed, outputs: object) -> _Run:
-        find, passages = self._core.objects.find, []
+        find, transfers = self._core.objects.find, []
         for name, given in call.inputs.items():
             if isinstance(given, RegistrationRef):
                 tensor = cast("Registration", find(given.registration)).tensor
@@ -103,10 +103,12 @@ class Activity:
                 buffer, shape = None, _shape(given)
             size_bytes = tensor_bytes(graph.inputs[name].dtype, shape)
             copied = not isinstance(given, RegistrationRef)
-            passages.append(Passage(graph, "input", name, buffer, size_bytes, copied))
+            transfers.append(ArgumentTransfer(graph, "input", name, buffer, size_bytes, copied))
         for name, out in reply.outputs.items():
             size_bytes, copied = tensor_bytes(out.dtype, out.shape), out.registration is None
-            passages.append(Passage(graph, "output", name, find(out.buffer), size_bytes, copied))
+            transfers.append(
+                ArgumentTransfer(graph, "output", name, find(out.buffer), size_bytes, copied)
+            )
         time, label = graph.plan.time, graph.name or graph.id
         stages: tuple[Stage, ...] = (
             ("fastrpc", "hidden copy", self._core.clock.copy_us(reply.copied_bytes)),
@@ -116,20 +118,22 @@ class Activity:
             ("hmx", label, time.hmx_us),
             ("cpu", label, time.cpu_us),
         )
-        return _Run(outputs, list(map(_use, passages)), stages)
+        return _Run(outputs, list(map(_use, transfers)), stages)
 
-    def _note_invocation(self, passages: list[Passage]) -> None:
-        self._count(map(_use, passages))
+    def _note_invocation(self, transfers: list[ArgumentTransfer]) -> None:
+        self._count(map(_use, transfers))
         clock = self._core.clock
-        copied_bytes = sum(passage.size_bytes for passage in passages if passage.copied)
+        copied_bytes = sum(transfer.size_bytes for transfer in transfers if transfer.copied)
         self._lay_out(
             ("fastrpc", "round trip", clock.round_trip_us()),
             ("fastrpc", "hidden copy", clock.copy_us(copied_bytes)),
         )
 
     def _lay_out(self, *stages: Stage) -> None:
-        core, frame = self._core, self._core.frame
-        core.journal.timeline.add_stages(frame.seq, stages, frame.start_us, core.clock.now_us)
+        core, call_context = self._core, self._core.call_context
+        core.journal.timeline.add_stages(
+            call_context.seq, stages, call_context.start_us, core.clock.now_us
+        )
 
     def _count(self, uses: Iterable[_Use]) -> None:
         flows = self.flows
@@ -144,8 +148,8 @@ class Activity:
             flows.popitem(last=False)
 
 
-def _use(passage: Passage) -> _Use:
-    user, role, port, buffer, size_bytes, copied = passage
+def _use(transfer: ArgumentTransfer) -> _Use:
+    user, role, port, buffer, size_bytes, copied = transfer
     buffer_id, buffer_name = (buffer.id, buffer.name) if buffer else (None, None)
     name = user.name or (user.definition.name if isinstance(user, Kernel) else None)
     blank = Flow(user.id, name, role, port, buffer_id, buffer_name, copied)

@@ -12,7 +12,7 @@ from typing import Any
 
 from htpsim_device.core.api.codes import Code
 from htpsim_device.core.reporting.findings import Event, Finding
-from htpsim_device.core.reporting.format import listing
+from htpsim_device.core.reporting.format import join_words
 from htpsim_device.core.reporting.rules import Severity
 
 
@@ -54,7 +54,7 @@ class InvalidRequest(DeviceError, ValueError):
         cls, errors: Iterable[Mapping[str, Any]], subject: str | None = None
     ) -> "InvalidRequest":
         """Word pydantic's errors as one sentence that names each field."""
-        causes = listing(dict.fromkeys(map(_field_error, errors)), most=4)
+        causes = join_words(dict.fromkeys(map(_field_error, errors)), most=4)
         return cls(f"{subject}: {causes}" if subject else causes)
 
 

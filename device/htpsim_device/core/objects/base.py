@@ -10,7 +10,7 @@ from htpsim_device.core.reporting.findings import Event, Violation
 
 
 @dataclass(frozen=True, slots=True)
-class Remains:
+class FreedRecord:
     """What is remembered of an object that has ended."""
 
     id: str
@@ -18,10 +18,10 @@ class Remains:
     process: str
     created: Event
     ended: Event
-    taken_by: str | None  # The owner or process whose end took it along.
-    companions: tuple[str, ...]  # The client's objects that were still alive, and went with it.
+    freed_with: str | None  # The owner or process whose end took it along.
+    live_children: tuple[str, ...]  # The client's objects that were still alive, and went with it.
     # Words a later use, where that is something more particular than a use after free.
-    misuse: "Callable[[Remains], Violation] | None"
+    on_use_after_free: "Callable[[FreedRecord], Violation] | None"
 
     @property
     def history(self) -> tuple[Event, ...]:
@@ -29,7 +29,7 @@ class Remains:
 
 
 @dataclass(frozen=True, slots=True)
-class Loss:
+class StaleCause:
     """Why an object on the DSP is gone, though the host still has its handle."""
 
     event: Event
@@ -52,9 +52,9 @@ class DeviceObject:
     id: str = field(init=False)
     process: str = field(init=False)
     created: Event = field(init=False)
-    remains: Remains | None = field(init=False, default=None)
-    lost: Loss | None = field(init=False, default=None)
-    misuse: Callable[[Remains], Violation] | None = field(init=False, default=None)
+    freed: FreedRecord | None = field(init=False, default=None)
+    stale_cause: StaleCause | None = field(init=False, default=None)
+    on_use_after_free: Callable[[FreedRecord], Violation] | None = field(init=False, default=None)
     # Dictionaries serve as ordered sets, which keeps every message repeatable.
     children: "dict[DeviceObject, None]" = field(init=False, default_factory=dict)
     pinned_by: "dict[DeviceObject, None]" = field(init=False, default_factory=dict)
@@ -65,7 +65,7 @@ class DeviceObject:
 
     @property
     def history(self) -> tuple[Event, ...]:
-        return self.remains.history if self.remains else (self.created,)
+        return self.freed.history if self.freed else (self.created,)
 
     @property
     def with_origin(self) -> str:
@@ -80,7 +80,7 @@ class DeviceObject:
     def ends_when_empty(self) -> bool:
         return False
 
-    def stand_in_for(self, listed: "DeviceObject", created: Event) -> None:
+    def borrow_identity(self, listed: "DeviceObject", created: Event) -> None:
         """Take the identity of `listed`: for a temporary, which the table never sees."""
         self.id, self.process, self.created = listed.id, listed.process, created
 
@@ -91,26 +91,26 @@ class DeviceObject:
         if owner is not None:
             owner.children[self] = None
 
-    def family(self) -> "Iterator[DeviceObject]":
+    def subtree(self) -> "Iterator[DeviceObject]":
         """All that it owns, newest first, and then itself: the order in which they end."""
         for child in reversed(self.children):
-            yield from child.family()
+            yield from child.subtree()
         yield self
 
-    def lineage(self) -> "Iterator[DeviceObject]":
+    def ancestors(self) -> "Iterator[DeviceObject]":
         """Itself, its owner, and so on up."""
         yield self
         if self.owner is not None:
-            yield from self.owner.lineage()
+            yield from self.owner.ancestors()
 
     def pin(self, target: "DeviceObject") -> None:
         """Keep `target` from being deleted until this object is released."""
         target.pinned_by[self] = None
         self.on_release(lambda: target.pinned_by.pop(self, None))
 
-    def users_outside(self, family: "Container[DeviceObject]") -> "list[DeviceObject]":
+    def users_outside(self, subtree: "Container[DeviceObject]") -> "list[DeviceObject]":
         """What would be left depending on it, were `family` deleted."""
-        return [user for user in self.pinned_by if user not in family]
+        return [user for user in self.pinned_by if user not in subtree]
 
     def on_release(self, hook: Callable[[], object]) -> None:
         self._release_hooks.append(hook)
@@ -131,5 +131,5 @@ class DeviceObject:
             "process": self.process,
             "owner": self.owner.id if self.owner else None,
             "site": self.created.site,
-            "stale": self.lost is not None,
+            "stale": self.stale_cause is not None,
         }

@@ -8,10 +8,10 @@ from typing import TypeVar, cast
 from htpsim_device.core.api.calls import Delete
 from htpsim_device.core.api.errors import NotFound
 from htpsim_device.core.api.kinds import Kind
-from htpsim_device.core.call_context import MAIN_PROCESS, Frame
+from htpsim_device.core.call_context import MAIN_PROCESS, CallContext
 from htpsim_device.core.limits import Limits
 from htpsim_device.core.objects import violations as lifetime_violations
-from htpsim_device.core.objects.base import DeviceObject, Loss, Remains
+from htpsim_device.core.objects.base import DeviceObject, FreedRecord, StaleCause
 from htpsim_device.core.reporting.findings import Violation
 
 ObjectT = TypeVar("ObjectT", bound=DeviceObject)
@@ -23,28 +23,31 @@ class ObjectTable:
     """Ids count up per kind, so an issued id with no object is known to be a freed one."""
 
     def __init__(
-        self, frame: Callable[[], Frame], report: Callable[[Violation], None], limits: Limits
+        self,
+        call_context: Callable[[], CallContext],
+        raise_or_record: Callable[[Violation], None],
+        limits: Limits,
     ) -> None:
-        self._frame = frame
-        self._report = report
+        self._call_context = call_context
+        self._raise_or_record = raise_or_record
         self._limits = limits
         self._live: dict[Kind, dict[str, DeviceObject]] = {kind: {} for kind in Kind}
         self.issued: Counter[str] = Counter()
-        self._remains: OrderedDict[str, Remains] = OrderedDict()
-        self._unaware_of_loss: set[str] = set()
+        self._freed: OrderedDict[str, FreedRecord] = OrderedDict()
+        self._not_yet_notified: set[str] = set()
         self.processes = {MAIN_PROCESS}
 
     def add(self, obj: ObjectT, *, process: str | None = None) -> ObjectT:
         """Give `obj` its identity. It ends again if the call is refused."""
-        frame = self._frame()
+        call_context = self._call_context()
         self.issued[obj.kind] += 1
         obj.id = f"{obj.kind}-{self.issued[obj.kind]}"
-        obj.process = obj.owner.process if obj.owner else process or frame.process
-        obj.created = frame.event(obj.id)
+        obj.process = obj.owner.process if obj.owner else process or call_context.process
+        obj.created = call_context.event(obj.id)
         obj.move_under(obj.owner)
         self._live[obj.kind][obj.id] = obj
-        frame.added.append(obj.kind)
-        frame.undo.append(lambda: self.end(obj))
+        call_context.added.append(obj.kind)
+        call_context.undo.append(lambda: self.end(obj))
         # Last, so that the undoing above releases whatever the object holds already.
         self._limits.require("objects", sum(map(len, self._live.values())), "the device's objects")
         self.processes.add(obj.process)
@@ -54,8 +57,8 @@ class ObjectTable:
         """The object, if the caller may use it now."""
         obj = self.inspect(of.kind, object_id)
         self._require_own(obj)
-        if obj.lost is not None:
-            raise self._used_after_loss(obj, obj.lost)
+        if obj.stale_cause is not None:
+            raise self._used_while_stale(obj, obj.stale_cause)
         return cast("ObjectT", obj)
 
     def inspect(self, kind: Kind, object_id: str) -> DeviceObject:
@@ -95,108 +98,110 @@ class ObjectTable:
         if obj is not None:
             self._require_own(obj)
         elif (gone := self._gone(call.of, call.id)) and not call.missing_ok:
-            self._report(lifetime_violations.deleted_after_end(gone))
+            self._raise_or_record(lifetime_violations.deleted_after_end(gone))
         return obj
 
     def delete(self, obj: DeviceObject) -> None:
         """End `obj` for the client, unless something outside it depends on it."""
         if obj.implicit and obj.owner is not None:
             raise lifetime_violations.not_the_clients(obj, obj.owner)
-        family = dict.fromkeys(obj.family())
+        subtree = dict.fromkeys(obj.subtree())
         # Closing a session is how a program gets out of any state, so nothing holds it up.
-        for member in family if obj.kind is not Kind.SESSION else ():
-            if users := member.users_outside(family):
-                self._report(lifetime_violations.freed_in_use(obj, member, users))
+        for member in subtree if obj.kind is not Kind.SESSION else ():
+            if users := member.users_outside(subtree):
+                self._raise_or_record(lifetime_violations.freed_in_use(obj, member, users))
         self.end(obj)
 
     def end(
         self,
         obj: DeviceObject,
         *,
-        taken_by: str | None = None,
-        misuse: Callable[[Remains], Violation] | None = None,
+        freed_with: str | None = None,
+        on_use_after_free: Callable[[FreedRecord], Violation] | None = None,
     ) -> None:
         """End `obj` and all that it owns, whatever depends on them."""
-        if obj.remains is not None:
+        if obj.freed is not None:
             return
-        owner, frame = obj.owner, self._frame()
-        ended = frame.event(obj.id)
-        family = list(obj.family())
-        companions = tuple(member.id for member in family[:-1] if member.leaks)
-        for member in family:
-            if member.remains is not None:  # A release hook has just ended it.
+        owner, call_context = obj.owner, self._call_context()
+        ended = call_context.event(obj.id)
+        subtree = list(obj.subtree())
+        live_children = tuple(member.id for member in subtree[:-1] if member.leaks)
+        for member in subtree:
+            if member.freed is not None:  # A release hook has just ended it.
                 continue
-            cause = taken_by if member is obj else taken_by or str(obj)
-            member.remains = self._remains[member.id] = Remains(
+            cause = freed_with if member is obj else freed_with or str(obj)
+            member.freed = self._freed[member.id] = FreedRecord(
                 member.id,
                 str(member),
                 member.process,
                 member.created,
                 ended,
                 cause,
-                companions,
-                misuse or member.misuse,
+                live_children,
+                on_use_after_free or member.on_use_after_free,
             )
             del self._live[member.kind][member.id]
-            frame.ended.append(member)
+            call_context.ended.append(member)
             member.release()
             member.move_under(None)
-        while len(self._remains) > self._limits.freed_histories:
-            self._remains.popitem(last=False)
+        while len(self._freed) > self._limits.freed_histories:
+            self._freed.popitem(last=False)
         if owner and owner.ends_when_empty and all(child.implicit for child in owner.children):
-            self.end(owner, taken_by=f"its last object, {obj},")
+            self.end(owner, freed_with=f"its last object, {obj},")
 
     def end_process(self, process: str | None, cause: str) -> None:
         """End all that one process has, or that all have, and report what they leaked."""
         objects = self.of_process(process)
         for obj in objects:
             if obj.leaks:
-                self._report(lifetime_violations.leaked(obj))
+                self._raise_or_record(lifetime_violations.leaked(obj))
         for obj in reversed(objects):
-            self.end(obj, taken_by=cause)
+            self.end(obj, freed_with=cause)
         ended = {process} if process else set(self.processes)
-        self._unaware_of_loss -= ended
+        self._not_yet_notified -= ended
         self.processes -= ended - {MAIN_PROCESS}
 
-    def lose(
+    def mark_stale(
         self, objects: Iterable[DeviceObject], cause: str, *, whole_dsp: bool, noticed: bool = False
     ) -> None:
         """Make stale what is on the DSP. It holds nothing from now on, but keeps its id.
 
         With `noticed`, the present call tells its process, which so has no excuse later.
         """
-        loss = Loss(self._frame().event(), cause, whole_dsp)
-        lost = [obj for obj in objects if obj.on_dsp and obj.lost is None]
-        for obj in lost:
-            obj.lost = loss
+        stale_cause = StaleCause(self._call_context().event(), cause, whole_dsp)
+        affected = [obj for obj in objects if obj.on_dsp and obj.stale_cause is None]
+        for obj in affected:
+            obj.stale_cause = stale_cause
             if not noticed:
-                self._unaware_of_loss.add(obj.process)
-        for obj in lost:
+                self._not_yet_notified.add(obj.process)
+        for obj in affected:
             obj.release()
 
     def _require_own(self, obj: DeviceObject) -> None:
-        frame = self._frame()
+        call_context = self._call_context()
         if obj.any_process:
             return
-        if frame.known_process is None:
-            frame.known_process = obj.process
-        elif frame.known_process != obj.process:
-            raise lifetime_violations.foreign(obj, frame.known_process)
+        if call_context.known_process is None:
+            call_context.known_process = obj.process
+        elif call_context.known_process != obj.process:
+            raise lifetime_violations.foreign(obj, call_context.known_process)
 
-    def _used_after_loss(self, obj: DeviceObject, loss: Loss) -> Violation:
-        unforeseeable = obj.process in self._unaware_of_loss
-        self._unaware_of_loss.discard(obj.process)
+    def _used_while_stale(self, obj: DeviceObject, stale_cause: StaleCause) -> Violation:
+        unforeseeable = obj.process in self._not_yet_notified
+        self._not_yet_notified.discard(obj.process)
         stale = [
             each
             for each in self.of_process(obj.process)
-            if each.lost and (each is obj or not each.implicit)
+            if each.stale_cause and (each is obj or not each.implicit)
         ]
-        return lifetime_violations.used_after_loss(obj, loss, stale, unforeseeable=unforeseeable)
+        return lifetime_violations.used_while_stale(
+            obj, stale_cause, stale, unforeseeable=unforeseeable
+        )
 
-    def _gone(self, kind: Kind, object_id: str) -> Remains | lifetime_violations.Forgotten:
+    def _gone(self, kind: Kind, object_id: str) -> FreedRecord | lifetime_violations.Forgotten:
         match = _ID.fullmatch(object_id)
         if match is None or int(match[2]) > self.issued[match[1]]:
             raise NotFound(f"no {kind} has the id {object_id!r}")
         if match[1] != kind:
             raise NotFound(f"no {kind} has the id {object_id!r}, which names a {match[1]}")
-        return self._remains.get(object_id) or lifetime_violations.Forgotten(object_id)
+        return self._freed.get(object_id) or lifetime_violations.Forgotten(object_id)

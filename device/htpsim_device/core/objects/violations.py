@@ -3,10 +3,10 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from htpsim_device.core.objects.base import DeviceObject, Loss, Remains
+from htpsim_device.core.objects.base import DeviceObject, FreedRecord, StaleCause
 from htpsim_device.core.reporting import catalogue
 from htpsim_device.core.reporting.findings import Event, Violation
-from htpsim_device.core.reporting.format import listing
+from htpsim_device.core.reporting.format import join_words
 
 _MOST_OBJECTS_NAMED = 100
 
@@ -18,21 +18,21 @@ class Forgotten(NamedTuple):
     history: tuple[Event, ...] = ()
 
 
-def _fate(gone: Remains | Forgotten) -> str:
+def _fate(gone: FreedRecord | Forgotten) -> str:
     if isinstance(gone, Forgotten):
         return f"{gone.id} was freed so long ago that its history is no longer kept"
-    how = f"went with {gone.taken_by}" if gone.taken_by else "was freed"
+    how = f"went with {gone.freed_with}" if gone.freed_with else "was freed"
     return f"{gone.label}, made at {gone.created.place}, {how} at {gone.ended.place}"
 
 
-def used_after_end(gone: Remains | Forgotten, *, case: str | None = None) -> Violation:
-    if isinstance(gone, Remains) and gone.misuse and case is None:
-        return gone.misuse(gone)
+def used_after_end(gone: FreedRecord | Forgotten, *, case: str | None = None) -> Violation:
+    if isinstance(gone, FreedRecord) and gone.on_use_after_free and case is None:
+        return gone.on_use_after_free(gone)
     return used_after_free(gone, case=case)
 
 
 def used_after_free(
-    gone: Remains | Forgotten,
+    gone: FreedRecord | Forgotten,
     successors: Mapping[str, DeviceObject] | None = None,
     *,
     case: str | None = None,
@@ -50,15 +50,15 @@ def used_after_free(
     )
 
 
-def deleted_after_end(gone: Remains | Forgotten) -> Violation:
-    if isinstance(gone, Remains) and gone.taken_by:
-        alive = gone.companions[::-1]
+def deleted_after_end(gone: FreedRecord | Forgotten) -> Violation:
+    if isinstance(gone, FreedRecord) and gone.freed_with:
+        alive = gone.live_children[::-1]
         return Violation(
             catalogue.USE_AFTER_FREE,
             f"{_fate(gone)}, and is deleted now."
-            + (f" Still alive then: {listing(alive)}." if alive else ""),
+            + (f" Still alive then: {join_words(alive)}." if alive else ""),
             gone,
-            hint=f"Delete it before {gone.taken_by}, or leave it to go with that.",
+            hint=f"Delete it before {gone.freed_with}, or leave it to go with that.",
             alive_at_free=list(alive[:_MOST_OBJECTS_NAMED]),
         )
     return Violation(catalogue.DOUBLE_FREE, f"{_fate(gone)}, and is freed again now.", gone)
@@ -76,13 +76,13 @@ def not_the_clients(obj: DeviceObject, owner: DeviceObject) -> Violation:
 
 def freed_in_use(obj: DeviceObject, held: DeviceObject, users: Sequence[DeviceObject]) -> Violation:
     what = "it" if held is obj else f"its {held}"
-    by = "the client" if held in users else listing(user.with_origin for user in users)
+    by = "the client" if held in users else join_words(user.with_origin for user in users)
     return Violation(
         catalogue.FREE_WHILE_IN_USE,
         f"{obj} is freed while {what} is held by {by}.",
         obj,
         *users[:_MOST_OBJECTS_NAMED],
-        hint=f"First release {listing(user.id for user in users)}.",
+        hint=f"First release {join_words(user.id for user in users)}.",
         held=held.id,
         holder_count=len(users),
     )
@@ -108,20 +108,24 @@ def leaked(obj: DeviceObject) -> Violation:
     )
 
 
-def used_after_loss(
-    obj: DeviceObject, loss: Loss, stale: Sequence[DeviceObject], *, unforeseeable: bool
+def used_while_stale(
+    obj: DeviceObject,
+    stale_cause: StaleCause,
+    stale: Sequence[DeviceObject],
+    *,
+    unforeseeable: bool,
 ) -> Violation:
     """`stale` is all that the process has lost, in the order in which to make it again."""
     order = list(dict.fromkeys(each.kind.plural for each in stale))
     violation = Violation(
         catalogue.STALE_AFTER_RESTART,
-        f"{obj} was lost when {loss.cause} at {loss.event.place}. "
-        f"Stale in process {obj.process!r}: {listing(stale, most=16)}.",
+        f"{obj} was lost when {stale_cause.cause} at {stale_cause.event.place}. "
+        f"Stale in process {obj.process!r}: {join_words(stale, most=16)}.",
         obj,
         hint=f"Delete the stale objects, then make again in this order: {', '.join(order)}. "
         "Host buffers keep their contents.",
-        events=[loss.event],
-        case=None if loss.whole_dsp else "session",
+        events=[stale_cause.event],
+        case=None if stale_cause.whole_dsp else "session",
         injected=unforeseeable,
         stale=[each.id for each in stale],
         rebuild_order=order,

@@ -8,7 +8,7 @@ MIB = 2**20
 GIB = 2**30
 
 
-def approximate(size_bytes: int) -> str:
+def format_size(size_bytes: int) -> str:
     """A size for a table: `588 KiB`."""
     for unit_bytes, unit in ((2**40, "TiB"), (GIB, "GiB"), (MIB, "MiB"), (KIB, "KiB")):
         if size_bytes >= unit_bytes:
@@ -16,10 +16,10 @@ def approximate(size_bytes: int) -> str:
     return f"{size_bytes} B"
 
 
-def exact(size_bytes: int) -> str:
+def format_bytes(size_bytes: int) -> str:
     """A size for a sentence: `602112 bytes (588 KiB)`."""
     count = plural(size_bytes, "byte")
-    return count if size_bytes < 16 * KIB else f"{count} ({approximate(size_bytes)})"
+    return count if size_bytes < 16 * KIB else f"{count} ({format_size(size_bytes)})"
 
 
 def plural(count: int, noun: str) -> str:
@@ -32,7 +32,7 @@ def tensor_type(dtype: str, shape: Sequence[int | str | None] | None) -> str:
     return f"{dtype}[{sizes}]"
 
 
-def listing(items: Iterable[object], *, most: int = 8) -> str:
+def join_words(items: Iterable[object], *, most: int = 8) -> str:
     """`a, b and c`, cut short so that a message stays readable."""
     words = [str(item) for item in items]
     if len(words) > most:
@@ -43,7 +43,7 @@ def listing(items: Iterable[object], *, most: int = 8) -> str:
 
 
 def quoted(names: Iterable[str], *, most: int = 8) -> str:
-    return listing(map(repr, names), most=most)
+    return join_words(map(repr, names), most=most)
 
 
 def nearest(word: str, choices: Iterable[str], *, most: int = 3) -> list[str]:

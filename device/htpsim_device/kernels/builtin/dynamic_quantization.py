@@ -24,12 +24,12 @@ _SMALLEST_NORMAL = np.finfo(f32).tiny
 _MOST_RANK = 16
 
 
-class Quantization(NamedTuple):
+class DynamicQuantization(NamedTuple):
     scale: np.float32
     zero_point: int
 
     @classmethod
-    def for_range(cls, low: np.float32, high: np.float32) -> "Quantization":
+    def for_range(cls, low: np.float32, high: np.float32) -> "DynamicQuantization":
         low, high = min(low, f32(0)), max(high, f32(0))
         scale = (float(high) - float(low)) / _TOP_CODE
         if f32(scale) == 0 or np.isinf(f32(1) / f32(scale)):
@@ -60,7 +60,7 @@ class Quantization(NamedTuple):
         return codes
 
 
-def _quantization_of(x: DspTensor) -> Quantization:
+def _quantization_of(x: DspTensor) -> DynamicQuantization:
     """One for the whole tensor, so a row's result depends on the other rows."""
     values = x.peek()  # One pass of loads, which needs no tile.
     low, high = values.min(initial=np.inf), values.max(initial=-np.inf)
@@ -72,7 +72,7 @@ def _quantization_of(x: DspTensor) -> Quantization:
             x.tensor.buffer,
             elements=x.size,
         )
-    return Quantization.for_range(low, high)
+    return DynamicQuantization.for_range(low, high)
 
 
 @builtin("x", "q scale zero_point")
@@ -139,7 +139,7 @@ def dynamic_linear(dsp: Dsp, x: DspTensor, y: DspTensor) -> None:
     tiled_product(dsp, x, weight, y, multiply, finish)
 
 
-def _require_normal(multipliers: Array, chosen: Quantization) -> None:
+def _require_normal(multipliers: Array, chosen: DynamicQuantization) -> None:
     normal = (multipliers >= _SMALLEST_NORMAL) & np.isfinite(multipliers)
     if not normal.all():
         channel = int(normal.argmin())

@@ -15,7 +15,7 @@ _COMPARED_AT_ONCE = 2**22  # Bounds the temporary that a comparison takes.
 _LINE_BYTES = 64
 
 
-class Shadow:
+class CpuCache:
     """The CPU's pages stand for its cache, and this copy for the DRAM behind it.
 
     Either side can write through a raw view, with no call. So a third copy keeps what both last

@@ -11,10 +11,10 @@ from htpsim_device.core.api.errors import InvalidRequest
 from htpsim_device.core.core import Core
 from htpsim_device.core.reporting import catalogue
 from htpsim_device.core.reporting.findings import Violation
-from htpsim_device.core.reporting.format import exact
+from htpsim_device.core.reporting.format import format_bytes
 from htpsim_device.fastrpc.calls import DeregisterFastrpc, RegisterFastrpc
 from htpsim_device.fastrpc.mappings import Mappings
-from htpsim_device.fastrpc.registered_ranges import Registry
+from htpsim_device.fastrpc.registered_ranges import RegisteredRanges
 from htpsim_device.kernels.kernel import Kernel
 from htpsim_device.memory.buffer import Buffer, Layout
 from htpsim_device.memory.hazards import Agent
@@ -22,14 +22,14 @@ from htpsim_device.memory.host import HostMemory
 from htpsim_device.memory.region import Region
 from htpsim_device.native.calls import COPY, IGNORE, FdArgument, Pointer
 from htpsim_device.native.cdsprpc import violations
-from htpsim_device.native.process.state import NativeProcess, Registration
+from htpsim_device.native.process.state import AddressRegistration, NativeProcess
 
 QUIET_BYTES = 256  # Assumed: generated stubs pass their scalars in a small copied argument.
 _MOST_COPIED_BYTES = 2**32 - 1  # No session could map a larger packet.
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class Unshared(Buffer):
+class CopiedArgument(Buffer):
     """A copy, for one call, of memory that only the program can reach."""
 
     def __str__(self) -> str:
@@ -38,7 +38,7 @@ class Unshared(Buffer):
 
 class Pointers:
     def __init__(
-        self, core: Core, host: HostMemory, mappings: Mappings, registry: Registry
+        self, core: Core, host: HostMemory, mappings: Mappings, registry: RegisteredRanges
     ) -> None:
         self._core = core
         self._host = host
@@ -60,7 +60,7 @@ class Pointers:
         roles: Sequence[str],
         call: contextlib.ExitStack,
     ) -> list[Region]:
-        """Those that are copied lie in `Unshared` buffers, which start zeroed."""
+        """Those that are copied lie in `CopiedArgument` buffers, which start zeroed."""
         entries = [self._registration(process, each) for each in pointers]
         copied_bytes = sum(p.size for p, entry in zip(pointers, entries, strict=True) if not entry)
         if copied_bytes > _MOST_COPIED_BYTES:
@@ -72,14 +72,14 @@ class Pointers:
                 continue
             if pointer.faults:
                 raise _bad_pointer(process, kernel, role, pointer)
-            buffer = Unshared(
+            buffer = CopiedArgument(
                 buffer_kind="heap",
                 memory=memory,
                 layout=Layout((start,), pointer.size),
                 address=pointer.address,
                 fd=self._fd_mapped_at(process, kernel, pointer),
             )
-            buffer.stand_in_for(kernel, kernel.created)
+            buffer.borrow_identity(kernel, kernel.created)
             call.callback(buffer.release)
             regions.append(Region(buffer, 0, pointer.size))
             start += pointer.size
@@ -104,21 +104,21 @@ class Pointers:
                 f"{role} passes fd {argument.fd}, which is not open on memory."
             )
         buffer = handle.file.buffer
-        if buffer.remains:
-            raise violations.used_after_free(buffer.remains, "argument")
+        if buffer.freed:
+            raise violations.used_after_free(buffer.freed, "argument")
         self._registry.register(RegisterFastrpc(id=buffer.id))
         call.callback(self._registry.deregister, DeregisterFastrpc(id=buffer.id))
         size_bytes = min(handle.size_bytes, buffer.size_bytes - argument.offset)
         return Region(buffer, argument.offset, max(0, size_bytes), role, "argument")
 
-    def _registration(self, process: NativeProcess, pointer: Pointer) -> Registration | None:
+    def _registration(self, process: NativeProcess, pointer: Pointer) -> AddressRegistration | None:
         """The oldest that holds the first byte."""
         if pointer.size == 0:
             return None
         entries = process.registrations.holding(pointer.address) or [
             each
             for each in process.inherited.holding(pointer.address)
-            if each.count and each.file and not each.file.buffer.remains
+            if each.count and each.file and not each.file.buffer.freed
         ]
         if not entries or (entries[0].fd == 0 and self._core.settings.driver == "mainline"):
             return None
@@ -130,15 +130,15 @@ class Pointers:
         kernel: Kernel,
         role: str,
         pointer: Pointer,
-        entry: Registration,
+        entry: AddressRegistration,
     ) -> Region:
         if entry.file is None:
             raise _stale_fd(role, entry, "was not open on a dma-buf, or a memfd in place of one")
         buffer = entry.file.buffer
-        if buffer.remains:
-            raise violations.used_after_free(buffer.remains, "argument")
+        if buffer.freed:
+            raise violations.used_after_free(buffer.freed, "argument")
         if buffer.process != process.name:
-            self._core.report(violations.inherited(buffer, process.name))
+            self._core.raise_or_record(violations.inherited(buffer, process.name))
         mapping = self._mappings.find(kernel.session, entry.fd)
         if pointer.inode != entry.file.inode and not (mapping and mapping.buffer is buffer):
             raise _stale_fd(role, entry, "the program has closed since")
@@ -151,16 +151,16 @@ class Pointers:
         """So that a finding can say that mapping a buffer is not enough."""
         if pointer.size <= QUIET_BYTES:
             return None
-        for slot in process.slots.values():
-            for mapping in slot.maps.values() if slot.latest is kernel.session else ():
+        for state in process.domain_states.values():
+            for mapping in state.maps.values() if state.latest is kernel.session else ():
                 buffer = mapping.buffer
                 within = 0 <= pointer.address - (buffer.address or 0) < buffer.size_bytes
-                if within and not mapping.remains:
+                if within and not mapping.freed:
                     return mapping.fd
         return None
 
 
-def _step(pointer: Pointer, entry: Registration | None, *, may_copy: bool) -> int:
+def _step(pointer: Pointer, entry: AddressRegistration | None, *, may_copy: bool) -> int:
     if entry:
         return entry.fd if entry.file else IGNORE
     return COPY if pointer.size and may_copy else IGNORE
@@ -183,13 +183,14 @@ def copy_out(outputs: Sequence[Region]) -> memoryview:
 
 
 def _copied(regions: Sequence[Region]) -> list[Region]:
-    return [each for each in regions if isinstance(each.buffer, Unshared) and each.size_bytes]
+    return [each for each in regions if isinstance(each.buffer, CopiedArgument) and each.size_bytes]
 
 
 def _too_much_to_copy(kernel: Kernel, copied_bytes: int) -> Violation:
     return Violation(
         catalogue.ADDRESS_SPACE_EXHAUSTED,
-        f"a call to {kernel} would copy {exact(copied_bytes)}, which no 32-bit session can map.",
+        f"a call to {kernel} would copy {format_bytes(copied_bytes)}, which no 32-bit session can "
+        "map.",
         kernel,
         hint="Check the arguments' lengths, or pass less at a time.",
         case="argument",
@@ -199,15 +200,15 @@ def _too_much_to_copy(kernel: Kernel, copied_bytes: int) -> Violation:
 
 def _bad_pointer(process: NativeProcess, kernel: Kernel, role: str, pointer: Pointer) -> Violation:
     for allocation in process.allocations.holding(pointer.address):
-        if gone := allocation.buffer.remains:
+        if gone := allocation.buffer.freed:
             return violations.used_after_free(gone, "argument")
     access = "read" if role.startswith("input") else "written"
     return violations.rejected(
-        f"{role}, {exact(pointer.size)} at {pointer.address:#x}, cannot be {access}.", kernel
+        f"{role}, {format_bytes(pointer.size)} at {pointer.address:#x}, cannot be {access}.", kernel
     )
 
 
-def _stale_fd(role: str, entry: Registration, state: str) -> Violation:
+def _stale_fd(role: str, entry: AddressRegistration, state: str) -> Violation:
     return Violation(
         catalogue.BAD_ARGUMENT,
         f"{role} lies in the range that was registered at {entry.made.place} with fd {entry.fd}, "
@@ -219,7 +220,7 @@ def _stale_fd(role: str, entry: Registration, state: str) -> Violation:
     )
 
 
-def _not_its_mapping(role: str, entry: Registration, buffer: Buffer) -> Violation:
+def _not_its_mapping(role: str, entry: AddressRegistration, buffer: Buffer) -> Violation:
     return Violation(
         catalogue.BAD_ARGUMENT,
         f"{role} lies in the range that was registered at {entry.made.place} with fd {entry.fd}, "

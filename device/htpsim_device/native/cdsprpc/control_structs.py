@@ -10,7 +10,7 @@ from htpsim_device.native.calls import Control, Result
 from htpsim_device.native.cdsprpc import violations
 
 
-class Request(NamedTuple):
+class ControlStruct(NamedTuple):
     name: str
     fields: str  # In the notation of Python's `struct`.
 
@@ -31,25 +31,25 @@ class Request(NamedTuple):
         return Result(payload=memoryview(raw))
 
 
-LATENCY = Request("DSPRPC_CONTROL_LATENCY", "II")
-DSP_INFO = Request("DSPRPC_GET_DSP_INFO", "III")
-WAKELOCK = Request("DSPRPC_CONTROL_WAKELOCK", "I")
-GET_DOMAIN = Request("DSPRPC_GET_DOMAIN", "i")
+LATENCY = ControlStruct("DSPRPC_CONTROL_LATENCY", "II")
+DSP_INFO = ControlStruct("DSPRPC_GET_DSP_INFO", "III")
+WAKELOCK = ControlStruct("DSPRPC_CONTROL_WAKELOCK", "I")
+GET_DOMAIN = ControlStruct("DSPRPC_GET_DOMAIN", "i")
 HANDLE_REQUESTS = {1: LATENCY, 2: DSP_INFO, 3: WAKELOCK, 4: GET_DOMAIN}
 
-THREAD_PARAMS = Request("FASTRPC_THREAD_PARAMS", "iii")
-UNSIGNED_MODULE = Request("DSPRPC_CONTROL_UNSIGNED_MODULE", "ii")
-RELATIVE_PRIORITY = Request("FASTRPC_RELATIVE_THREAD_PRIORITY", "ii")
-PROCESS_KILL = Request("FASTRPC_REMOTE_PROCESS_KILL", "i")
-SESSION_CLOSE = Request("FASTRPC_SESSION_CLOSE", "i")
-PD_DUMP = Request("FASTRPC_CONTROL_PD_DUMP", "ii")
-PROCESS_EXCEPTION = Request("FASTRPC_REMOTE_PROCESS_EXCEPTION", "i")
-PROCESS_TYPE = Request("FASTRPC_REMOTE_PROCESS_TYPE", "ii")
-NOTIFICATIONS = Request("FASTRPC_REGISTER_STATUS_NOTIFICATIONS", "PiP")
-INITIAL_MEMORY = Request("FASTRPC_PD_INITMEM_SIZE", "iI")
-RESERVE_SESSION = Request("FASTRPC_RESERVE_NEW_SESSION", "PIPIII0P")
-EFFECTIVE_DOMAIN = Request("FASTRPC_GET_EFFECTIVE_DOMAIN_ID", "PIII0P")
-GET_URI = Request("FASTRPC_GET_URI", "PIIPIPI0P")
+THREAD_PARAMS = ControlStruct("FASTRPC_THREAD_PARAMS", "iii")
+UNSIGNED_MODULE = ControlStruct("DSPRPC_CONTROL_UNSIGNED_MODULE", "ii")
+RELATIVE_PRIORITY = ControlStruct("FASTRPC_RELATIVE_THREAD_PRIORITY", "ii")
+PROCESS_KILL = ControlStruct("FASTRPC_REMOTE_PROCESS_KILL", "i")
+SESSION_CLOSE = ControlStruct("FASTRPC_SESSION_CLOSE", "i")
+PD_DUMP = ControlStruct("FASTRPC_CONTROL_PD_DUMP", "ii")
+PROCESS_EXCEPTION = ControlStruct("FASTRPC_REMOTE_PROCESS_EXCEPTION", "i")
+PROCESS_TYPE = ControlStruct("FASTRPC_REMOTE_PROCESS_TYPE", "ii")
+NOTIFICATIONS = ControlStruct("FASTRPC_REGISTER_STATUS_NOTIFICATIONS", "PiP")
+INITIAL_MEMORY = ControlStruct("FASTRPC_PD_INITMEM_SIZE", "iI")
+RESERVE_SESSION = ControlStruct("FASTRPC_RESERVE_NEW_SESSION", "PIPIII0P")
+EFFECTIVE_DOMAIN = ControlStruct("FASTRPC_GET_EFFECTIVE_DOMAIN_ID", "PIII0P")
+GET_URI = ControlStruct("FASTRPC_GET_URI", "PIIPIPI0P")
 SESSION_REQUESTS = {
     1: THREAD_PARAMS,
     2: UNSIGNED_MODULE,
@@ -70,7 +70,7 @@ NAMES = [each.name for each in (*HANDLE_REQUESTS.values(), *SESSION_REQUESTS.val
 _CONTEXT_REQUESTS = {17: "FASTRPC_CONTEXT_CREATE", 18: "FASTRPC_CONTEXT_DESTROY"}
 
 
-def find(call: Control, table: dict[int, Request]) -> Request:
+def find(call: Control, table: dict[int, ControlStruct]) -> ControlStruct:
     if table is SESSION_REQUESTS and call.request in _CONTEXT_REQUESTS:
         raise violations.not_modelled(_CONTEXT_REQUESTS[call.request])
     if call.request not in table:

@@ -13,7 +13,7 @@ from htpsim_device.fastrpc.calls import OpenSession
 from htpsim_device.fastrpc.sessions import Session, Sessions
 from htpsim_device.native.calls import NO_DOMAIN, InDomain, StatusEvent
 from htpsim_device.native.cdsprpc import violations
-from htpsim_device.native.process.state import NativeProcess, Slot
+from htpsim_device.native.process.state import DomainState, NativeProcess
 from htpsim_device.native.process.table import acting_as
 
 DSP_NAMES = ("adsp", "mdsp", "sdsp", "cdsp", "cdsp1", "gdsp0", "gdsp1")  # By domain id.
@@ -72,17 +72,17 @@ class Domains:
         self._faults = faults
         self._sessions = sessions
 
-    def existing(self, process: NativeProcess, slot: Slot) -> Session | None:
+    def existing(self, process: NativeProcess, state: DomainState) -> Session | None:
         """The session that a call in this slot acts on, which must not be the parent's."""
-        session = slot.latest
-        if session and not session.remains and session.process != process.name:
+        session = state.latest
+        if session and not session.freed and session.process != process.name:
             raise lifetime_violations.foreign(session, process.name)
-        return process.own_session(slot)
+        return process.own_session(state)
 
-    def open(self, slot: Slot) -> Session:
+    def open(self, state: DomainState) -> Session:
         """A new session, which ends again if the call is refused before `announce`."""
-        require_present(slot.domain)
-        if not (slot.unsigned or self._core.settings.signed_sessions):
+        require_present(state.domain)
+        if not (state.unsigned or self._core.settings.signed_sessions):
             raise Violation(
                 catalogue.UNSUPPORTED_CALL,
                 "the process asks for a signed session, which this chip does not give it.",
@@ -91,34 +91,34 @@ class Domains:
             )
         with acting_as(self._core, OpenSession.call_name):
             self._faults.apply(OpenSession())
-            return self._sessions.open_new(f"domain {slot.domain}", implicit=True)
+            return self._sessions.open_new(f"domain {state.domain}", implicit=True)
 
-    def announce(self, process: NativeProcess, slot: Slot, session: Session) -> None:
-        slot.latest, slot.killed, slot.maps = session, False, {}
-        _notify(process, slot, Status.UP)
-        session.on_release(lambda: _notify(process, slot, _last_status(slot, session)))
+    def announce(self, process: NativeProcess, state: DomainState, session: Session) -> None:
+        state.latest, state.killed, state.maps = session, False, {}
+        _notify(process, state, Status.UP)
+        session.on_release(lambda: _notify(process, state, _last_status(state, session)))
 
-    def close(self, slot: Slot, session: Session) -> None:
+    def close(self, state: DomainState, session: Session) -> None:
         self._core.objects.end(session)
-        slot.reserved = False
+        state.reserved = False
 
-    def kill(self, slot: Slot, session: Session, *, forced: bool) -> None:
-        slot.killed = forced
+    def kill(self, state: DomainState, session: Session, *, forced: bool) -> None:
+        state.killed = forced
         cause = f"the program {'killed' if forced else 'raised an exception in'} {session}"
         self._sessions.kill(session, cause, noticed=True)
 
 
-def _last_status(slot: Slot, session: Session) -> Status:
-    if session.lost is None:
+def _last_status(state: DomainState, session: Session) -> Status:
+    if session.stale_cause is None:
         return Status.EXIT
-    if session.lost.whole_dsp:
+    if session.stale_cause.whole_dsp:
         return Status.DSP_RESTART
-    return Status.FORCE_KILL if slot.killed else Status.EXCEPTION
+    return Status.FORCE_KILL if state.killed else Status.EXCEPTION
 
 
-def _notify(process: NativeProcess, slot: Slot, status: Status) -> None:
-    session, dsp = divmod(slot.domain, DSPS)
-    for function, context in slot.callbacks:
+def _notify(process: NativeProcess, state: DomainState, status: Status) -> None:
+    session, dsp = divmod(state.domain, DSPS)
+    for function, context in state.callbacks:
         process.deliver(
             StatusEvent(
                 function=function, context=context, domain=dsp, session=session, status=status

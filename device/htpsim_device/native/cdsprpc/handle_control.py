@@ -5,7 +5,7 @@ from htpsim_device.core.settings import Settings
 from htpsim_device.native.calls import HandleControl, Result
 from htpsim_device.native.cdsprpc import control_structs, domains, violations
 from htpsim_device.native.cdsprpc.handles import Handles
-from htpsim_device.native.process.table import Programs
+from htpsim_device.native.process.table import ProcessTable
 
 _DOMAIN_SUPPORT = 0
 _ATTRIBUTES = range(260)
@@ -13,14 +13,14 @@ _POLL_QOS, _POLL_LIMIT_US = 3, 10_000
 
 
 class HandleControls:
-    def __init__(self, settings: Settings, programs: Programs, handles: Handles) -> None:
+    def __init__(self, settings: Settings, processes: ProcessTable, handles: Handles) -> None:
         self._settings = settings
-        self._programs = programs
+        self._processes = processes
         self._handles = handles
 
     @handles(HandleControl)
     def control(self, call: HandleControl) -> Result:
-        with self._programs.calling(call.call_name):
+        with self._processes.calling(call.call_name):
             domain = (
                 domains.current(call)
                 if call.handle is None

@@ -15,7 +15,7 @@ from htpsim_device.core.core import Core
 from htpsim_device.core.objects import violations as lifetime_violations
 from htpsim_device.core.reporting import catalogue
 from htpsim_device.core.reporting.findings import Violation
-from htpsim_device.core.reporting.format import listing, nearest, quoted
+from htpsim_device.core.reporting.format import join_words, nearest, quoted
 from htpsim_device.kernels.calls import CloseKernel, OpenKernel
 from htpsim_device.kernels.definition import KernelDefinition
 from htpsim_device.kernels.kernel import Kernel
@@ -24,7 +24,7 @@ from htpsim_device.native.calls import HandleClose, HandleOpen, Result
 from htpsim_device.native.cdsprpc import domains, violations
 from htpsim_device.native.cdsprpc.domains import Domains
 from htpsim_device.native.cdsprpc.uri import Uri
-from htpsim_device.native.process.table import Programs
+from htpsim_device.native.process.table import ProcessTable
 
 _FIRST_HANDLE = 0x4854_0000  # Far from any count or fd, and within a 32-bit handle.
 _LONGEST_ECHO = 200
@@ -32,7 +32,7 @@ _DTYPES: dict[str, DTypeName] = {name: name for name in get_args(DTypeName)}
 
 
 @dataclass(frozen=True)
-class Opening:
+class HandleState:
     """How a kernel was opened."""
 
     domain: int
@@ -44,24 +44,29 @@ class Opening:
 
 class Handles:
     def __init__(
-        self, core: Core, programs: Programs, faults: Faults, domains: Domains, loader: KernelLoader
+        self,
+        core: Core,
+        processes: ProcessTable,
+        faults: Faults,
+        domains: Domains,
+        loader: KernelLoader,
     ) -> None:
         self._core = core
-        self._programs = programs
+        self._processes = processes
         self._faults = faults
         self._domains = domains
         self._loader = loader
-        self._openings: WeakKeyDictionary[Kernel, Opening] = WeakKeyDictionary()
+        self._states: WeakKeyDictionary[Kernel, HandleState] = WeakKeyDictionary()
 
     @handles(HandleOpen)
     def open(self, call: HandleOpen) -> Result:
-        with self._programs.calling(OpenKernel.call_name) as process:
+        with self._processes.calling(OpenKernel.call_name) as process:
             if call.uri is None or not call.has_result:
                 raise violations.rejected("a handle is opened with a NULL name or result pointer.")
             uri = Uri.parse(call.uri)
-            slot = process.slot(uri.domain if call.bits == 64 else domains.current(call))
-            earlier = process.own_session(slot)
-            session = earlier or self._domains.open(slot)
+            state = process.domain_state(uri.domain if call.bits == 64 else domains.current(call))
+            earlier = process.own_session(state)
+            session = earlier or self._domains.open(state)
             definition, params = self._definition(uri), uri.params
             try:
                 dtypes = _dtypes(definition, params)
@@ -74,21 +79,21 @@ class Handles:
                 raise _cannot_load(uri, error) from None
             kernel.name = definition.name
             if not earlier:
-                self._domains.announce(process, slot, session)
-            self._openings[kernel] = Opening(slot.domain, dtypes)
-            return Result(value=_FIRST_HANDLE + _number(kernel), domain=slot.domain)
+                self._domains.announce(process, state, session)
+            self._states[kernel] = HandleState(state.domain, dtypes)
+            return Result(value=_FIRST_HANDLE + _number(kernel), domain=state.domain)
 
     @handles(HandleClose)
     def close(self, call: HandleClose) -> Result:
-        with self._programs.calling(CloseKernel.call_name) as process:
-            kernel, opening = self.find(call.handle, closing=True)
+        with self._processes.calling(CloseKernel.call_name) as process:
+            kernel, state = self.find(call.handle, closing=True)
             session = kernel.session
             self._core.objects.delete(kernel)
             if not any(child.kind is Kind.KERNEL for child in session.children):
-                self._domains.close(process.slot(opening.domain), session)
-            return Result(domain=opening.domain)
+                self._domains.close(process.domain_state(state.domain), session)
+            return Result(domain=state.domain)
 
-    def find(self, handle: int, *, closing: bool = False) -> tuple[Kernel, Opening]:
+    def find(self, handle: int, *, closing: bool = False) -> tuple[Kernel, HandleState]:
         """The caller's own open handle, though it may be stale."""
         kernel_id = f"{Kind.KERNEL}-{handle - _FIRST_HANDLE}"
         objects = self._core.objects
@@ -104,9 +109,9 @@ class Handles:
                 violation.case = "handle"
             raise
         assert isinstance(kernel, Kernel)
-        if kernel.process != self._core.frame.process or kernel not in self._openings:
-            raise lifetime_violations.foreign(kernel, self._core.frame.process)
-        return kernel, self._openings[kernel]
+        if kernel.process != self._core.call_context.process or kernel not in self._states:
+            raise lifetime_violations.foreign(kernel, self._core.call_context.process)
+        return kernel, self._states[kernel]
 
     def _definition(self, uri: Uri) -> KernelDefinition:
         library = self._loader.library
@@ -128,7 +133,9 @@ def _dtypes(definition: KernelDefinition, params: dict[str, str]) -> tuple[DType
         return ("uint8",)
     names = params.pop("dtype", "uint8" if definition.name == "copy" else "float32").split(",")
     if unknown := [name[:_LONGEST_ECHO] for name in names if name not in _DTYPES]:
-        raise InvalidRequest(f"the dtype {quoted(unknown)} is none of {listing(_DTYPES, most=16)}")
+        raise InvalidRequest(
+            f"the dtype {quoted(unknown)} is none of {join_words(_DTYPES, most=16)}"
+        )
     return tuple(_DTYPES[name] for name in names)
 
 

@@ -11,7 +11,7 @@ from htpsim_device.core.api.fields import ELEMENT_BYTES, DTypeName
 from htpsim_device.core.core import Core
 from htpsim_device.core.reporting import catalogue
 from htpsim_device.core.reporting.findings import Violation
-from htpsim_device.core.reporting.format import exact, plural
+from htpsim_device.core.reporting.format import format_bytes, plural
 from htpsim_device.kernels.calls import Invoke
 from htpsim_device.kernels.invocation import Invoker
 from htpsim_device.kernels.kernel import Kernel
@@ -19,9 +19,9 @@ from htpsim_device.memory.region import Region, Tensor
 from htpsim_device.native.calls import HandleInvoke, PlanInvoke, Result
 from htpsim_device.native.cdsprpc import violations
 from htpsim_device.native.cdsprpc.arguments import QUIET_BYTES, Pointers, copy_in, copy_out
-from htpsim_device.native.cdsprpc.handles import Handles, Opening
+from htpsim_device.native.cdsprpc.handles import Handles, HandleState
 from htpsim_device.native.process.state import NativeProcess
-from htpsim_device.native.process.table import Programs
+from htpsim_device.native.process.table import ProcessTable
 
 
 class Scalars(NamedTuple):
@@ -40,14 +40,14 @@ class Invocations:
     def __init__(
         self,
         core: Core,
-        programs: Programs,
+        processes: ProcessTable,
         faults: Faults,
         handles: Handles,
         pointers: Pointers,
         invoker: Invoker,
     ) -> None:
         self._core = core
-        self._programs = programs
+        self._processes = processes
         self._faults = faults
         self._handles = handles
         self._pointers = pointers
@@ -55,23 +55,23 @@ class Invocations:
 
     @handles(PlanInvoke)
     def plan(self, call: PlanInvoke) -> Result:
-        steps = self._pointers.plan(self._programs.caller, call.pointers)
+        steps = self._pointers.plan(self._processes.caller, call.pointers)
         return Result(payload=memoryview(array("i", steps).tobytes()))
 
     @handles(HandleInvoke)
     def invoke(self, call: HandleInvoke) -> Result:
-        with self._programs.calling(Invoke.call_name) as process, contextlib.ExitStack() as held:
+        with self._processes.calling(Invoke.call_name) as process, contextlib.ExitStack() as held:
             try:
-                kernel, opening = self._handles.find(call.handle)
+                kernel, state = self._handles.find(call.handle)
             except Violation as violation:  # The library may return 0, and do nothing.
-                self._core.report(violation)
+                self._core.raise_or_record(violation)
                 return Result()
             inputs, outputs = self._arguments(process, kernel, call, held)
             copy_in(inputs, call.payload)
             self._faults.apply(Invoke(id=kernel.id))
             self._core.objects.use(Kernel, kernel.id)
-            status = self._run(kernel, opening, Scalars.of(call.scalars).method, inputs, outputs)
-            return Result(status=status % 2**32, domain=opening.domain, payload=copy_out(outputs))
+            status = self._run(kernel, state, Scalars.of(call.scalars).method, inputs, outputs)
+            return Result(status=status % 2**32, domain=state.domain, payload=copy_out(outputs))
 
     def _arguments(
         self, process: NativeProcess, kernel: Kernel, call: HandleInvoke, held: contextlib.ExitStack
@@ -98,13 +98,13 @@ class Invocations:
     def _run(
         self,
         kernel: Kernel,
-        opening: Opening,
+        state: HandleState,
         method: int,
         inputs: list[Region],
         outputs: list[Region],
     ) -> int:
         tensors = [
-            _flat_tensor(kernel, region, opening.dtype_of(position))
+            _flat_tensor(kernel, region, state.dtype_of(position))
             for position, region in enumerate(inputs + outputs)
         ]
         given, results = tensors[: len(inputs)], tensors[len(inputs) :]
@@ -125,7 +125,7 @@ def _flat_tensor(kernel: Kernel, region: Region, dtype: DTypeName) -> Tensor:
     if rest:
         raise Violation(
             catalogue.TENSOR_MISMATCH,
-            f"{kernel} takes {dtype}, but {region} has {exact(region.size_bytes)}.",
+            f"{kernel} takes {dtype}, but {region} has {format_bytes(region.size_bytes)}.",
             kernel,
             region.buffer,
             hint="Give lengths in bytes, and name the type in the URI, as in `&dtype=uint8`.",

@@ -8,15 +8,15 @@ from htpsim_device.core.core import Core
 from htpsim_device.core.objects import violations as lifetime_violations
 from htpsim_device.core.reporting import catalogue
 from htpsim_device.core.reporting.findings import Violation
-from htpsim_device.core.reporting.format import GIB, exact, plural
+from htpsim_device.core.reporting.format import GIB, format_bytes, plural
 from htpsim_device.memory.calls import Alloc
-from htpsim_device.memory.host import HostMemory, Numbers
+from htpsim_device.memory.host import AddressAndFd, HostMemory
 from htpsim_device.native.calls import Result, RpcmemAlloc, RpcmemFree, RpcmemToFd
 from htpsim_device.native.cdsprpc import violations
-from htpsim_device.native.cdsprpc.register_buf import Registrations
-from htpsim_device.native.process.open_files import Files
+from htpsim_device.native.cdsprpc.register_buf import RegisterBufHandlers
+from htpsim_device.native.process.open_files import OpenFiles
 from htpsim_device.native.process.state import Allocation, NativeProcess
-from htpsim_device.native.process.table import Programs
+from htpsim_device.native.process.table import ProcessTable
 
 # How much that was freed keeps its addresses. These cost the program no memory.
 _MOST_FREED = 1024
@@ -28,14 +28,14 @@ class Rpcmem:
     def __init__(
         self,
         core: Core,
-        programs: Programs,
+        processes: ProcessTable,
         faults: Faults,
         host: HostMemory,
-        files: Files,
-        registrations: Registrations,
+        files: OpenFiles,
+        registrations: RegisterBufHandlers,
     ) -> None:
         self._core = core
-        self._programs = programs
+        self._processes = processes
         self._faults = faults
         self._host = host
         self._files = files
@@ -43,16 +43,16 @@ class Rpcmem:
 
     @handles(RpcmemAlloc)
     def alloc(self, call: RpcmemAlloc) -> Result:
-        with self._programs.calling(Alloc.call_name) as process:
+        with self._processes.calling(Alloc.call_name) as process:
             if not 0 < call.size < 2**63:
                 raise _no_such_size(call.size - 2**64 if call.size else 0)
             self._faults.apply(Alloc(size=min(call.size, MAX_NUMBER)))
-            numbers = Numbers(call.address, call.fd)
+            numbers = AddressAndFd(call.address, call.fd)
             buffer = self._host.allocate(call.size, "rpcmem", None, numbers=numbers)
             if not call.address or call.fd < 0:
                 raise LimitExceeded(
                     f"the program has no {'fd' if call.address else 'addresses'} left for "
-                    f"{exact(call.size)}; see `ulimit -a`"
+                    f"{format_bytes(call.size)}; see `ulimit -a`"
                 )
             file = self._files.of_rpcmem(buffer)
             process.allocations.add(Allocation(call.address, call.size, file))
@@ -61,19 +61,19 @@ class Rpcmem:
 
     @handles(RpcmemFree)
     def free(self, call: RpcmemFree) -> Result:
-        with self._programs.calling("free") as process:
+        with self._processes.calling("free") as process:
             allocation = _holding(process, call.address)
             if allocation is None or allocation.address != call.address:
                 if call.address:
-                    self._core.report(_bad_free(call.address, allocation))
+                    self._core.raise_or_record(_bad_free(call.address, allocation))
                 return Result()
             buffer = allocation.buffer
             if allocation in process.freed:
-                gone = buffer.remains or lifetime_violations.Forgotten(buffer.id)
-                self._core.report(lifetime_violations.deleted_after_end(gone))
+                gone = buffer.freed or lifetime_violations.Forgotten(buffer.id)
+                self._core.raise_or_record(lifetime_violations.deleted_after_end(gone))
                 return Result()
             if buffer.process != process.name:
-                self._core.report(violations.inherited(buffer, process.name))
+                self._core.raise_or_record(violations.inherited(buffer, process.name))
             else:
                 self._core.objects.delete(buffer)
                 self._registrations.drop_rpcmem(process, allocation)
@@ -81,13 +81,13 @@ class Rpcmem:
 
     @handles(RpcmemToFd)
     def to_fd(self, call: RpcmemToFd) -> Result:
-        with self._programs.calling(call.call_name) as process:
+        with self._processes.calling(call.call_name) as process:
             allocation = _holding(process, call.address)
             if allocation is None:  # This is how a program asks whether a pointer is rpcmem.
                 return Result(value=_NO_FD)
             buffer = allocation.buffer
             if allocation in process.freed:
-                gone = buffer.remains
+                gone = buffer.freed
                 raise (
                     violations.used_after_free(gone, "to-fd")
                     if gone

@@ -12,8 +12,8 @@ from htpsim_device.fastrpc.sessions import Session
 from htpsim_device.native.calls import Result, SessionControl
 from htpsim_device.native.cdsprpc import control_structs, domains, violations
 from htpsim_device.native.cdsprpc.domains import Domains
-from htpsim_device.native.process.state import Callback, NativeProcess, Slot
-from htpsim_device.native.process.table import Programs
+from htpsim_device.native.process.state import Callback, DomainState, NativeProcess
+from htpsim_device.native.process.table import ProcessTable
 
 _ALL = _DEFAULT = -1
 _PRIORITIES = range(1, 256)
@@ -22,14 +22,14 @@ _INITIAL_MEMORY_BYTES = range(3 * MIB, 200 * MIB + 1)
 
 
 class SessionControls:
-    def __init__(self, settings: Settings, programs: Programs, domains: Domains) -> None:
+    def __init__(self, settings: Settings, processes: ProcessTable, domains: Domains) -> None:
         self._settings = settings
-        self._programs = programs
+        self._processes = processes
         self._domains = domains
 
     @handles(SessionControl)
     def control(self, call: SessionControl) -> Result:
-        with self._programs.calling(call.call_name) as process:
+        with self._processes.calling(call.call_name) as process:
             request = control_structs.find(call, control_structs.SESSION_REQUESTS)
             fields = request.read(call, self._settings)
             answer = _Request(self._settings, self._domains, process, call)
@@ -48,30 +48,30 @@ class _Request:
         self._call = call
 
     def thread_params(self, domain: int, priority: int, stack_bytes: int) -> None:
-        self._slots(domain)
+        self._domain_states(domain)
         if priority != _DEFAULT:
             _require_within("a thread priority", priority, _PRIORITIES)
         if stack_bytes != _DEFAULT:
             _require_within("a stack size", stack_bytes, _STACK_BYTES)
 
     def relative_priority(self, domain: int, _change: int) -> None:
-        self._slots(domain)
+        self._domain_states(domain)
 
     def unsigned_module(self, domain: int, enable: int) -> None:
-        slots = self._slots(domain)
-        for slot in slots:
-            if (session := self._process.own_session(slot)) and slot.unsigned != bool(enable):
+        domain_states = self._domain_states(domain)
+        for state in domain_states:
+            if (session := self._process.own_session(state)) and state.unsigned != bool(enable):
                 raise violations.rejected(
-                    f"{session.with_origin} is open, and is {'un' * slot.unsigned}signed.",
+                    f"{session.with_origin} is open, and is {'un' * state.unsigned}signed.",
                     session,
                     code=codes.EALREADYLOADED,
                     hint="Choose signed or unsigned before the first open.",
                 )
-        for slot in slots:
-            slot.unsigned = bool(enable)
+        for state in domain_states:
+            state.unsigned = bool(enable)
 
     def pd_dump(self, domain: int, _enable: int) -> None:
-        for session in filter(None, map(self._process.own_session, self._slots(domain))):
+        for session in filter(None, map(self._process.own_session, self._domain_states(domain))):
             raise violations.rejected(
                 f"dumps are set while {session.with_origin} is open.",
                 session,
@@ -80,33 +80,33 @@ class _Request:
             )
 
     def initial_memory(self, domain: int, size_bytes: int) -> None:
-        if domain != _ALL and self._slot(domain).unsigned:
+        if domain != _ALL and self._domain_state(domain).unsigned:
             raise violations.rejected(
                 "an unsigned session's initial memory is fixed.", code=codes.EUNSUPPORTED
             )
         _require_within("an initial memory size", size_bytes, _INITIAL_MEMORY_BYTES)
 
     def process_type(self, domain: int, _type: int) -> Result:
-        return control_structs.PROCESS_TYPE.answer(domain, self._slot(domain).unsigned)
+        return control_structs.PROCESS_TYPE.answer(domain, self._domain_state(domain).unsigned)
 
     def notifications(self, context: int, domain: int, function: int) -> None:
-        slot = self._slot(domain)
+        state = self._domain_state(domain)
         if not function:
             raise violations.rejected("the status callback is NULL.")
-        slot.callbacks.append(Callback(function, context))
+        state.callbacks.append(Callback(function, context))
 
     def kill(self, domain: int) -> None:
-        slot = self._slot(domain)
-        self._domains.kill(slot, self._open_session(slot), forced=True)
+        state = self._domain_state(domain)
+        self._domains.kill(state, self._open_session(state), forced=True)
 
     def exception(self, domain: int) -> None:
-        slot = self._slot(domain)
-        self._domains.kill(slot, self._open_session(slot), forced=False)
+        state = self._domain_state(domain)
+        self._domains.kill(state, self._open_session(state), forced=False)
 
     def close(self, domain: int) -> None:
-        for slot in self._slots(domain):
-            if session := self._domains.existing(self._process, slot):
-                self._domains.close(slot, session)
+        for state in self._domain_states(domain):
+            if session := self._domains.existing(self._process, state):
+                self._domains.close(state, session)
 
     def reserve_session(self, *fields: int) -> Result:
         given = fields[:4]  # Two names, each with its length.
@@ -114,10 +114,10 @@ class _Request:
         dsp = domains.dsp_named(self._call.domain_name)
         count = min(domains.SESSIONS_PER_DSP, self._settings.max_sessions_per_process)
         for number in range(1, count):
-            slot = self._slot(domains.effective(dsp, number))
-            if not slot.reserved:
-                slot.reserved = True
-                return control_structs.RESERVE_SESSION.answer(*given, slot.domain, number)
+            state = self._domain_state(domains.effective(dsp, number))
+            if not state.reserved:
+                state.reserved = True
+                return control_structs.RESERVE_SESSION.answer(*given, state.domain, number)
         raise Violation(
             catalogue.SESSIONS_EXHAUSTED,
             f"process {self._process.name!r} has reserved {plural(count - 1, 'session')} beside "
@@ -146,19 +146,21 @@ class _Request:
             )
         return control_structs.GET_URI.answer(*fields, text=text)
 
-    def _slot(self, domain: int) -> Slot:
-        return self._process.slot(domains.checked(domain))
+    def _domain_state(self, domain: int) -> DomainState:
+        return self._process.domain_state(domains.checked(domain))
 
-    def _slots(self, domain: int) -> list[Slot]:
-        return [self._slot(each) for each in (domains.DOMAINS if domain == _ALL else [domain])]
+    def _domain_states(self, domain: int) -> list[DomainState]:
+        return [
+            self._domain_state(each) for each in (domains.DOMAINS if domain == _ALL else [domain])
+        ]
 
-    def _open_session(self, slot: Slot) -> Session:
-        if session := self._domains.existing(self._process, slot):
+    def _open_session(self, state: DomainState) -> Session:
+        if session := self._domains.existing(self._process, state):
             return session
-        raise violations.rejected(f"domain {slot.domain} has no open session.", code=codes.ERPC)
+        raise violations.rejected(f"domain {state.domain} has no open session.", code=codes.ERPC)
 
 
-_ANSWERS: dict[control_structs.Request, Callable[..., Result | None]] = {
+_ANSWERS: dict[control_structs.ControlStruct, Callable[..., Result | None]] = {
     control_structs.THREAD_PARAMS: _Request.thread_params,
     control_structs.UNSIGNED_MODULE: _Request.unsigned_module,
     control_structs.RELATIVE_PRIORITY: _Request.relative_priority,
@@ -180,6 +182,6 @@ def _require_within(what: str, value: int, allowed: range) -> None:
         raise violations.rejected(f"{what} of {value} is not within {allowed[0]} to {allowed[-1]}.")
 
 
-def _require_given(request: control_structs.Request, *pointers_and_lengths: int) -> None:
+def _require_given(request: control_structs.ControlStruct, *pointers_and_lengths: int) -> None:
     if not all(pointers_and_lengths):
         raise violations.rejected(f"{request.name} is given a NULL string, or a length of 0.")

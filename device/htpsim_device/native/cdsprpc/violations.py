@@ -3,7 +3,7 @@
 from htpsim_device.core.api import codes
 from htpsim_device.core.api.codes import Code
 from htpsim_device.core.objects import violations as lifetime_violations
-from htpsim_device.core.objects.base import DeviceObject, Remains
+from htpsim_device.core.objects.base import DeviceObject, FreedRecord
 from htpsim_device.core.reporting import catalogue
 from htpsim_device.core.reporting.findings import Subject, Violation
 
@@ -34,7 +34,7 @@ def absent_dsp(name: str) -> Violation:
     )
 
 
-def used_after_free(gone: Remains, case: str) -> Violation:
+def used_after_free(gone: FreedRecord, case: str) -> Violation:
     """It tells of whatever has the freed buffer's fd now."""
     violation = lifetime_violations.used_after_end(gone)
     violation.case = case

@@ -11,7 +11,7 @@ from htpsim_device.memory.pages import Bytes, Pages
 from htpsim_device.memory.ranges import RangeSet, Span
 
 
-class Mirror(Memory):
+class CopiedFile(Memory):
     """A call works on a copy: read from the file as it is reached, and written back at the end."""
 
     def __init__(
@@ -20,7 +20,7 @@ class Mirror(Memory):
         source: PageSource,
         descriptor: int,
         copy: Pages,
-        in_use: "dict[Mirror, None]",
+        in_use: "dict[CopiedFile, None]",
     ) -> None:
         """It takes `descriptor` over, and is in `in_use` while there is anything to write back."""
         super().__init__(number, copy.bytes.size, source, self._close, copy)
@@ -32,7 +32,7 @@ class Mirror(Memory):
 
     @property
     def pages(self) -> Pages:
-        if self.shadow:  # Cache work goes to the pages, with no word of which.
+        if self.cpu_cache:  # Cache work goes to the pages, with no word of which.
             self._fetch(Span(0, self.size_bytes))
         return super().pages
 

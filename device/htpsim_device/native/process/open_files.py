@@ -8,11 +8,11 @@ from weakref import WeakValueDictionary
 
 from htpsim_device.core.core import Core
 from htpsim_device.memory.buffer import Buffer
-from htpsim_device.memory.host import HostMemory, Numbers
+from htpsim_device.memory.host import AddressAndFd, HostMemory
 from htpsim_device.memory.memory import Memory
 from htpsim_device.memory.pages import Pages
 from htpsim_device.memory.ranges import PAGE_BYTES
-from htpsim_device.native.process.copied_file import Mirror
+from htpsim_device.native.process.copied_file import CopiedFile
 
 
 @dataclass(eq=False)
@@ -24,7 +24,7 @@ class OpenFile:
     users: int = 0  # Its registrations and mappings.
 
 
-class Files:
+class OpenFiles:
     """`fcntl` is imported where it is used, so that an HTTP client can run anywhere."""
 
     def __init__(self, core: Core, host: HostMemory) -> None:
@@ -32,18 +32,18 @@ class Files:
         self._host = host
         self._memories: WeakValueDictionary[tuple[int, int], Memory] = WeakValueDictionary()
         self._open: dict[tuple[str, int | None, Memory], OpenFile] = {}
-        self._mirrors_in_use: dict[Mirror, None] = {}
+        self._copies_in_use: dict[CopiedFile, None] = {}
 
     def of_rpcmem(self, buffer: Buffer) -> OpenFile:
         status = os.fstat(buffer.memory.pages.require_descriptor())
         self._memories[status.st_dev, status.st_ino] = buffer.memory
         return self._remember(buffer, status.st_ino)
 
-    def open(self, numbers: Numbers, descriptor: int | None) -> OpenFile | None:
+    def open(self, numbers: AddressAndFd, descriptor: int | None) -> OpenFile | None:
         """None unless the fd is open, and on memory."""
         if descriptor is None or not is_memory(descriptor):
             return None
-        status, process = os.fstat(descriptor), self._core.frame.process
+        status, process = os.fstat(descriptor), self._core.call_context.process
         memory = self.memory_of(descriptor)
         if memory is None or memory.size_bytes < status.st_size:  # Unlike a dma-buf, it can grow.
             memory = self._adopt(descriptor, status)
@@ -69,8 +69,8 @@ class Files:
         return done
 
     def write_back(self) -> None:
-        for mirror in list(self._mirrors_in_use):
-            mirror.write_back()
+        for copied_file in list(self._copies_in_use):
+            copied_file.write_back()
 
     def _remember(self, buffer: Buffer, inode: int) -> OpenFile:
         key = (buffer.process, buffer.fd, buffer.memory)
@@ -88,8 +88,8 @@ class Files:
         else:
             copy = host.source(size_bytes)
             copy.require_descriptor()  # Which shows that there is a descriptor to spare.
-            memory = Mirror(
-                host.next_number(), host.source, os.dup(descriptor), copy, self._mirrors_in_use
+            memory = CopiedFile(
+                host.next_number(), host.source, os.dup(descriptor), copy, self._copies_in_use
             )
         self._memories[status.st_dev, status.st_ino] = memory
         return memory

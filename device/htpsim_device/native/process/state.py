@@ -26,7 +26,7 @@ class Allocation:
 
 
 @dataclass(eq=False)
-class Registration:
+class AddressRegistration:
     """The library checks nothing, so an entry may lead nowhere."""
 
     address: int
@@ -54,7 +54,7 @@ class Callback(NamedTuple):
 
 
 @dataclass(eq=False)
-class Slot:
+class DomainState:
     """One effective domain, which is a DSP and one of the process's sessions on it."""
 
     domain: int
@@ -73,19 +73,19 @@ class NativeProcess:
     # Oldest first. Their addresses are kept from reuse, so a stale pointer is known for one.
     freed: deque[Allocation] = field(default_factory=deque)
     freed_bytes: int = 0
-    registrations: AddressIndex[Registration] = field(default_factory=AddressIndex)
-    inherited: AddressIndex[Registration] = field(default_factory=AddressIndex)
+    registrations: AddressIndex[AddressRegistration] = field(default_factory=AddressIndex)
+    inherited: AddressIndex[AddressRegistration] = field(default_factory=AddressIndex)
     dma_handles: dict[int, DmaHandle] = field(default_factory=dict)
-    slots: dict[int, Slot] = field(default_factory=dict)
+    domain_states: dict[int, DomainState] = field(default_factory=dict)
     deliver: Callable[[StatusEvent], object] = lambda _: None
 
-    def slot(self, domain: int) -> Slot:
-        return self.slots.setdefault(domain, Slot(domain))
+    def domain_state(self, domain: int) -> DomainState:
+        return self.domain_states.setdefault(domain, DomainState(domain))
 
-    def own_session(self, slot: Slot) -> Session | None:
+    def own_session(self, state: DomainState) -> Session | None:
         """The slot's session if it is open, which it is until it is closed, even when dead."""
-        session = slot.latest
-        return session if session and not session.remains and session.process == self.name else None
+        session = state.latest
+        return session if session and not session.freed and session.process == self.name else None
 
     def forked(self, name: str) -> "NativeProcess":
         """A child has its parent's pointers and settings, but the objects stay the parent's."""
@@ -94,6 +94,8 @@ class NativeProcess:
             child.allocations.add(allocation)
         for registration in (*self.inherited, *self.registrations):
             child.inherited.add(registration)
-        for domain, slot in self.slots.items():
-            child.slots[domain] = Slot(domain, slot.unsigned, slot.reserved, latest=slot.latest)
+        for domain, state in self.domain_states.items():
+            child.domain_states[domain] = DomainState(
+                domain, state.unsigned, state.reserved, latest=state.latest
+            )
         return child

@@ -9,25 +9,25 @@ from htpsim_device.core.core import Core
 from htpsim_device.core.reporting.findings import Violation
 from htpsim_device.native.calls import Exit, Listen, NotModelled, Result, Start
 from htpsim_device.native.cdsprpc import violations
-from htpsim_device.native.process.open_files import Files
+from htpsim_device.native.process.open_files import OpenFiles
 from htpsim_device.native.process.state import NativeProcess
 
 
 @contextlib.contextmanager
 def acting_as(core: Core, call_name: str) -> Iterator[None]:
     """Do the work of an ordinary call, under the name by which rules and histories know it."""
-    frame = core.frame
-    own_name, frame.call = frame.call, call_name
+    call_context = core.call_context
+    own_name, call_context.call = call_context.call, call_name
     try:
         yield
     except Violation as violation:
-        raise core.refusal(violation) from None
+        raise core.to_error(violation) from None
     finally:
-        frame.call = own_name
+        call_context.call = own_name
 
 
-class Programs:
-    def __init__(self, core: Core, files: Files) -> None:
+class ProcessTable:
+    def __init__(self, core: Core, files: OpenFiles) -> None:
         self._core = core
         self._files = files
         self._running: dict[int, NativeProcess] = {}
@@ -36,7 +36,7 @@ class Programs:
 
     @property
     def caller(self) -> NativeProcess:
-        return self._process(self._numbers.get(self._core.frame.process))
+        return self._process(self._numbers.get(self._core.call_context.process))
 
     @contextlib.contextmanager
     def calling(self, call_name: str) -> Iterator[NativeProcess]:
@@ -53,14 +53,14 @@ class Programs:
         process = self._process(call.parent).forked(name) if call.parent else NativeProcess(name)
         self._started = self._numbers[name] = number
         self._running[number] = process
-        self._core.frame.known_process = name
+        self._core.call_context.known_process = name
         return Result(value=number, process=name)
 
     @handles(Listen)
     def listen(self, call: Listen) -> Result:
         process = self._process(call.number)
         process.deliver = call.deliver
-        self._core.frame.known_process = process.name
+        self._core.call_context.known_process = process.name
         return Result()
 
     @handles(Exit)

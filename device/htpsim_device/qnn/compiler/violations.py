@@ -8,7 +8,13 @@ from typing import Any
 
 from htpsim_device.core.reporting import catalogue
 from htpsim_device.core.reporting.findings import Violation
-from htpsim_device.core.reporting.format import exact, listing, plural, quoted, tensor_type
+from htpsim_device.core.reporting.format import (
+    format_bytes,
+    join_words,
+    plural,
+    quoted,
+    tensor_type,
+)
 from htpsim_device.core.settings import Settings
 from htpsim_device.qnn.compiler.network import Operation, dtype_name
 from htpsim_device.qnn.compiler.planning.planner import untiled_bytes
@@ -22,7 +28,8 @@ def cpu_fallback(graph: str, obstacles: Mapping[Operation, str], plan: Plan) -> 
     return Violation(
         catalogue.CPU_FALLBACK,
         f"{graph} runs {plural(len(obstacles), 'node')} on the CPU. That leaves HTP "
-        f"{plural(plan.partitions, 'partition')}, and {exact(plan.fallback_bytes)} cross to and "
+        f"{plural(plan.partitions, 'partition')}, and {format_bytes(plan.fallback_bytes)} cross to "
+        "and "
         f"from the CPU in each run.{_by_kind(obstacles)}",
         hint=_remedy(obstacles),
         partitions=plan.partitions,
@@ -46,7 +53,7 @@ def dynamic_shapes(graph: str, operations: Sequence[Operation], chip: Settings) 
     rule = "This chip's HTP has no dynamic shapes."
     if "dynamic-shapes" in chip.features:
         rule = (
-            f"HTP is known to allow that only for {listing(chip.dynamic_operators)} in 16-bit "
+            f"HTP is known to allow that only for {join_words(chip.dynamic_operators)} in 16-bit "
             "fixed point, and never for Quantize or Dequantize."
         )
     reasons = {op: f"it works on {dtype_name(op.outputs[0].element_type)}" for op in operations}
@@ -71,8 +78,10 @@ def too_large(graph: str, op: Operation, vtcm_bytes: int) -> Violation:
         hint = f"{fitting} would fit. Shrink the input, or normalize the channels in groups."
     return Violation(
         catalogue.VTCM_EXHAUSTED,
-        f"node {op.name!r} of {graph} needs an estimated {exact(needed_bytes)} of VTCM, and the "
-        f"graph has {exact(vtcm_bytes)}. HTP cuts most operators into tiles, but {op.type} is "
+        f"node {op.name!r} of {graph} needs an estimated {format_bytes(needed_bytes)} of VTCM, and "
+        "the "
+        f"graph has {format_bytes(vtcm_bytes)}. HTP cuts most operators into tiles, but {op.type} "
+        "is "
         f"known to need all of its input and output, {tensor.type}, at once.",
         hint=hint,
         node=op.name,

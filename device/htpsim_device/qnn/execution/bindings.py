@@ -15,7 +15,7 @@ from htpsim_device.core.objects import violations as lifetime_violations
 from htpsim_device.core.objects.base import DeviceObject
 from htpsim_device.core.reporting import catalogue
 from htpsim_device.core.reporting.findings import Violation
-from htpsim_device.core.reporting.format import exact, plural, quoted, tensor_type
+from htpsim_device.core.reporting.format import format_bytes, plural, quoted, tensor_type
 from htpsim_device.memory.calls import TensorRef
 from htpsim_device.memory.convert import fits_within
 from htpsim_device.memory.memory import Memory
@@ -131,8 +131,10 @@ class Binder:
         tensor = registration.tensor
         if registration.context is not self.graph.context:
             raise _wrong_context(self.graph, f"{role} {port.name!r}", registration)
-        if freed := tensor.buffer.remains:
-            self._core.report(lifetime_violations.used_after_end(freed, case="still-mapped"))
+        if freed := tensor.buffer.freed:
+            self._core.raise_or_record(
+                lifetime_violations.used_after_end(freed, case="still-mapped")
+            )
         shape = tensor.shape if given.shape is None else given.shape
         return Binding(role, port, tensor.dtype, shape, tensor, registration)
 
@@ -193,8 +195,8 @@ def require_room(graph: Graph, binding: Binding, shape: tuple[int, ...]) -> None
         result = tensor_type(binding.dtype, shape)
         raise Violation(
             catalogue.OUT_OF_BOUNDS,
-            f"{binding} of {graph} is {result}, {exact(needed_bytes)}, "
-            f"but {binding.source} has room for {exact(binding.size_bytes)}.",
+            f"{binding} of {graph} is {result}, {format_bytes(needed_bytes)}, "
+            f"but {binding.source} has room for {format_bytes(binding.size_bytes)}.",
             graph,
             *binding.objects,
             hint=f"Bind room for {result}, or leave the output unbound for the graph to hold.",
@@ -237,7 +239,7 @@ def _overlap(graph: Graph, output: Binding, other: Binding, shared_bytes: int) -
         hint = "Give the output bytes of its own, or load the graph with aliases={{{!r}: {!r}}}."
     return Violation(
         catalogue.OVERLAPPING_BINDINGS,
-        f"{output} of {graph} ({output.tensor}) shares {exact(shared_bytes)} with {other} "
+        f"{output} of {graph} ({output.tensor}) shares {format_bytes(shared_bytes)} with {other} "
         f"({other.tensor}).",
         graph,
         *output.objects,
@@ -296,8 +298,9 @@ def _beyond_registration(graph: Graph, binding: Binding, registered: Tensor) -> 
     asked = tensor_type(binding.dtype, binding.shape)
     return Violation(
         catalogue.OUT_OF_BOUNDS if too_large else catalogue.TENSOR_MISMATCH,
-        f"{binding} of {graph} is bound as {asked}, {exact(binding.size_bytes)}, which is not "
-        f"within {binding.source}: {registered.type}, {exact(registered.size_bytes)}.",
+        f"{binding} of {graph} is bound as {asked}, {format_bytes(binding.size_bytes)}, which is "
+        "not "
+        f"within {binding.source}: {registered.type}, {format_bytes(registered.size_bytes)}.",
         graph,
         *binding.objects,
         hint=f"A binding may only shrink its registration's axes. Register {asked}.",

@@ -11,7 +11,7 @@ from htpsim_device.core.api.calls import handles
 from htpsim_device.core.core import Core
 from htpsim_device.core.reporting import catalogue
 from htpsim_device.core.reporting.findings import Violation
-from htpsim_device.core.reporting.format import exact
+from htpsim_device.core.reporting.format import format_bytes
 from htpsim_device.fastrpc.address_space import Claim
 from htpsim_device.memory import usage_table
 from htpsim_device.memory.hazards import Agent, Use
@@ -21,12 +21,12 @@ from htpsim_device.qnn.contexts import Contexts
 from htpsim_device.qnn.engines.base import Arrays, EngineError
 from htpsim_device.qnn.execution import bindings
 from htpsim_device.qnn.execution.bindings import Binder, Binding
-from htpsim_device.qnn.execution.output_buffers import OwnOutputs, Slot
-from htpsim_device.qnn.execution.run_cache import Key, SettledRun, key_of
+from htpsim_device.qnn.execution.output_buffers import OutputBuffer, OutputBuffers
+from htpsim_device.qnn.execution.run_cache import CachedRun, Key, key_of
 from htpsim_device.qnn.graphs.calls import Execute, Executed, OutputInfo
 from htpsim_device.qnn.graphs.graph import Graph
 from htpsim_device.qnn.graphs.ports import Port
-from htpsim_device.vtcm.manager import Vtcm
+from htpsim_device.vtcm.manager import VtcmManager
 
 
 @dataclass(slots=True)
@@ -35,7 +35,7 @@ class _Result:
 
     tensor: Tensor
     binding: Binding | None
-    slot: Slot | None
+    slot: OutputBuffer | None
 
     def info(self, *, with_data: bool) -> OutputInfo:
         holder = self.binding or self.slot
@@ -52,7 +52,9 @@ class _Result:
 
 
 class Executor:
-    def __init__(self, core: Core, contexts: Contexts, own_outputs: OwnOutputs, vtcm: Vtcm) -> None:
+    def __init__(
+        self, core: Core, contexts: Contexts, own_outputs: OutputBuffers, vtcm: VtcmManager
+    ) -> None:
         self._core = core
         self._contexts = contexts
         self._own_outputs = own_outputs
@@ -61,13 +63,13 @@ class Executor:
     @handles(Execute)
     def execute(self, call: Execute) -> Executed:
         graph = self._core.objects.use(Graph, call.id)
-        key, last = key_of(call), graph.context.settled.get(graph)
-        if last is not None and last.serves(key):
+        key, last = key_of(call), graph.context.cached_runs.get(graph)
+        if last is not None and last.is_valid_for(key):
             return self._repeat(graph, last)
-        graph.context.settled.pop(graph, None)
+        graph.context.cached_runs.pop(graph, None)
         return self._bind_and_run(graph, call, key)
 
-    def _repeat(self, graph: Graph, run: SettledRun) -> Executed:
+    def _repeat(self, graph: Graph, run: CachedRun) -> Executed:
         self._run(graph, run.inputs, run.outputs)
         self._core.traffic.zero_copy_bytes += sum([each.size_bytes for each in run.tensors])
         return self._finish(graph, run.reply, 0)
@@ -104,7 +106,9 @@ class Executor:
         }
         others = self._run(graph, read, written)
         if others:
-            self._core.frame.learned["shapes"] = {name: each.shape for name, each in others.items()}
+            self._core.call_context.learned["shapes"] = {
+                name: each.shape for name, each in others.items()
+            }
         for name, array in others.items():
             if name not in results:
                 port = graph.outputs[name]
@@ -117,7 +121,7 @@ class Executor:
         reply = {name: results[name].info(with_data=call.return_data) for name in graph.outputs}
         tensors = [b.tensor for b in inputs if b.tensor] + [r.tensor for r in results.values()]
         if key is not None and not others and not any(each.memory.hazards for each in tensors):
-            graph.context.settled[graph] = SettledRun(key, tensors, read, written, reply)
+            graph.context.cached_runs[graph] = CachedRun(key, tensors, read, written, reply)
         return self._finish(graph, reply, copied_bytes)
 
     def _finish(self, graph: Graph, outputs: dict[str, OutputInfo], copied_bytes: int) -> Executed:
@@ -173,7 +177,7 @@ class Executor:
         if (watch := graph.overflow_watch) is None:
             return others
         if overflow := watch.first_overflow(graph, others[watch.output]):
-            self._core.report(overflow)
+            self._core.raise_or_record(overflow)
         return {name: array for name, array in others.items() if name != watch.output}
 
     def _deliver(self, results: dict[str, _Result], others: Arrays, busy: set[Memory]) -> None:
@@ -195,7 +199,7 @@ class Executor:
         self._core.traffic.copied_bytes += copied_bytes
         self._core.traffic.zero_copy_bytes += sum(size for _, size in moved) - copied_bytes
         if copied:
-            self._core.report(_hidden_copy(graph, copied))
+            self._core.raise_or_record(_hidden_copy(graph, copied))
         return copied_bytes
 
     def _require_returnable(self, shapes: Iterable[tuple[int, ...] | None]) -> None:
@@ -227,7 +231,7 @@ def _hidden_copy(graph: Graph, copied: Sequence[tuple[Binding, int]]) -> Violati
     first_step = "Register" if all_have_fds else "Keep the data in an 'rpcmem' buffer, register"
     return Violation(
         catalogue.HIDDEN_COPY,
-        f"a run of {graph} copies {exact(copied_bytes)}:{causes}",
+        f"a run of {graph} copies {format_bytes(copied_bytes)}:{causes}",
         graph,
         *(obj for binding, _ in copied for obj in binding.objects),
         hint=f"{first_step} the tensor once in {graph.context}, and bind the registration.",

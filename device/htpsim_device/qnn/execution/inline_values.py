@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from htpsim_device.core.api.errors import InvalidRequest
 from htpsim_device.core.api.fields import ELEMENT_BYTES
-from htpsim_device.core.reporting.format import exact, plural, tensor_type
+from htpsim_device.core.reporting.format import format_bytes, plural, tensor_type
 from htpsim_device.memory.region import tensor_bytes
 from htpsim_device.qnn.graphs.calls import Values
 
@@ -35,8 +35,8 @@ def require_bytes(size_bytes: int, dtype: str, shape: tuple[int, ...], subject: 
     fitting = [other for other in ELEMENT_BYTES if tensor_bytes(other, shape) == size_bytes]
     fitting.sort(key=lambda other: np.dtype(other).kind != np.dtype(dtype).kind)
     raise InvalidRequest(
-        f"{subject} holds {exact(size_bytes)}, but {tensor_type(dtype, shape)} takes "
-        f"{exact(needed_bytes)}" + (f"; that size fits {fitting[0]}" if fitting else "")
+        f"{subject} holds {format_bytes(size_bytes)}, but {tensor_type(dtype, shape)} takes "
+        f"{format_bytes(needed_bytes)}" + (f"; that size fits {fitting[0]}" if fitting else "")
     )
 
 

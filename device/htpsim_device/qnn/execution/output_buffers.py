@@ -21,7 +21,7 @@ from htpsim_device.qnn.registrations import Registration, Registrations
 
 
 @dataclass(eq=False)
-class Slot:
+class OutputBuffer:
     """It is a hazard on its own memory while a later result lies elsewhere."""
 
     graph: Graph
@@ -53,7 +53,7 @@ class Slot:
         return len(self.buffer.pinned_by) > 1 or bool(self.registration.references)
 
 
-class OwnOutputs:
+class OutputBuffers:
     def __init__(self, core: Core, host: HostMemory, registrations: Registrations) -> None:
         self._core = core
         self._host = host
@@ -61,7 +61,7 @@ class OwnOutputs:
 
     def slot_for(
         self, graph: Graph, port: Port, shape: tuple[int, ...], busy: Container[Memory]
-    ) -> Slot:
+    ) -> OutputBuffer:
         """Where a result of this shape can go. Nothing is superseded until `commit`."""
         size_bytes = tensor_bytes(port.dtype, shape)
         for slot in graph.own_outputs.get(port.name, ()):
@@ -72,11 +72,11 @@ class OwnOutputs:
         buffer = self._host.allocate(room_bytes, "rpcmem", name, owner=graph)
         tensor = Tensor(buffer, 0, port.dtype, shape)
         registration = self._registrations.add(graph.context, tensor, "custom", name, owner=graph)
-        return Slot(graph, port.name, buffer, registration)
+        return OutputBuffer(graph, port.name, buffer, registration)
 
-    def commit(self, slot: Slot, result: Tensor, busy: Container[Memory]) -> None:
+    def commit(self, slot: OutputBuffer, result: Tensor, busy: Container[Memory]) -> None:
         """`slot` now holds the latest result, and the others are superseded."""
-        self._registrations.redescribe(slot.registration, result)
+        self._registrations.set_tensor(slot.registration, result)
         slots = slot.graph.own_outputs.get(slot.output, [])
         if slots and slots[0] is slot:
             return
@@ -88,12 +88,12 @@ class OwnOutputs:
             if other is slot:
                 continue
             if other.superseded is None:
-                other.superseded = self._core.frame.event(slot.graph.id)
+                other.superseded = self._core.call_context.event(slot.graph.id)
                 other.buffer.memory.hazards.append(other)
             outgrown = other.buffer.size_bytes < result.size_bytes
             if outgrown and other.buffer.memory not in busy and not other.wanted_by_client:
-                self._core.objects.end(other.registration, misuse=other.stale)
-                self._core.objects.end(other.buffer, misuse=other.stale)
+                self._core.objects.end(other.registration, on_use_after_free=other.stale)
+                self._core.objects.end(other.buffer, on_use_after_free=other.stale)
             else:
                 kept.append(other)
         slot.graph.own_outputs[slot.output] = kept

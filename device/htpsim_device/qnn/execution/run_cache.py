@@ -21,7 +21,7 @@ def key_of(call: Execute) -> Key | None:
 
 
 @dataclass(slots=True)
-class SettledRun:
+class CachedRun:
     """Types, shapes, overlaps and slots follow from the registrations alone.
 
     So its context forgets it when any registration ends or changes shape, and what is left to
@@ -34,6 +34,6 @@ class SettledRun:
     outputs: Arrays
     reply: dict[str, OutputInfo]
 
-    def serves(self, key: Key | None) -> bool:
-        troubled = [each for each in self.tensors if each.memory.hazards or each.buffer.remains]
-        return key == self.key and not troubled
+    def is_valid_for(self, key: Key | None) -> bool:
+        changed = [each for each in self.tensors if each.memory.hazards or each.buffer.freed]
+        return key == self.key and not changed

@@ -16,7 +16,7 @@ from htpsim_device.qnn.graphs.plan import Plan
 from htpsim_device.qnn.graphs.ports import Port
 
 if TYPE_CHECKING:
-    from htpsim_device.qnn.execution.output_buffers import Slot
+    from htpsim_device.qnn.execution.output_buffers import OutputBuffer
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -40,12 +40,12 @@ class Graph(DeviceObject):
     session: Session = field(init=False)
     weight_claims: list[Claim] = field(default_factory=list)
     # By output. The slot with the latest result comes first.
-    own_outputs: "dict[str, list[Slot]]" = field(default_factory=dict)
+    own_outputs: "dict[str, list[OutputBuffer]]" = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         # Other objects may remember this one for long, and a program holds real weights.
         self.on_release(lambda: delattr(self, "program"))
-        self.on_release(lambda: self.context.settled.pop(self, None))
+        self.on_release(lambda: self.context.cached_runs.pop(self, None))
 
     def info(self) -> GraphInfo:
         return GraphInfo(

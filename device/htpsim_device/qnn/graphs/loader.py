@@ -9,7 +9,7 @@ from htpsim_device.core.api.errors import InvalidRequest
 from htpsim_device.core.core import Core
 from htpsim_device.core.reporting import catalogue
 from htpsim_device.core.reporting.findings import Violation
-from htpsim_device.core.reporting.format import exact, quoted
+from htpsim_device.core.reporting.format import format_bytes, quoted
 from htpsim_device.fastrpc.address_space import Claim
 from htpsim_device.memory import usage_table
 from htpsim_device.qnn.contexts import Context, Contexts, SpillFillGroup
@@ -49,7 +49,7 @@ class Loader:
         target.require_loadable_on(self._core.settings, label)
         if call.weights_bytes is None:
             prepared = self.compile(call, model, target, label)
-            self._core.frame.learned.update(
+            self._core.call_context.learned.update(
                 inputs=prepared.inputs, outputs=prepared.outputs, plan=prepared.plan.figures()
             )
         else:
@@ -71,12 +71,12 @@ class Loader:
             overflow_watch=prepared.overflow_watch,
         )
         _check_aliases(graph)
-        context.enlist(self._core.objects.add(graph))
+        context.add_graph(self._core.objects.add(graph))
         graph.weight_claims = _weight_claims(graph)
         claims = [*graph.weight_claims, *_spill_fill_claims(graph)]
         graph.session = self._contexts.charge(context, graph, claims)
         for warning in prepared.warnings:
-            self._core.report(_about(graph, warning))
+            self._core.raise_or_record(_about(graph, warning))
         self._core.clock.advance(self._core.clock.round_trip_us(graph.plan.dsp_weights_bytes))
         return graph.info()
 
@@ -184,8 +184,9 @@ def _group_too_small(graph: Graph, group: SpillFillGroup) -> Violation:
     members = [each for context in group.members for each in context.graphs]
     return Violation(
         catalogue.SPILL_FILL_TOO_SMALL,
-        f"{graph} needs {exact(need_bytes)} of spill-fill, but {group.first.with_origin} sized "
-        f"the group's buffer at {exact(group.size_bytes)}. The members need:"
+        f"{graph} needs {format_bytes(need_bytes)} of spill-fill, but {group.first.with_origin} "
+        "sized "
+        f"the group's buffer at {format_bytes(group.size_bytes)}. The members need:"
         + usage_table.table((g.plan.spill_fill_bytes, f"{g} in {g.context}") for g in members),
         graph.context,
         group.first,

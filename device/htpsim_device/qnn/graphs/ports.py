@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from htpsim_device.core.api.errors import InvalidRequest
 from htpsim_device.core.api.fields import MAX_NUMBER, DTypeName
 from htpsim_device.core.limits import Limits
-from htpsim_device.core.reporting.format import listing, quoted, tensor_type
+from htpsim_device.core.reporting.format import join_words, quoted, tensor_type
 from htpsim_device.memory.region import tensor_bytes
 from htpsim_device.qnn.graphs.calls import Dim, PortInfo, PortSpec, Quantization
 
@@ -100,7 +100,7 @@ class Dimensions:
         if open_dims:
             raise InvalidRequest(
                 "HTP sets memory aside at load, so each dimension needs a size in 'dims' or a "
-                f"maximum in 'bounds'. These have neither: {listing(open_dims)}"
+                f"maximum in 'bounds'. These have neither: {join_words(open_dims)}"
             )
         return ports
 

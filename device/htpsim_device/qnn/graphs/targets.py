@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass
 from htpsim_device.core.api.errors import InvalidRequest
 from htpsim_device.core.reporting import catalogue
 from htpsim_device.core.reporting.findings import Violation
-from htpsim_device.core.reporting.format import approximate, exact, listing
+from htpsim_device.core.reporting.format import format_bytes, format_size, join_words
 from htpsim_device.core.settings import ARCH_PATTERN, Settings
 from htpsim_device.profiles.files import builtin_profiles, find_profile
 
@@ -32,7 +32,7 @@ class Target:
 
     def __str__(self) -> str:
         chip = f"{self.model}, {self.arch}" if self.model else self.arch
-        return f"{chip}, {approximate(self.vtcm_bytes)} of VTCM"
+        return f"{chip}, {format_size(self.vtcm_bytes)} of VTCM"
 
     def _mismatch(self, chip: Settings) -> str | None:
         if int(self.arch[1:]) > int(chip.arch[1:]):
@@ -46,7 +46,10 @@ class Target:
             cause = f"a newer architecture, {self.arch}, than this chip's {chip.arch}"
             remedy = f"Build it with target={chip.arch!r}, which newer chips load too."
         else:
-            cause = f"{exact(self.vtcm_bytes)} of VTCM, and this chip has {exact(chip.vtcm_bytes)}"
+            cause = (
+                f"{format_bytes(self.vtcm_bytes)} of VTCM, "
+                f"and this chip has {format_bytes(chip.vtcm_bytes)}"
+            )
             remedy = f"Build it with vtcm_bytes={chip.vtcm_bytes} or less."
         same_soc = (p.model for p in builtin_profiles() if p.settings.soc_model == chip.soc_model)
         running_on = Target(next(same_soc, None), chip.arch, chip.vtcm_bytes)
@@ -56,7 +59,7 @@ class Target:
             f"{graph} was built for {cause}."
             f"\n  built for:   {self}"
             f"\n  running on:  {running_on}"
-            f"\n  loads on:    {listing(fitting, most=len(fitting))}",
+            f"\n  loads on:    {join_words(fitting, most=len(fitting))}",
             hint=remedy,
             case=case,
             built_for=asdict(self),

@@ -57,7 +57,7 @@ class Copy(DeviceObject):
     moves: list[plan.Move]
     time_us: float
     end_us: float = 0.0
-    landed: bool = False
+    bytes_moved: bool = False
     finished: bool = False
 
     def __str__(self) -> str:
@@ -71,7 +71,7 @@ class Copy(DeviceObject):
     def leaks(self) -> bool:
         return not (self.finished or self.implicit)
 
-    def fly(self) -> None:
+    def start_async(self) -> None:
         """Leave it in flight: its bytes are pinned and watched until `finish`."""
         self.dst.note(self.agent, Use.VIEW)  # An early reader is told one thing, not two.
         for side in (self.src, self.dst):
@@ -86,10 +86,10 @@ class Copy(DeviceObject):
         self.release()
         self._complete()
 
-    def land(self) -> None:
-        if self.landed or not self.moves:
+    def move_bytes(self) -> None:
+        if self.bytes_moved or not self.moves:
             return
-        self.landed = True
+        self.bytes_moved = True
         source, target = self.src.memory, self.dst.memory.seen_by(self.agent)
         self.src.note(self.agent, Use.READ)
         chunks = [source.load(self.agent, Span(src, size)) for src, _, size in self.moves]
@@ -100,9 +100,9 @@ class Copy(DeviceObject):
             target[dst : dst + size] = chunk
 
     def _complete(self) -> None:
-        arrives = self.lost is None or self.core.clock.now_us >= self.end_us
+        arrives = self.stale_cause is None or self.core.clock.now_us >= self.end_us
         if arrives and not self.finished:
-            self.land()
+            self.move_bytes()
             self.core.clock.advance_to(self.end_us)
         self.finished = True
         # Thousands of finished copies are kept, and each may have had thousands of rows.
@@ -153,12 +153,12 @@ class DmaEngine:
         ahead = self._latest
         start_us = max(core.clock.now_us, ahead.end_us if ahead and not ahead.finished else 0)
         copy.end_us, self._latest = start_us + copy.time_us, copy
-        core.journal.timeline.add_work(core.frame.seq, "dma", "copy", start_us, copy.time_us)
+        core.journal.timeline.add_work(core.call_context.seq, "dma", "copy", start_us, copy.time_us)
         core.traffic.dma_bytes += copy.src.size_bytes
         if wait:
             copy.finish()
         else:
-            copy.fly()
+            copy.start_async()
 
 
 def unfinished_copies(buffer: Buffer) -> list[Copy]:
@@ -170,7 +170,7 @@ def finish_copies_of(buffer: Buffer) -> None:
         copy.finish()
 
 
-def too_early(copy: Copy, action: str, *subjects: DeviceObject, **data: Any) -> Violation:
+def dma_in_flight(copy: Copy, action: str, *subjects: DeviceObject, **data: Any) -> Violation:
     early_us = copy.end_us - copy.core.clock.now_us
     timing = (
         f"It needs about {early_us:.3g} us more."
@@ -208,9 +208,11 @@ class _InFlight:
                     f"bytes {offset} to {offset + part.size} of {access.buffer} are "
                     f"{'written' if writes else 'read'}"
                 )
-                return too_early(self._copy, action, access.buffer, offset=offset, size=part.size)
+                return dma_in_flight(
+                    self._copy, action, access.buffer, offset=offset, size=part.size
+                )
         return None
 
     def note(self, access: Access) -> None:
         if self._copy.core.clock.now_us >= self._copy.end_us:
-            self._copy.land()
+            self._copy.move_bytes()

@@ -10,7 +10,7 @@ from htpsim_device.vtcm.calls import CopyInfo, StartCopy, WaitCopy
 from htpsim_device.vtcm.dma.engine import Copy, DmaEngine
 
 
-class Copies:
+class CopyHandlers:
     def __init__(self, core: Core, engine: DmaEngine) -> None:
         self._core = core
         self._engine = engine
@@ -39,4 +39,4 @@ class Copies:
         kept = self._core.limits.freed_histories
         self._recent.append(copy)
         if len(self._recent) > kept and (oldest := self._recent.popleft()).finished:
-            self._core.objects.end(oldest, taken_by=f"the {kept} copies after it")
+            self._core.objects.end(oldest, freed_with=f"the {kept} copies after it")

@@ -51,7 +51,7 @@ class _Step(NamedTuple):
 
 
 @dataclass
-class Layout:
+class VtcmLayout:
     vtcm_peak_bytes: int = 0
     spill_fill_bytes: int = 0
     spills: list[Operand] = field(default_factory=list)
@@ -65,8 +65,8 @@ def untiled_bytes(op: Operation) -> int:
     return sum(operand.htp_bytes for operand in whole)
 
 
-def laid_out(part: Network, vtcm_bytes: int) -> Layout:
-    layout = Layout()
+def laid_out(part: Network, vtcm_bytes: int) -> VtcmLayout:
+    layout = VtcmLayout()
     block_of = _blocks(part, layout.views)
     own = [block for block in dict.fromkeys(block_of.values()) if not block.external]
     tile_bytes = vtcm_bytes // _TILE_SHARE

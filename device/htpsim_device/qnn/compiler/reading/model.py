@@ -13,7 +13,7 @@ from google.protobuf.message import DecodeError, Message
 from htpsim_device.core.api.errors import InvalidRequest
 from htpsim_device.core.api.fields import ELEMENT_BYTES, DTypeName
 from htpsim_device.core.limits import Limits
-from htpsim_device.core.reporting.format import exact, listing
+from htpsim_device.core.reporting.format import format_bytes, join_words
 from htpsim_device.qnn.compiler.network import Operand
 from htpsim_device.qnn.execution.inline_values import require_bytes, require_elements
 from htpsim_device.qnn.graphs.calls import Dim
@@ -68,7 +68,7 @@ def parse(raw: bytes | memoryview) -> onnx.ModelProto:
 def unreadable(start: bytes | memoryview, size_bytes: int, cause: str) -> InvalidRequest:
     if bytes(start[: len(_LFS_POINTER)]) == _LFS_POINTER:
         return InvalidRequest("this is a Git LFS pointer, not the model; run `git lfs pull`")
-    problem = f"the model ({exact(size_bytes)}) is corrupt, cut off, or not ONNX"
+    problem = f"the model ({format_bytes(size_bytes)}) is corrupt, cut off, or not ONNX"
     return InvalidRequest(f"{problem}: {cause}")
 
 
@@ -200,7 +200,7 @@ def _port(value: onnx.ValueInfoProto, role: str) -> Port:
     if dtype is None:
         raise InvalidRequest(
             f"{role} {value.name!r} is {_type_name(value.type)}; a graph's inputs and outputs "
-            f"must be tensors of {listing(ELEMENT_BYTES, most=len(ELEMENT_BYTES))}"
+            f"must be tensors of {join_words(ELEMENT_BYTES, most=len(ELEMENT_BYTES))}"
         )
     shape = dims_of(value.type.tensor_type)
     if role == "input":
