@@ -60,6 +60,7 @@ class SimulatedDevice(Dispatcher):
     ) -> None:
         """`pages` makes a memory's real pages, when it is first touched."""
         self.spec = spec
+        engine = engine or OrtEngine()
         self.profile = spec.resolved_profile()
         core = self.core_type(self.profile.settings, spec.mode, spec.seed, limits or Limits())
 
@@ -93,8 +94,8 @@ class SimulatedDevice(Dispatcher):
             *native_subsystems(services, faults, registry, loader, invoker),
             contexts,
             registrations,
-            self.models_type(core),
-            self.loader_type(core, contexts, engine or OrtEngine()),
+            self.models_type(core, engine),
+            self.loader_type(core, contexts, engine),
             Executor(core, contexts, OutputBuffers(core, host, registrations), vtcm),
             faults,
             inspection,

@@ -196,11 +196,12 @@ class Devices:
         log(logging.INFO, "device deleted", device=hosted.id)
 
     def _add(self, device_id: str, spec: DeviceSpec) -> HostedDevice:
+        pages = DevicePages(self._pages)
         device = SimulatedDevice(
             spec,
-            engine=WorkerEngine(self._workers),
+            engine=WorkerEngine(self._workers, pages),
             limits=self.limits,
-            pages=DevicePages(self._pages),
+            pages=pages,
             kernels=self.kernels,
         )
         hosted = HostedDevice(device_id, device, self)

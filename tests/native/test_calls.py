@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import htpsim
+from htpsim_device.memory import memfd
 from htpsim_device.native.calls import NATIVE_CALLS
 from htpsim_device.native.process.address_index import AddressIndex
 from tests.server.probes import RawSocket
@@ -52,7 +53,7 @@ def ask(raw, name, args, payload=b"", descriptor=None):
 
 
 def test_no_sequence_of_calls_is_a_fault_of_htpsims_or_outlasts_its_process(server):
-    memory = os.memfd_create("fuzzed")
+    memory = memfd.create("fuzzed")
     os.ftruncate(memory, 4096)
 
     @settings(max_examples=40)

@@ -14,6 +14,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import htpsim
+from htpsim_device.memory import memfd
 from htpsim_server.protocol.routes import SOCKET_CALLS
 from tests.server.probes import RawSocket, descriptors, eventually, metric
 from tests.support import registered, serving, unary
@@ -110,7 +111,7 @@ def test_nothing_done_to_shared_pages_harms_the_server(server):
             with pytest.raises(PermissionError):
                 os.ftruncate(shared, size)
         with pytest.raises(PermissionError):
-            fcntl.fcntl(shared, fcntl.F_ADD_SEALS, fcntl.F_SEAL_WRITE)
+            memfd.add_seals(shared, memfd.Seal.WRITE)
         fcntl.fcntl(shared, fcntl.F_SETFL, os.O_APPEND)
         with mmap.mmap(shared, 0) as pages:
             pages.madvise(mmap.MADV_REMOVE)

@@ -11,6 +11,7 @@ import pytest
 import htpsim
 from htpsim_server.config import ServiceLimits
 from htpsim_server.metrics import Metrics
+from htpsim_server.quotas import DevicePages, PageBudget
 from htpsim_server.workers import pool
 from htpsim_server.workers.engine import WorkerEngine
 from tests.server.graphs import INT_MIN, constant_division, division, endless
@@ -128,7 +129,9 @@ def test_a_worker_ends_some_time_after_its_last_graph(monkeypatch):
     metrics = Metrics()
     workers = pool.WorkerPool(ServiceLimits(), metrics)
     model = onnx_model([port("x")], [port("y")], [node("Neg", "x", "y")])
-    program = WorkerEngine(workers).load(model.SerializeToString())
+    program = WorkerEngine(workers, DevicePages(PageBudget(ServiceLimits()))).load(
+        model.SerializeToString()
+    )
     workers.tidy()
     assert metrics.registry.get_sample_value("htpsim_workers") == 1
     del program

@@ -1,48 +1,33 @@
-"""Real pages in a sealed memfd, which another process can map too.
+"""Real pages in a sealed memfd, which another process can map too."""
 
-What only Linux has is imported where it is used, so that an HTTP client can run anywhere.
-"""
-
-import ctypes
 import errno
-import mmap
 import os
 import weakref
-from functools import cache
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from htpsim_device.core.api.errors import LimitExceeded
+from htpsim_device.memory import memfd
+from htpsim_device.memory.memfd import Seal
 
 Bytes = NDArray[np.uint8]
 
 
-@cache
-def _libc() -> ctypes.CDLL:
-    libc = ctypes.CDLL(None, use_errno=True)
-    libc.mmap.restype = ctypes.c_ssize_t
-    libc.mmap.argtypes = [ctypes.c_void_p, ctypes.c_size_t, *[ctypes.c_int] * 3, ctypes.c_int64]
-    libc.munmap.argtypes = [ctypes.c_void_p, ctypes.c_size_t]
-    return libc
-
-
 class Mapped:
-    """A shared mapping. Every NumPy view keeps it alive, so no view can dangle.
-
-    It calls libc because Python's own `mmap` keeps a second descriptor open for each mapping.
-    """
+    """A shared mapping. Every NumPy view keeps it alive, so no view can dangle."""
 
     def __init__(self, descriptor: int, size_bytes: int, *, keep_descriptor: bool) -> None:
-        protection = mmap.PROT_READ | mmap.PROT_WRITE
-        self.address = _libc().mmap(None, size_bytes, protection, mmap.MAP_SHARED, descriptor, 0)
-        self.size_bytes = size_bytes
-        self.descriptor = descriptor if keep_descriptor and self.address != -1 else None
-        if self.descriptor is None:
+        try:
+            self.address = memfd.map_shared(descriptor, size_bytes)
+        except OSError as error:
             os.close(descriptor)
-        if self.address == -1:
-            raise _host_refusal(ctypes.get_errno())
+            raise _host_refusal(error) from None
+        self.size_bytes = size_bytes
+        self.descriptor = descriptor if keep_descriptor else None
+        if not keep_descriptor:
+            os.close(descriptor)
         weakref.finalize(self, _release, self.address, size_bytes, self.descriptor).atexit = False
         self.__array_interface__ = {
             "version": 3,
@@ -53,7 +38,7 @@ class Mapped:
 
 
 def _release(address: int, size_bytes: int, descriptor: int | None) -> None:
-    _libc().munmap(address, size_bytes)
+    memfd.unmap(address, size_bytes)
     if descriptor is not None:
         os.close(descriptor)
 
@@ -74,16 +59,13 @@ class Pages:
         The last quarter of the process's open files is left for connections, so pages that are
         made beyond that point keep no descriptor. Descriptors are handed out lowest first.
         """
-        import fcntl
-
         try:
-            descriptor = os.memfd_create("htpsim", os.MFD_CLOEXEC | os.MFD_ALLOW_SEALING)
+            descriptor = memfd.create("htpsim")
         except OSError as error:
-            raise _host_refusal(error.errno or 0) from None
+            raise _host_refusal(error) from None
         os.ftruncate(descriptor, size_bytes)
         # Were a client able to shrink the file, our next access would die of SIGBUS.
-        seals = fcntl.F_SEAL_SHRINK | fcntl.F_SEAL_GROW | fcntl.F_SEAL_SEAL
-        fcntl.fcntl(descriptor, fcntl.F_ADD_SEALS, seals)
+        memfd.add_seals(descriptor, Seal.SHRINK | Seal.GROW | Seal.SEAL)
         keep_descriptor = keep_descriptor and descriptor < _open_file_limit() * 3 // 4
         return cls(descriptor, size_bytes, keep_descriptor=keep_descriptor)
 
@@ -111,10 +93,10 @@ def _open_file_limit() -> int:
     return os.sysconf("SC_OPEN_MAX")
 
 
-def _host_refusal(number: int) -> LimitExceeded:
-    if number == errno.EMFILE:
+def _host_refusal(error: OSError) -> LimitExceeded:
+    if error.errno == errno.EMFILE:
         return LimitExceeded(
             f"htpsim has reached its limit of {_open_file_limit()} open files, and needs one to "
             "give a buffer pages. Raise it with `ulimit -n`."
         )
-    return LimitExceeded(f"this machine cannot give the buffer pages: {os.strerror(number)}")
+    return LimitExceeded(f"this machine cannot give the buffer pages: {error.strerror}")

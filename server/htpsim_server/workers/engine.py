@@ -5,13 +5,15 @@ from htpsim_device.core.reporting import catalogue
 from htpsim_device.core.reporting.findings import Violation
 from htpsim_device.memory.pages import shareable_mapping
 from htpsim_device.qnn.engines.base import Arrays, EngineOutOfMemory
+from htpsim_server.quotas import DevicePages
 from htpsim_server.workers.pool import WorkerPool
 from htpsim_server.workers.worker import Job, WorkerLost
 
 
 class WorkerEngine:
-    def __init__(self, pool: WorkerPool) -> None:
+    def __init__(self, pool: WorkerPool, pages: DevicePages) -> None:
         self._pool = pool
+        self._pages = pages
 
     def load(self, model: bytes) -> "WorkerProgram":
         job = Job(model, tenant=self)

@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from htpsim_device.core.api.errors import LimitExceeded
 from htpsim_device.core.limits import limit_option
 from htpsim_device.core.reporting.format import format_bytes
+from htpsim_device.memory import memfd
 from htpsim_device.memory.pages import Mapped, shareable_mapping
 from htpsim_device.qnn.engines.base import Arrays, EngineError, EngineOutOfMemory
 from htpsim_server.config import ServiceLimits
@@ -75,7 +76,7 @@ class Worker:
         self._limits = limits
         arguments = [str(limits.graph_seconds), str(limits.graph_bytes)]
         try:
-            self._printed = os.fdopen(os.memfd_create("htpsim-worker"), "rb")
+            self._printed = os.fdopen(memfd.create("htpsim-worker"), "rb")
             self._connection, theirs = socket.socketpair()
             with theirs:
                 # In a session of its own, Ctrl-C reaches only the server, which then stops it.

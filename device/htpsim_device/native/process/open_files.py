@@ -7,8 +7,10 @@ from dataclasses import dataclass
 from weakref import WeakValueDictionary
 
 from htpsim_device.core.core import Core
+from htpsim_device.memory import memfd
 from htpsim_device.memory.buffer import Buffer
 from htpsim_device.memory.host import AddressAndFd, HostMemory
+from htpsim_device.memory.memfd import Seal
 from htpsim_device.memory.memory import Memory
 from htpsim_device.memory.pages import Pages
 from htpsim_device.memory.ranges import PAGE_BYTES
@@ -25,8 +27,6 @@ class OpenFile:
 
 
 class OpenFiles:
-    """`fcntl` is imported where it is used, so that an HTTP client can run anywhere."""
-
     def __init__(self, core: Core, host: HostMemory) -> None:
         self._core = core
         self._host = host
@@ -97,22 +97,15 @@ class OpenFiles:
 
 def is_memory(descriptor: int) -> bool:
     """Only a file in memory has seals, and so no read of one can keep the device waiting."""
-    import fcntl
-
-    try:
-        fcntl.fcntl(descriptor, fcntl.F_GET_SEALS)
-    except OSError:
+    if memfd.seals_of(descriptor) is None:
         return False
-    readable = fcntl.fcntl(descriptor, fcntl.F_GETFL) & os.O_ACCMODE != os.O_WRONLY
-    return readable and os.fstat(descriptor).st_size > 0
+    return memfd.access_mode(descriptor) != os.O_WRONLY and os.fstat(descriptor).st_size > 0
 
 
 def _seal_for_mapping(descriptor: int) -> bool:
     """A dma-buf cannot shrink either, so the seal takes nothing from a program."""
-    import fcntl
-
     with contextlib.suppress(PermissionError):
-        fcntl.fcntl(descriptor, fcntl.F_ADD_SEALS, fcntl.F_SEAL_SHRINK)
-    seals = fcntl.fcntl(descriptor, fcntl.F_GET_SEALS)
-    writable = fcntl.fcntl(descriptor, fcntl.F_GETFL) & os.O_ACCMODE == os.O_RDWR
-    return writable and seals & (fcntl.F_SEAL_SHRINK | fcntl.F_SEAL_WRITE) == fcntl.F_SEAL_SHRINK
+        memfd.add_seals(descriptor, Seal.SHRINK)
+    seals = memfd.seals_of(descriptor) or Seal(0)
+    writable = memfd.access_mode(descriptor) == os.O_RDWR and Seal.WRITE not in seals
+    return writable and Seal.SHRINK in seals

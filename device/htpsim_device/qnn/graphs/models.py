@@ -9,6 +9,7 @@ from htpsim_device.core.api.kinds import Kind
 from htpsim_device.core.core import Core
 from htpsim_device.core.objects.base import DeviceObject
 from htpsim_device.core.reporting.format import quoted
+from htpsim_device.qnn.engines.base import Engine
 from htpsim_device.qnn.graphs.calls import ModelInfo, UploadModel
 
 if TYPE_CHECKING:
@@ -35,8 +36,9 @@ class Model(DeviceObject):
 
 
 class Models:
-    def __init__(self, core: Core) -> None:
+    def __init__(self, core: Core, engine: Engine) -> None:
         self._core = core
+        self._engine = engine
 
     @handles(UploadModel)
     def upload(self, call: UploadModel) -> ModelInfo:
