@@ -2,13 +2,17 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: demo test coverage installs docs bench fuzz compose load lint format
+.PHONY: demo test conformance coverage installs docs bench fuzz compose load lint format
 
 demo: .venv/.run
 	$(BIN)/htpsim demo
 
 test: .venv/.dev
 	$(BIN)/pytest
+
+# Other people's programs, run on htpsim. Each test installs or builds what it needs in a cache.
+conformance: .venv/.dev
+	$(BIN)/pytest tests/conformance
 
 coverage: .venv/.dev
 	$(BIN)/coverage run --branch --source=device -m pytest
