@@ -42,7 +42,7 @@ class Core:
 
     def raise_or_record(self, violation: Violation) -> None:
         """Refuse the call if the rule and the mode say so; else note the finding and go on."""
-        if violation.rule.refuses(self.mode, self.call_context.call, violation.case):
+        if violation.refuses(self.mode, self.call_context.call):
             raise violation
         self.record(violation)
 

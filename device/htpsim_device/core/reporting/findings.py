@@ -6,7 +6,7 @@ from typing import Any, Protocol
 
 from htpsim_device.core.api.base_models import Record
 from htpsim_device.core.api.codes import Code
-from htpsim_device.core.reporting.rules import Rule, Severity
+from htpsim_device.core.reporting.rules import Mode, Rule, Severity
 
 
 class Event(Record):
@@ -36,8 +36,9 @@ class Subject(Protocol):
 class Violation(Exception):
     """A rule is broken.
 
-    Raise it to refuse the call in every mode. Hand it to `Core.report` to let the rule and the
-    mode decide. Either way it becomes a `Finding`, and `data` repeats the numbers of `detail`.
+    Raise it to refuse the call in every mode. Pass it to `Core.raise_or_record` to let the rule
+    and the mode decide. Either way it becomes a `Finding`, and `data` repeats the numbers of
+    `detail`. `severity="warning"` is for a harmless or merely estimated instance of an error.
     """
 
     def __init__(
@@ -49,10 +50,12 @@ class Violation(Exception):
         events: Iterable[Event] = (),
         case: str | None = None,
         injected: bool = False,
+        severity: Severity | None = None,
         **data: Any,
     ) -> None:
         super().__init__(detail)
         self.rule = rule
+        self.severity = severity or rule.severity
         self.detail = detail
         self.objects = tuple(dict.fromkeys(subject.id for subject in subjects))
         self.hint = hint or rule.hint
@@ -60,6 +63,12 @@ class Violation(Exception):
         self.case = case
         self.injected = injected
         self.data = data
+
+    def refuses(self, mode: Mode, call: str) -> bool:
+        """Tell whether the call must fail. `faithful` lets through what hardware lets through."""
+        if self.severity == "warning":
+            return False
+        return mode == "strict" or self.rule.on_hardware(call, self.case).behaviour != "silent"
 
 
 class Finding(Record):
@@ -100,7 +109,7 @@ class FindingLog:
 
     def record(self, violation: Violation, now: Event, call: str) -> Finding:
         rule = violation.rule
-        cause = (rule.id, violation.objects, now.site, violation.injected)
+        cause = (rule.id, violation.severity, violation.objects, now.site, violation.injected)
         earlier = self._by_cause.pop(cause, None)
         if earlier is None:
             self._issued += 1
@@ -110,7 +119,7 @@ class FindingLog:
             id=earlier.id if earlier else f"finding-{self._issued}",
             seq=now.seq,
             rule=rule.id,
-            severity=rule.severity,
+            severity=violation.severity,
             detail=violation.detail,
             hint=violation.hint,
             code=hardware.code,
@@ -121,7 +130,7 @@ class FindingLog:
             injected=violation.injected,
             history=[*sorted(events.values(), key=lambda event: event.seq), now],
         )
-        if rule.severity == "warning":
+        if violation.severity == "warning":
             self._warnings[cause] = None
             self._warnings.move_to_end(cause)
         if len(self._by_cause) > self._capacity:

@@ -56,8 +56,3 @@ class Rule(Record):
             if (not entry.calls or call in entry.calls) and entry.case in (None, case):
                 return entry
         return UNKNOWN
-
-    def refuses(self, mode: Mode, call: str, case: str | None) -> bool:
-        if self.severity == "warning":
-            return False
-        return mode == "strict" or self.on_hardware(call, case).behaviour != "silent"

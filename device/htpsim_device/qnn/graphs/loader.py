@@ -96,7 +96,7 @@ class Loader:
         options = Options(target.vtcm_bytes, call.precision, call.cpu_fallback)
         compiled = Compilation(analysis.network, self._core.settings, options)
         violations = list(compiled.violations(label))
-        if violations and violations[0].rule.severity == "error":
+        if violations and violations[0].severity == "error":
             raise violations[0]
         proto, watch = source.proto, None
         if call.precision == "fp16":
