@@ -4,9 +4,21 @@
 
 #include <stddef.h>
 #include <stdint.h>
+#include <sys/types.h>
 
 #ifdef __cplusplus
 extern "C" {
+#endif
+
+/* Generated stubs wrap the names of this library's functions in these. */
+#ifndef __QAIC_REMOTE
+#define __QAIC_REMOTE(function) function
+#endif
+#ifndef __QAIC_REMOTE_EXPORT
+#define __QAIC_REMOTE_EXPORT
+#endif
+#ifndef __QAIC_REMOTE_ATTRIBUTE
+#define __QAIC_REMOTE_ATTRIBUTE
 #endif
 
 /* Domains. A session's effective domain is its DSP's id plus 8 times the session's number. */
@@ -35,6 +47,16 @@ extern "C" {
 #define GDSP0_DOMAIN "&_dom=" GDSP0_DOMAIN_NAME
 #define GDSP1_DOMAIN "&_dom=" GDSP1_DOMAIN_NAME
 
+/* A row for a program's own table of domains, such as {CDSP_DOMAIN_ID, CDSP_DOMAIN}. */
+#define MAX_DOMAIN_URI_SIZE 12
+typedef struct domain {
+    int id;
+    char uri[MAX_DOMAIN_URI_SIZE];
+} domain_t;
+
+/* It starts the names of the library's own modules, and can start no file's name. */
+#define ITRANSPORT_PREFIX "'\":;./\\"
+
 /* Handles and calls */
 
 typedef uint32_t remote_handle;
@@ -56,6 +78,25 @@ typedef union {
     remote_handle64 h64;
     remote_dma_handle dma;
 } remote_arg;
+
+/* An argument with 64-bit fields, whatever the width of the host's pointers. */
+typedef struct {
+    uint64_t pv;
+    int64_t nLen;
+} remote_buf64;
+
+typedef struct {
+    int32_t fd;
+    uint32_t offset;
+    uint32_t len;
+} remote_dma_handle64;
+
+typedef union {
+    remote_buf64 buf;
+    remote_handle h;
+    remote_handle64 h64;
+    remote_dma_handle64 dma;
+} remote_arg64;
 
 /* The scalars word counts a call's arguments, which come in the order of its fields. */
 #define REMOTE_SCALARS_MAKEX(attributes, method, in, out, in_handles, out_handles)                 \
@@ -79,7 +120,7 @@ int remote_handle64_open(const char *uri, remote_handle64 *handle);
 int remote_handle64_invoke(remote_handle64 handle, uint32_t scalars, remote_arg *arguments);
 int remote_handle64_close(remote_handle64 handle);
 
-/* The same, in the domain that the thread used last. */
+/* These take 32-bit handles, and work in the domain that the thread used last. */
 int remote_handle_open(const char *uri, remote_handle *handle);
 int remote_handle_invoke(remote_handle handle, uint32_t scalars, remote_arg *arguments);
 int remote_handle_close(remote_handle handle);
@@ -88,7 +129,7 @@ int remote_handle_close(remote_handle handle);
 #define REMOTE_MODE_SERIAL 1
 int remote_set_mode(uint32_t mode);
 
-/* Registration, which lets calls pass a range with no copy. An fd of -1 undoes it. */
+/* Registration lets calls pass a range with no copy. Registering it with fd -1 undoes that. */
 
 #define FASTRPC_ATTR_NONE 0
 #define FASTRPC_ATTR_NON_COHERENT 2
@@ -103,7 +144,7 @@ void remote_register_buf(void *memory, int size, int fd);
 void remote_register_buf_attr(void *memory, int size, int fd, int attributes);
 void remote_register_buf_attr2(void *memory, size_t size, int fd, int attributes);
 
-/* An inaccessible range that stands for the fd in calls, or NULL. */
+/* Return an address that stands for the fd in calls but cannot be accessed, or NULL. */
 void *remote_register_fd(int fd, int size);
 void *remote_register_fd2(int fd, size_t size);
 
@@ -118,6 +159,18 @@ enum fastrpc_map_flags {
     FASTRPC_MAP_RESERVED = 1,
     FASTRPC_MAP_FD = 2,
     FASTRPC_MAP_FD_DELAYED = 3,
+    FASTRPC_MAP_RESERVED_4 = 4,
+    FASTRPC_MAP_RESERVED_5 = 5,
+    FASTRPC_MAP_RESERVED_6 = 6,
+    FASTRPC_MAP_RESERVED_7 = 7,
+    FASTRPC_MAP_RESERVED_8 = 8,
+    FASTRPC_MAP_RESERVED_9 = 9,
+    FASTRPC_MAP_RESERVED_10 = 10,
+    FASTRPC_MAP_RESERVED_11 = 11,
+    FASTRPC_MAP_RESERVED_12 = 12,
+    FASTRPC_MAP_RESERVED_13 = 13,
+    FASTRPC_MAP_RESERVED_14 = 14,
+    FASTRPC_MAP_RESERVED_15 = 15,
     FASTRPC_MAP_FD_NOMAP = 16
 };
 
@@ -128,10 +181,22 @@ int fastrpc_munmap(int domain, int fd, void *memory, size_t size);
 /* Requests on a handle, or on the domain that the thread used last */
 
 enum handle_control_req_id {
+    DSPRPC_RESERVED = 0,
     DSPRPC_CONTROL_LATENCY = 1,
     DSPRPC_GET_DSP_INFO = 2,
     DSPRPC_CONTROL_WAKELOCK = 3,
-    DSPRPC_GET_DOMAIN = 4
+    DSPRPC_GET_DOMAIN = 4,
+    /* The library answers the rest with AEE_EUNSUPPORTED. */
+    DSPRPC_SET_PATH = 5,
+    DSPRPC_GET_PATH = 6,
+    DSPRPC_SMMU_SUPPORT = 7,
+    DSPRPC_KALLOC_SUPPORT = 8,
+    DSPRPC_PM = 9,
+    DSPRPC_RPC_POLL = 10,
+    DSPRPC_ASYNC_WAKE = 11,
+    DSPRPC_NOTIF_WAKE = 12,
+    DSPRPC_REMOTE_PROCESS_KILL = 13,
+    DSPRPC_SET_MODE = 14
 };
 
 int remote_handle_control(uint32_t request, void *data, uint32_t size);
@@ -165,6 +230,8 @@ typedef struct remote_dsp_capability {
     uint32_t capability; /* Out. */
 } fastrpc_capability;
 
+#define FASTRPC_WAKELOCK_CONTROL_SUPPORTED 1
+
 struct remote_rpc_control_wakelock {
     uint32_t enable;
 };
@@ -173,12 +240,21 @@ typedef struct remote_rpc_get_domain {
     int domain; /* Out. */
 } remote_rpc_get_domain_t;
 
+struct remote_control_custom_path {
+    int32_t value_size;
+    const char *path;
+    char *value;
+};
+
 /* Requests on a session */
 
 enum session_control_req_id {
+    FASTRPC_RESERVED_1 = 0,
     FASTRPC_THREAD_PARAMS = 1,
     DSPRPC_CONTROL_UNSIGNED_MODULE = 2,
+    FASTRPC_RESERVED_2 = 3,
     FASTRPC_RELATIVE_THREAD_PRIORITY = 4,
+    FASTRPC_RESERVED_3 = 5,
     FASTRPC_REMOTE_PROCESS_KILL = 6,
     FASTRPC_SESSION_CLOSE = 7,
     FASTRPC_CONTROL_PD_DUMP = 8,
@@ -212,7 +288,7 @@ struct remote_rpc_relative_thread_priority {
     int relative_thread_priority;
 };
 
-/* For a kill, and for an exception. */
+/* FASTRPC_REMOTE_PROCESS_KILL and FASTRPC_REMOTE_PROCESS_EXCEPTION both take this. */
 typedef struct remote_rpc_process_clean_params {
     int domain;
 } remote_rpc_process_exception;
@@ -241,7 +317,7 @@ typedef enum remote_rpc_status_flags {
     FASTRPC_DSP_SSR
 } remote_rpc_status_flags_t;
 
-/* It runs on a thread of the library's. */
+/* The library calls this on a thread of its own. */
 typedef int (*fastrpc_notif_fn_t)(void *context, int domain, int session,
                                   remote_rpc_status_flags_t status);
 
@@ -281,6 +357,60 @@ typedef struct remote_rpc_get_uri {
     char *uri; /* Out, with room for `uri_len` bytes. */
     uint32_t uri_len;
 } remote_rpc_get_uri_t;
+
+/* htpsim does not model what follows. It is declared so that programs build: a call returns
+ * AEE_EUNSUPPORTED, with an `unsupported-call` warning.
+ */
+
+typedef struct fastrpc_context_create {
+    uint32_t *effec_domain_ids;
+    uint32_t num_domain_ids;
+    uint64_t flags;
+    uint64_t ctx; /* Out. */
+} fastrpc_context_create;
+
+typedef struct fastrpc_context_destroy {
+    uint64_t ctx;
+    uint64_t flags;
+} fastrpc_context_destroy;
+
+enum remote_mem_map_flags { REMOTE_MAP_MEM_STATIC };
+
+int remote_mem_map(int domain, int fd, int flags, uint64_t address, size_t size,
+                   uint64_t *dsp_address);
+int remote_mem_unmap(int domain, uint64_t dsp_address, size_t size);
+int remote_mmap(int fd, uint32_t flags, uint32_t address, int size, uint32_t *dsp_address);
+int remote_munmap(uint32_t dsp_address, int size);
+int remote_mmap64(int fd, uint32_t flags, uint64_t address, int64_t size, uint64_t *dsp_address);
+int remote_munmap64(uint64_t dsp_address, int64_t size);
+
+typedef uint64_t fastrpc_async_jobid;
+
+enum fastrpc_async_notify_type {
+    FASTRPC_ASYNC_NO_SYNC,
+    FASTRPC_ASYNC_CALLBACK,
+    FASTRPC_ASYNC_POLL
+};
+
+typedef struct fastrpc_async_callback {
+    void (*fn)(fastrpc_async_jobid job, void *context, int result);
+    void *context;
+} fastrpc_async_callback_t;
+
+typedef struct fastrpc_async_descriptor {
+    enum fastrpc_async_notify_type type;
+    fastrpc_async_jobid jobid;
+    fastrpc_async_callback_t cb;
+} fastrpc_async_descriptor_t;
+
+int fastrpc_async_get_status(fastrpc_async_jobid job, int timeout_us, int *result);
+int fastrpc_release_async_job(fastrpc_async_jobid job);
+
+/* The open-source library declares these two but does not export them. Nor does htpsim's. */
+int remote_handle_invoke_async(remote_handle handle, fastrpc_async_descriptor_t *job,
+                               uint32_t scalars, remote_arg *arguments);
+int remote_handle64_invoke_async(remote_handle64 handle, fastrpc_async_descriptor_t *job,
+                                 uint32_t scalars, remote_arg *arguments);
 
 #ifdef __cplusplus
 }

@@ -11,9 +11,11 @@ extern "C" {
 
 /* Heaps and flags are accepted and ignored, as by the open-source library. */
 #define RPCMEM_DEFAULT_HEAP (-1)
-#define RPCMEM_HEAP_ID_SECURE 9
-#define RPCMEM_HEAP_ID_CONTIG 22
-#define RPCMEM_HEAP_ID_SYSTEM 25
+enum rpc_heap_ids {
+    RPCMEM_HEAP_ID_SECURE = 9,
+    RPCMEM_HEAP_ID_CONTIG = 22,
+    RPCMEM_HEAP_ID_SYSTEM = 25
+};
 
 #define RPCMEM_FLAG_UNCACHED 0
 #define RPCMEM_FLAG_CACHED 1
@@ -26,16 +28,25 @@ extern "C" {
 #define RPCMEM_HEAP_UNCACHED 0x20000000
 #define RPCMEM_HEAP_NOREG 0x40000000
 #define RPCMEM_HEAP_DEFAULT 0x80000000
+#define ION_SECURE_FLAGS 0x80080000
 
-/* Neither needs to be called. */
+/* A program need not call either of these. */
 void rpcmem_init(void);
 void rpcmem_deinit(void);
 
-/* Zeroed, page-aligned memory that calls pass with no copy, or NULL. */
+/* Allocate zeroed, page-aligned memory that calls pass with no copy. A failure returns NULL. */
 void *rpcmem_alloc(int heap, uint32_t flags, int size);
 void *rpcmem_alloc2(int heap, uint32_t flags, size_t size);
 
-/* Both take exactly the pointer that was allocated. Any other is ignored, or gives -1. */
+/* Allocate from the system heap, with the default flags. */
+static __inline void *rpcmem_alloc_def(int size)
+{
+    return rpcmem_alloc(RPCMEM_HEAP_ID_SYSTEM, RPCMEM_DEFAULT_FLAGS, size);
+}
+
+/* Both need the very pointer that was allocated. Given any other, rpcmem_free does nothing and
+ * rpcmem_to_fd returns -1.
+ */
 void rpcmem_free(void *memory);
 int rpcmem_to_fd(void *memory);
 

@@ -1,0 +1,41 @@
+/* The functions behind FARF, the logging macro of HAP_farf.h. */
+#ifndef HTPSIM_HAP_DEBUG_H
+#define HTPSIM_HAP_DEBUG_H
+
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "AEEStdDef.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define HAP_LEVEL_LOW 0
+#define HAP_LEVEL_MEDIUM 1
+#define HAP_LEVEL_HIGH 2
+#define HAP_LEVEL_ERROR 3
+#define HAP_LEVEL_FATAL 4
+#define HAP_LEVEL_CRITICAL 5
+
+/* Added to a level, it marks a message that only the device's configuration turns on. */
+#define HAP_LEVEL_RUNTIME 32
+
+/* The length at which a device cuts a message off. htpsim prints all of it. */
+#define MAX_FARF_LEN 256
+
+/* Both are weak, because generated stubs test the address before they log. */
+
+/* Print a message on standard error. */
+__attribute__((weak)) void HAP_debug_v2(int level, const char *file, int line, const char *pattern,
+                                        ...);
+
+/* Print nothing, like a device on which run-time messages have not been turned on. */
+__attribute__((weak)) void HAP_debug_runtime(int level, const char *file, int line,
+                                             const char *pattern, ...);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
