@@ -18,7 +18,7 @@ SCENARIO(opening_and_closing)
     GIVES(0x80000406, remote_handle64_open(mistyped, &handle));                 // module-not-loaded
     GIVES(0x80000406, remote_handle64_open("add&=1" CDSP_DOMAIN, &handle));     // module-not-loaded
     GIVES(5, handle);
-    GIVES(0, CALL(handle, NOTHING));                      // bad-argument
+    GIVES(AEE_EINVHANDLE, CALL(handle, NOTHING));         // bad-argument
     GIVES(AEE_EINVHANDLE, remote_handle64_close(handle)); // bad-free
     GIVES(AEE_EINVHANDLE, remote_handle64_close(-1));     // bad-free
 
@@ -27,7 +27,7 @@ SCENARIO(opening_and_closing)
     GIVES(0x80000414, PASS(handle, STATUS, &status, &echo, 4));
     GIVES(status, echo);
     GIVES(0, remote_handle64_close(handle));
-    GIVES(0, CALL(handle, CRASH));                        // use-after-free
+    GIVES(AEE_EINVHANDLE, CALL(handle, CRASH));           // use-after-free
     GIVES(AEE_EINVHANDLE, remote_handle64_close(handle)); // double-free
 
     remote_handle narrow;
@@ -320,7 +320,7 @@ SCENARIO(in_strict_mode_silent_mistakes_are_refused)
     rpcmem_free(memory); // free-while-in-use
     memory[0] = 1;
     remote_handle64_close(handle);
-    GIVES(AEE_EFAILED, CALL(handle, NOTHING)); // use-after-free
+    GIVES(AEE_EINVHANDLE, CALL(handle, NOTHING)); // use-after-free
     rpcmem_free(memory);
 }
 

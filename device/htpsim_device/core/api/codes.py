@@ -1,5 +1,6 @@
 """The error codes that real devices give. Every value comes from a public source."""
 
+from htpsim_device.core.api.aee_codes import AEE_CODES
 from htpsim_device.core.api.base_models import Record
 
 
@@ -13,26 +14,36 @@ class Code(Record):
         return f"{self.value} ({self.value:#x}, {self.name})"
 
 
-# FastRPC: inc/AEEStdErr.h in qualcomm/fastrpc.
-EFAILED = Code(name="AEE_EFAILED", value=0x01)
-EALREADYLOADED = Code(name="AEE_EALREADYLOADED", value=0x05)
-EBADPARM = Code(name="AEE_EBADPARM", value=0x0E)
-EUNSUPPORTED = Code(name="AEE_EUNSUPPORTED", value=0x14)
-EALREADY = Code(name="AEE_EALREADY", value=0x1A)
-ENOSUCH = Code(name="AEE_ENOSUCH", value=39)
-EINVHANDLE = Code(name="AEE_EINVHANDLE", value=0x2C)
-ENOSUCHMAP = Code(name="AEE_ENOSUCHMAP", value=0x48)
-EBADSIZE = Code(name="AEE_EBADSIZE", value=0x4D)
-ECONNRESET = Code(name="AEE_ECONNRESET", value=104)
-ENOTINITIALIZED = Code(name="AEE_ENOTINITIALIZED", value=0x6B)
-ECONNREFUSED = Code(name="AEE_ECONNREFUSED", value=0x72)
-ENOSESSION = Code(name="AEE_ENOSESSION", value=0x8A)
-ERPC = Code(name="AEE_ERPC", value=0x200)
+def _from_host(name: str) -> Code:
+    value = AEE_CODES[name].on_host
+    assert value is not None
+    return Code(name=name, value=value)
 
-# A code raised on the DSP reaches the host with this added.
-_DSP_OFFSET = 0x80000400
-DSP_EUNABLETOLOAD = Code(name="AEE_EUNABLETOLOAD", value=_DSP_OFFSET + 0x06)
-DSP_EBADSTATE = Code(name="AEE_EBADSTATE", value=_DSP_OFFSET + 0x0D)
+
+def _from_dsp(name: str) -> Code:
+    value = AEE_CODES[name].on_dsp
+    assert value is not None
+    return Code(name=name, value=value)
+
+
+# FastRPC: the codes that rules name. `AEE_CODES` has them all.
+EFAILED = _from_host("AEE_EFAILED")
+EALREADYLOADED = _from_host("AEE_EALREADYLOADED")
+EBADPARM = _from_host("AEE_EBADPARM")
+EUNSUPPORTED = _from_host("AEE_EUNSUPPORTED")
+EALREADY = _from_host("AEE_EALREADY")
+ENOSUCH = _from_host("AEE_ENOSUCH")
+EINVHANDLE = _from_host("AEE_EINVHANDLE")
+EINTERRUPTED = _from_host("AEE_EINTERRUPTED")
+ENOSUCHMAP = _from_host("AEE_ENOSUCHMAP")
+EBADSIZE = _from_host("AEE_EBADSIZE")
+ECONNRESET = _from_host("AEE_ECONNRESET")
+ENOTINITIALIZED = _from_host("AEE_ENOTINITIALIZED")
+ECONNREFUSED = _from_host("AEE_ECONNREFUSED")
+ENOSESSION = _from_host("AEE_ENOSESSION")
+ERPC = _from_host("AEE_ERPC")
+DSP_EUNABLETOLOAD = _from_dsp("AEE_EUNABLETOLOAD")
+DSP_EBADSTATE = _from_dsp("AEE_EBADSTATE")
 
 # QNN: Qualcomm's document 80-63442, topics api_error_codes and QairtMem. It lists the memory
 # codes under the newer name QAIRT; QNN's logs show the same numbers.
@@ -42,8 +53,8 @@ MEM_INVALID_ARGUMENT = Code(name="QAIRT_MEM_ERROR_INVALID_ARGUMENT", value=8000)
 MEM_ALREADY_REGISTERED = Code(name="QAIRT_MEM_ERROR_ALREADY_REGISTERED", value=8002)
 MEM_MAPPING = Code(name="QAIRT_MEM_ERROR_MAPPING", value=8003)
 
-# Known from device logs, which give the number and no symbol; so the name is a description.
+# These are known from device logs, which give only the number. So each name is a description.
 EXECUTE_FAILED = Code(name="QNN graph execution failed", value=6001)
-VTCM_UNSUPPORTED = Code(name="QNN context binary wants too much VTCM", value=5005)
-ARCH_UNSUPPORTED = Code(name="QNN context binary is for a newer architecture", value=14001)
+BINARY_NOT_LOADED = Code(name="QNN could not load the context binary", value=5005)
+DEVICE_NOT_CREATED = Code(name="QNN could not create the device", value=14001)
 OP_INVALID = Code(name="QNN operator validation failed", value=3110)

@@ -1,6 +1,6 @@
-"""Every rule, with what hardware does about it and how we know."""
+"""Every rule, with what a real device does when it is broken, and the source for that."""
 
-# The imports' order is that in which the rules are listed.
+# Rules are listed in the order of these imports.
 # ruff: noqa: F403, I001
 
 from htpsim_device.core.reporting.catalogue.registry import RULES as RULES

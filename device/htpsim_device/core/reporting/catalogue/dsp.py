@@ -1,4 +1,4 @@
-"""The rules of VTCM, DMA and kernels."""
+"""Rules for VTCM, DMA and kernels."""
 
 from htpsim_device.core.api import codes
 from htpsim_device.core.reporting.catalogue.registry import (
@@ -13,52 +13,62 @@ VTCM_EXHAUSTED = rule(
     "vtcm-exhausted",
     "error",
     "Less VTCM is free than a reservation, a buffer or a graph needs.",
-    "Release some, use smaller tiles, or ask for less.",
-    fails(codes.MEM_ALLOC, "one operator needs more than VTCM", "pytorch/executorch#1430", "load"),
-    fails(None, "HAP_compute_res_acquire, which returns 0", TVM_POOL, *VTCM_CALLS),
-    fails(None, "a pool has no room", TVM_POOL, case="pool"),
+    "Release VTCM that is no longer needed, use smaller tiles, or ask for less.",
+    fails(
+        codes.MEM_ALLOC,
+        "one operator needs more than all of VTCM",
+        "pytorch/executorch#1430",
+        "load",
+    ),
+    fails(None, "HAP_compute_res_acquire finds no room, and returns 0", TVM_POOL, *VTCM_CALLS),
+    fails(None, "a VTCM pool has no room for a buffer", TVM_POOL, case="pool"),
 )
 VTCM_FRAGMENTED = rule(
     "vtcm-fragmented",
     "error",
     "Enough VTCM is free, but not in one piece.",
     "Allocate long-lived buffers first, free in reverse order, or scatter a 2-D buffer.",
-    fails(None, "HAP_compute_res_acquire, which returns 0", TVM_POOL, *VTCM_CALLS),
-    fails(None, "a pool has no room", TVM_POOL, case="pool"),
+    fails(None, "HAP_compute_res_acquire finds no room, and returns 0", TVM_POOL, *VTCM_CALLS),
+    fails(None, "a VTCM pool has no room for a buffer", TVM_POOL, case="pool"),
 )
 VTCM_YIELDED = rule(
     "vtcm-yielded",
     "error",
-    "VTCM is used after its reservation gave way to a more urgent one.",
-    "Acquire the reservation again before each burst of work, and expect junk in it.",
+    "VTCM is used after its reservation yielded it to one of higher priority.",
+    "Acquire the reservation again before each burst of work. Its old contents will be gone.",
 )
 UNINITIALIZED_READ = rule(
     "uninitialized-read",
     "error",
-    "VTCM is read that nobody has written.",
+    "VTCM is read before anything has written it.",
     "Write the whole tile, padding included, or read only the part that was written.",
-    silent("the reader gets whatever was there", "apache/tvm#13144"),
+    silent("the read gets whatever VTCM held before", "apache/tvm#13144"),
 )
 DMA_IN_FLIGHT = rule(
     "dma-in-flight",
     "error",
-    "Bytes are touched while a copy that nobody has waited for reads or writes them.",
+    "Bytes are accessed while a DMA copy that has not been waited for may still be using them.",
     "Wait for the copy first.",
-    silent("the access races with the engine", "derived from apache/tvm hexagon_user_dma.cc"),
+    silent("the access races with the copy", "derived from apache/tvm hexagon_user_dma.cc"),
 )
 DMA_TOO_LARGE = rule(
     "dma-too-large",
     "error",
-    "A copy does not fit the fields of a DMA descriptor.",
-    "Split it into copies that each fit.",
-    fails(None, "TVM's queue, which returns -1", "apache/tvm hexagon_user_dma.cc", case="length"),
+    "A copy's size, row count or stride is too large for a DMA descriptor.",
+    "Split the copy into smaller ones.",
+    fails(
+        None,
+        "TVM's DMA queue is given too long a copy, and returns -1",
+        "apache/tvm hexagon_user_dma.cc",
+        case="length",
+    ),
 )
 KERNEL_CRASHED = rule(
     "kernel-crashed",
     "error",
-    "A kernel raised an exception, which stands for a crash of its session.",
-    "Mend the kernel. The program must close the session's objects and make them again.",
-    fails(codes.DSP_EBADSTATE, "the call that raises an exception in a session", CALLS),
+    "A kernel raised an exception. htpsim treats that as a crash of the kernel's session.",
+    "Fix the kernel. To recover, the program must close the session's objects and create new ones.",
+    fails(codes.DSP_EBADSTATE, "a call causes an exception on the DSP", CALLS),
 )
 KERNEL_FAILED = rule(
     "kernel-failed",
@@ -69,7 +79,11 @@ KERNEL_FAILED = rule(
 NOT_MAPPED = rule(
     "not-mapped",
     "error",
-    "A kernel asks for the buffer behind an fd that its session has not mapped.",
+    "A kernel looks up a buffer by its fd, but the buffer is not mapped in the kernel's session.",
     "Map the buffer into the kernel's session before the call.",
-    fails(None, "HAP_mmap_get, whose code is not known", "qualcomm/fastrpc inc/remote.h"),
+    fails(
+        None,
+        "HAP_mmap_get is given the fd (its error code is not known)",
+        "qualcomm/fastrpc inc/remote.h",
+    ),
 )

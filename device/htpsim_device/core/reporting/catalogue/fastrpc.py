@@ -1,4 +1,4 @@
-"""The rules of FastRPC."""
+"""Rules for FastRPC's sessions, mappings and caches."""
 
 from htpsim_device.core.api import codes
 from htpsim_device.core.reporting.catalogue.registry import (
@@ -8,6 +8,7 @@ from htpsim_device.core.reporting.catalogue.registry import (
     ONE_REPORT,
     QNN_CALLS,
     RPCMEM,
+    SKEL_NOT_LOADED,
     rule,
 )
 from htpsim_device.core.reporting.rules import ASSUMED, fails, silent
@@ -16,35 +17,56 @@ ADDRESS_SPACE_EXHAUSTED = rule(
     "address-space-exhausted",
     "error",
     "A session's 32-bit address space, or the host's ION heap, has no room for a request.",
-    "Release something, share weights or spill-fill, or use another session.",
-    fails(None, "rpcmem_alloc, which returns NULL", RPCMEM, case="host-heap"),
-    fails(codes.EFAILED, "fastrpc_mmap", MAPS, "map"),
-    fails(codes.EBADPARM, "a call's arguments are mapped", DRIVER, case="argument"),
-    fails(codes.MEM_ALLOC, "a graph is loaded", "pytorch/executorch#4517", "load", "open_context"),
-    fails(codes.MEM_MAPPING, "QnnMem_register", ONE_REPORT, "register"),
-    fails(codes.MEM_ALLOC, "a run needs staging or an output", ASSUMED, "execute"),
+    "Free what is not needed, share weights or spill-fill between graphs, or use another session.",
+    fails(None, "rpcmem_alloc finds the heap full, and returns NULL", RPCMEM, case="host-heap"),
+    fails(codes.EFAILED, "fastrpc_mmap finds no room", MAPS, "map"),
+    fails(codes.EBADPARM, "there is no room to map a call's arguments", DRIVER, case="argument"),
+    fails(
+        codes.MEM_ALLOC,
+        "a graph's weights cannot be mapped",
+        "pytorch/executorch#4517",
+        "load",
+        "open_context",
+    ),
+    # htpsim gives the code above, which more reports show. This entry is for `htpsim explain`.
+    fails(
+        codes.BINARY_NOT_LOADED,
+        "a graph's weights cannot be mapped, as QNN 2.23 reported it",
+        "pytorch/executorch#4030",
+        "load",
+    ),
+    fails(codes.MEM_MAPPING, "QnnMem_register finds no room", ONE_REPORT, "register"),
+    fails(
+        codes.MEM_ALLOC, "a run has no room for a copied tensor or an output", ASSUMED, "execute"
+    ),
 )
 SESSIONS_EXHAUSTED = rule(
     "sessions-exhausted",
     "error",
     "The process, or the whole chip, has no session left.",
     "Close a session, or put more contexts in those that are open.",
-    fails(codes.ENOSESSION, "the process is at its limit", CALLS, case="process"),
-    fails(codes.ECONNREFUSED, "the chip has no context bank left", CALLS),
+    fails(
+        codes.ENOSESSION, "the process has all the sessions that it may have", CALLS, case="process"
+    ),
+    fails(
+        codes.ECONNREFUSED,
+        "the chip has no free SMMU context bank, of which each session needs one",
+        CALLS,
+    ),
 )
 ALREADY_MAPPED = rule(
     "already-mapped",
     "error",
     "An fd number is mapped twice in one session.",
-    "Mappings are not counted: map once, and unmap before the buffer is freed.",
-    fails(codes.EALREADY, "fastrpc_mmap", MAPS),
+    "Map each buffer once, and unmap it before you free it. Mappings have no reference count.",
+    fails(codes.EALREADY, "fastrpc_mmap is given that fd again", MAPS),
 )
 BAD_MAP_ARGUMENT = rule(
     "bad-map-argument",
     "error",
     "A mapping asks for a flag or an offset that FastRPC rejects.",
     "Map the whole buffer with flag 'static', 'fd', 'fd_delayed' or 'fd_nomap'.",
-    fails(codes.EBADPARM, "fastrpc_mmap", MAPS, case="rejected"),
+    fails(codes.EBADPARM, "fastrpc_mmap is given such a flag or offset", MAPS, case="rejected"),
 )
 STALE_MAPPING = rule(
     "stale-mapping",
@@ -56,28 +78,30 @@ STALE_MAPPING = rule(
 STALE_CACHE = rule(
     "stale-cache",
     "error",
-    "One side reads bytes that the other side's cache still holds.",
+    "Bytes are read while their newest values are still in the writer's cache.",
     "Sync the buffer after writing it and before the other side reads it.",
-    silent("the reader sees the old bytes", f"derived from {DRIVER}; apache/tvm#13844"),
+    silent("the read gets the old values", f"derived from {DRIVER}; apache/tvm#13844"),
 )
 STALE_AFTER_RESTART = rule(
     "stale-after-restart",
     "error",
     "A call uses an object that was lost when the DSP restarted or its session died.",
     "Delete the stale objects and make them again. Host buffers keep their contents.",
-    fails(codes.ENOSUCH, "an invoke on a dead session", CALLS, "invoke", case="session"),
+    fails(
+        codes.ENOSUCH, "a kernel is invoked after its session died", CALLS, "invoke", case="session"
+    ),
     fails(
         codes.SYSTEM_COMMUNICATION,
-        "a QNN call on a dead session",
+        "QNN is called after its session died",
         ASSUMED,
         *QNN_CALLS,
         case="session",
     ),
-    fails(codes.ECONNRESET, "an invoke after a restart", DRIVER, "invoke", "open_kernel"),
-    fails(codes.EFAILED, "fastrpc_mmap", f"derived from {MAPS}", "map"),
+    fails(codes.ECONNRESET, "a kernel is invoked after a restart", DRIVER, "invoke", "open_kernel"),
+    fails(codes.EFAILED, "fastrpc_mmap is called on a lost session", f"derived from {MAPS}", "map"),
     fails(
         codes.SYSTEM_COMMUNICATION,
-        "a QNN call after a restart",
+        "QNN is called after a restart",
         "Qualcomm 80-63442, htp_ssr",
         *QNN_CALLS,
     ),
@@ -85,14 +109,20 @@ STALE_AFTER_RESTART = rule(
 INJECTED_FAULT = rule(
     "injected-fault",
     "error",
-    "A call failed because a test asked for that.",
+    "A call failed because a test injected a fault into it.",
     "Check that the program handles the failure and releases what it holds.",
-    fails(None, "rpcmem_alloc, which returns NULL", RPCMEM, "alloc"),
-    fails(codes.EFAILED, "fastrpc_mmap or fastrpc_munmap", MAPS, "map", "unmap"),
+    fails(None, "rpcmem_alloc fails, and returns NULL", RPCMEM, "alloc"),
+    fails(codes.EFAILED, "fastrpc_mmap or fastrpc_munmap fails", MAPS, "map", "unmap"),
     fails(codes.ECONNREFUSED, "a session cannot be opened", CALLS, "open_session"),
-    fails(codes.DSP_EUNABLETOLOAD, "a module cannot be loaded", CALLS, "open_kernel"),
-    fails(codes.EFAILED, "an invoke", ASSUMED, "invoke"),
-    fails(codes.MEM_MAPPING, "QnnMem_register", ONE_REPORT, "register"),
-    fails(codes.MEM_ALLOC, "a graph is loaded", "pytorch/executorch#4517", "load", "open_context"),
-    fails(codes.EXECUTE_FAILED, "a run", "microsoft/onnxruntime#25335", "execute"),
+    fails(codes.DSP_EUNABLETOLOAD, "a module cannot be loaded", SKEL_NOT_LOADED, "open_kernel"),
+    fails(codes.EFAILED, "an invoke fails", ASSUMED, "invoke"),
+    fails(codes.MEM_MAPPING, "QnnMem_register fails", ONE_REPORT, "register"),
+    fails(
+        codes.MEM_ALLOC,
+        "a graph cannot be loaded",
+        "pytorch/executorch#4517",
+        "load",
+        "open_context",
+    ),
+    fails(codes.EXECUTE_FAILED, "a graph's run fails", "microsoft/onnxruntime#25335", "execute"),
 )

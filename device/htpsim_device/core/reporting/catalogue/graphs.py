@@ -1,4 +1,4 @@
-"""The rules of graphs."""
+"""Rules for loading and running graphs."""
 
 from htpsim_device.core.api import codes
 from htpsim_device.core.reporting.catalogue.registry import (
@@ -24,12 +24,12 @@ OVERLAPPING_BINDINGS = rule(
     "overlapping-bindings",
     "error",
     "An output shares bytes with an input or with another output.",
-    "Give the output bytes of its own, or declare the pair in the graph's aliases.",
+    "Bind the output to separate memory, or declare the pair in the graph's aliases.",
 )
 STALE_OUTPUT = rule(
     "stale-output",
     "error",
-    "A graph's own output is read after a later run put its result elsewhere.",
+    "An output that the graph allocated is read after a later run put its result elsewhere.",
     "Use the tensor that the latest run returned, or bind a buffer of your own.",
 )
 GRAPH_FAILED = rule(
@@ -42,7 +42,7 @@ SPILL_FILL_TOO_SMALL = rule(
     "spill-fill-too-small",
     "error",
     "A graph needs more scratch memory than its context's spill-fill group has.",
-    "Give the group's first context the largest need of any member.",
+    "Size the group, through its first context, for the member that needs the most.",
 )
 UNSUPPORTED_OP = rule(
     "unsupported-op",
@@ -56,8 +56,18 @@ TARGET_MISMATCH = rule(
     "error",
     "A graph was built for a newer architecture, or for more VTCM, than the chip has.",
     "Build the graph for the oldest and smallest chip that must run it.",
-    fails(codes.VTCM_UNSUPPORTED, "more VTCM", "pytorch/executorch#9084", case="vtcm"),
-    fails(codes.ARCH_UNSUPPORTED, "a newer architecture", "pytorch/executorch#1176", case="arch"),
+    fails(
+        codes.BINARY_NOT_LOADED,
+        "the graph was built for more VTCM",
+        "pytorch/executorch#9084",
+        case="vtcm",
+    ),
+    fails(
+        codes.DEVICE_NOT_CREATED,
+        "the graph was built for a newer architecture",
+        "pytorch/executorch#1176",
+        case="arch",
+    ),
 )
 CPU_FALLBACK = rule(
     "cpu-fallback",
@@ -65,7 +75,8 @@ CPU_FALLBACK = rule(
     "HTP cannot run some nodes, so they run on the CPU and their tensors cross back and forth.",
     "Replace those nodes with operators that HTP has.",
     silent(
-        "the runtime partitions the graph", "onnxruntime/onnxruntime-qnn, its provider's manual"
+        "the runtime splits the graph between HTP and the CPU",
+        "onnxruntime/onnxruntime-qnn, its provider's manual",
     ),
 )
 DYNAMIC_SHAPE_UNSUPPORTED = rule(
@@ -77,7 +88,7 @@ DYNAMIC_SHAPE_UNSUPPORTED = rule(
 FP16_OVERFLOW = rule(
     "fp16-overflow",
     "warning",
-    "A value passes 65504, the largest that HTP's floating point holds.",
+    "A value exceeds 65504, the largest that HTP's 16-bit floating point can hold.",
     "Scale the node's inputs or weights down, or quantize it.",
     silent("the result holds Inf or NaN", "onnxruntime/onnxruntime-qnn#686"),
 )
@@ -85,7 +96,9 @@ HIDDEN_COPY = rule(
     "hidden-copy",
     "warning",
     "A tensor is copied on its way to or from the DSP.",
-    "Keep it in an ION buffer, and register that.",
-    silent("QNN stages a raw tensor", "Qualcomm 80-63442, htp_qmem_graph", "execute"),
-    silent("FastRPC stages an argument", DRIVER),
+    "Keep the tensor in an ION buffer, and register that buffer.",
+    silent(
+        "QNN copies a tensor that is not registered", "Qualcomm 80-63442, htp_qmem_graph", "execute"
+    ),
+    silent("FastRPC copies an argument that is not registered", DRIVER),
 )

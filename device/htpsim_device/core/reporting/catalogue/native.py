@@ -1,4 +1,4 @@
-"""The rules of native programs."""
+"""Rules that only a native program, which calls libcdsprpc.so, can break."""
 
 from htpsim_device.core.api import codes
 from htpsim_device.core.reporting.catalogue.registry import (
@@ -7,6 +7,7 @@ from htpsim_device.core.reporting.catalogue.registry import (
     DRIVER,
     MAPS,
     RPCMEM,
+    SKEL_NOT_LOADED,
     rule,
 )
 from htpsim_device.core.reporting.rules import fails
@@ -14,21 +15,26 @@ from htpsim_device.core.reporting.rules import fails
 BAD_ARGUMENT = rule(
     "bad-argument",
     "error",
-    "A function of libcdsprpc.so is given a value that it does not take.",
+    "A function of libcdsprpc.so is given a value that it does not accept.",
     "Correct the argument, and check what the function returns.",
-    fails(None, "a size or fd for which the function returns NULL", RPCMEM, case="null"),
-    fails(None, "DMA_BUF_IOCTL_SYNC, which sets EINVAL", "Linux dma-buf.c", case="sync"),
+    fails(None, "a size or fd is wrong, and the function returns NULL", RPCMEM, case="null"),
+    fails(
+        None,
+        "DMA_BUF_IOCTL_SYNC is given wrong flags, and sets EINVAL",
+        "Linux dma-buf.c",
+        case="sync",
+    ),
     *BAD_HANDLE,
     *(
         fails(code, when, source, case=code.name)
         for code, when, source in (
             (codes.EBADPARM, "a pointer, length, fd, domain or value is wrong", CALLS),
-            (codes.EFAILED, "fastrpc_mmap of a closed fd, or past a buffer's end", MAPS),
+            (codes.EFAILED, "fastrpc_mmap is given a closed fd, or too long a range", MAPS),
             (codes.EINVHANDLE, "the table of dma handles is full", MAPS),
             (codes.EALREADYLOADED, "an open session is made signed or unsigned", CALLS),
             (codes.EUNSUPPORTED, "an unsigned session's initial memory is set", CALLS),
-            (codes.EBADSIZE, "a session's URI does not fit", CALLS),
-            (codes.ERPC, "a request needs a session to be open, or not to be", CALLS),
+            (codes.EBADSIZE, "a session's URI does not fit its buffer", CALLS),
+            (codes.ERPC, "a request is made too early or too late in a session", CALLS),
         )
     ),
 )
@@ -36,25 +42,28 @@ NO_SESSION = rule(
     "no-session",
     "error",
     "A buffer is mapped or unmapped in a domain that has no open handle.",
-    "Open a handle before the first map, and unmap before you close the last.",
-    fails(codes.ENOTINITIALIZED, "fastrpc_mmap or fastrpc_munmap", MAPS),
+    "Open a handle before you map anything, and unmap everything before you close the last handle.",
+    fails(codes.ENOTINITIALIZED, "fastrpc_mmap or fastrpc_munmap finds no session", MAPS),
 )
 MODULE_NOT_LOADED = rule(
     "module-not-loaded",
     "error",
-    "A handle is opened on a URI that names no kernel, or gives it wrong parameters.",
+    "A handle is opened with a URI that names no kernel, or that has wrong parameters.",
     'Write the module as `@htpsim.kernel("name", raw=True)`, and load its file with `--kernels`.',
-    fails(codes.DSP_EUNABLETOLOAD, "remote_handle64_open", "chraac/llama.cpp#41"),
+    fails(codes.DSP_EUNABLETOLOAD, "remote_handle64_open cannot load the module", SKEL_NOT_LOADED),
 )
 UNSUPPORTED_CALL = rule(
     "unsupported-call",
     "warning",
     "A native program asks for something that the chip lacks, or that htpsim does not model.",
-    "Check that the program falls back on another way.",
-    fails(codes.EUNSUPPORTED, "the library lacks a request", CALLS, case="lacking"),
-    fails(codes.ECONNREFUSED, "the chip lacks the DSP", CALLS, case="absent-dsp"),
+    "Check that the program has a fallback for when this call fails.",
+    fails(codes.EUNSUPPORTED, "the library does not implement the request", CALLS, case="lacking"),
+    fails(codes.ECONNREFUSED, "the chip does not have that DSP", CALLS, case="absent-dsp"),
     fails(codes.ECONNREFUSED, "an untrusted process wants a signed session", DRIVER, case="signed"),
     fails(
-        codes.EUNSUPPORTED, "htpsim does not model it", "htpsim's answer only", case="not-modelled"
+        codes.EUNSUPPORTED,
+        "htpsim does not model the call",
+        "htpsim's answer only",
+        case="not-modelled",
     ),
 )
