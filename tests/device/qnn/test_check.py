@@ -41,7 +41,7 @@ def test_the_light_networks_fit_with_nothing_on_the_cpu():
     plans = {model["name"]: model["plan"] for model in chip["models"]}
     assert (len(plans), chip["findings"]) == (9, [])
     assert all(plan["unsized_nodes"] == [] for plan in plans.values())
-    assert plans["light_resnet50.onnx"]["weights_bytes"] == pytest.approx(4 * 25.6e6, rel=0.01)
+    assert plans["light_resnet50.onnx"]["weights_bytes"] == pytest.approx(2 * 25.6e6, rel=0.01)
     assert plans["light_vgg19.onnx"]["spill_fill_bytes"] > 0
 
 
@@ -70,13 +70,12 @@ def test_all_profiles_make_one_table():
 
 
 def test_models_that_fit_alone_may_not_fit_together(tmp_path):
-    large = save_large_model(tmp_path, 3 * GIB)
+    large = save_large_model(tmp_path, 6 * GIB)  # HTP stores float32 as float16.
     assert report(large)[0]["models"][0]["plan"]["weights_bytes"] == 3 * GIB
     (chip,) = report(large, large, status=1)
     assert [finding["rule"] for finding in chip["findings"]] == ["address-space-exhausted"]
     assert "Does not fit" in run(large, large, status=1).stdout
     assert report(large, large, "--auto-sessions")[0]["sessions"] == 2
-    assert report(large, large, "--precision", "fp16")[0]["sessions"] == 1
 
 
 def test_no_fallback_makes_a_cpu_node_an_error(tmp_path):

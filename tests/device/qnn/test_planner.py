@@ -150,11 +150,11 @@ def test_any_graph_stays_within_vtcm_and_spills_only_under_pressure(data):
     assert plan_of(nodes, 2 * KIB, 256 * MIB).spills == []
 
 
-def test_weights_are_counted_once_and_fp16_halves_them(context):
+def test_weights_are_counted_once_and_at_16_bits_whatever_the_precision(context):
     nodes = [node("Add", "x w", "t"), node("Mul", "t w", "y")]
     graph = [port("x", [1024])], [port("y", [1024])], nodes, {"w": np.ones(1024, np.float32)}
     sizes = [context.build(*graph, precision=p).plan.weights_bytes for p in ("exact", "fp16")]
-    assert sizes == [4096, 2048]
+    assert sizes == [2048, 2048]
 
 
 def test_a_size_that_overflows_is_refused(context):

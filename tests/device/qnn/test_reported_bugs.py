@@ -13,25 +13,10 @@ def instance_norm(ctx, shape):
     return ctx.build([port("x", shape)], [port("y", shape)], nodes, constants)
 
 
-class TestInstanceNormLargerThanVtcm:
-    """pytorch/executorch#1430"""
-
-    def refusal(self, context, shape):
-        with refused("vtcm-exhausted", 1002) as caught:
-            instance_norm(context, shape)
-        return caught.value
-
-    def test_bug(self, context):
-        error = self.refusal(context, (1, 32, 512, 576))
-        assert (error.data["node"], error.data["needed_bytes"] // MIB) == ("norm", 36)
-        assert "estimated" in error.detail
-        assert str(error.data["fitting_shape"]) in error.hint
-
-    @pytest.mark.parametrize("shape", [(1, 32, 512, 576), (2**15, 128, 2), (1, 4, 2**20)])
-    def test_fix(self, context, shape):
-        graph = instance_norm(context, self.refusal(context, shape).data["fitting_shape"])
-        assert graph.findings == []
-        assert graph.plan.vtcm_peak_bytes <= 8 * MIB
+@pytest.mark.parametrize("shape", [(1, 32, 256, 256), (1, 32, 512, 576)])
+def test_an_instance_norm_larger_than_vtcm_loads(context, shape):
+    """pytorch/executorch#1430 failed in January 2024. QNN 2.51 compiles it."""
+    assert instance_norm(context, shape).findings == []
 
 
 class TestBuiltForMoreVtcm:

@@ -4,18 +4,17 @@ import heapq
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from onnx import TensorProto
-
 from htpsim_device.core.reporting.findings import Violation
 from htpsim_device.core.settings import Settings
 from htpsim_device.qnn.compiler import violations
-from htpsim_device.qnn.compiler.network import Network, Operand
+from htpsim_device.qnn.compiler.network import Network, Operand, dtype_name
 from htpsim_device.qnn.compiler.placement.fusion import with_tails_fused
 from htpsim_device.qnn.compiler.placement.partitions import partitioned
 from htpsim_device.qnn.compiler.placement.support import Support
 from htpsim_device.qnn.compiler.planning.cost import Workload, timed
 from htpsim_device.qnn.compiler.planning.op_cost import edge_bytes, work_of
-from htpsim_device.qnn.compiler.planning.planner import laid_out, untiled_bytes
+from htpsim_device.qnn.compiler.planning.planner import laid_out
+from htpsim_device.qnn.compiler.violations import NodeOnCpu
 from htpsim_device.qnn.graphs.calls import Precision
 from htpsim_device.qnn.graphs.plan import Plan, PlannedTensor
 
@@ -58,15 +57,13 @@ class Compilation:
 
     def violations(self, graph: str) -> Iterator[Violation]:
         """Errors first. `graph` is what the messages call it."""
-        if self._obstacles and not self._options.cpu_fallback:
-            yield violations.unsupported(graph, self._obstacles)
-        neediest = max(self.on_htp, key=untiled_bytes, default=None)
-        if neediest and untiled_bytes(neediest) > self._options.vtcm_bytes:
-            yield violations.too_large(graph, neediest, self._options.vtcm_bytes)
-        if self._obstacles and self._options.cpu_fallback:
-            yield violations.cpu_fallback(graph, self._obstacles, self.plan)
+        on_cpu = [NodeOnCpu(op.name, op.type, why) for op, why in self._obstacles.items()]
+        if on_cpu and not self._options.cpu_fallback:
+            yield violations.unsupported(graph, on_cpu)
+        elif on_cpu:
+            yield violations.cpu_fallback(graph, on_cpu, self.plan)
         if static_only := [
-            op
+            NodeOnCpu(op.name, op.type, f"it works on {dtype_name(op.outputs[0].element_type)}")
             for op in self.on_htp
             if any(operand.dynamic for operand in (*op.activations, *op.outputs))
             and not self._support.runs_dynamically(op)
@@ -81,7 +78,7 @@ class Compilation:
         timing = timed(self.workload, self._chip, most_nodes=_MOST_LISTED)
         made = (out for op in (*self.workload.on_htp, *self._obstacles) for out in op.outputs)
         return Plan(
-            weights_bytes=sum(map(self._stored_bytes, htp_weights)) + cpu_weights_bytes,
+            weights_bytes=sum(weight.htp_bytes for weight in htp_weights) + cpu_weights_bytes,
             cpu_weights_bytes=cpu_weights_bytes,
             vtcm_peak_bytes=max((each.vtcm_peak_bytes for each in self._layouts), default=0),
             spill_fill_bytes=max((each.spill_fill_bytes for each in self._layouts), default=0),
@@ -95,10 +92,6 @@ class Compilation:
             time=timing.split,
             costliest_nodes=timing.costliest,
         )
-
-    def _stored_bytes(self, weight: Operand) -> int:
-        halved = self._options.precision == "fp16" and weight.element_type == TensorProto.FLOAT
-        return weight.htp_bytes if halved else weight.size_bytes
 
 
 def _largest(tensors: Iterable[Operand]) -> list[PlannedTensor]:
