@@ -68,8 +68,12 @@ class ServiceLimits(Limits):
     devices: PositiveInt = Field(1000, description="Devices, beside the default one.")
     connections: PositiveInt = Field(2000, description="Connections to the Unix socket.")
     idle_seconds: _Seconds = Field(3600, description="Time that a device may go unused.")
-    device_page_bytes: PositiveInt = Field(16 * GIB, description="One device's touched buffers.")
-    total_page_bytes: PositiveInt = Field(64 * GIB, description="All devices' touched buffers.")
+    device_page_bytes: PositiveInt = Field(
+        16 * GIB, description="One device's touched buffers, models and weights."
+    )
+    total_page_bytes: PositiveInt = Field(
+        64 * GIB, description="All devices' touched buffers, models and weights."
+    )
     # Each is one mapping, and by default Linux allows a process 65,530.
     device_paged_buffers: PositiveInt = Field(25_000, description="Touched buffers on one device.")
     total_paged_buffers: PositiveInt = Field(50_000, description="Touched buffers on all devices.")

@@ -146,7 +146,8 @@ class Devices:
         self._by_id: dict[str, HostedDevice] = {}
         self._stopped = threading.Event()
         self.metrics.devices.set_function(lambda: self._count.used)
-        self.metrics.page_bytes.set_function(lambda: self._pages.bytes.used)
+        self.metrics.page_bytes.set_function(lambda: self._pages.buffer_bytes.used)
+        self.metrics.model_bytes.set_function(lambda: self._pages.model_bytes.used)
         self._add_default()
 
     def __enter__(self) -> Self:

@@ -32,5 +32,6 @@ class Metrics:
         self.expired_devices = counter("expired_devices", "Devices deleted for being idle.")
         self.connections = gauge("socket_connections", "Connections to the Unix socket.")
         self.page_bytes = gauge("page_bytes", "Sizes of the buffers that have pages.")
+        self.model_bytes = gauge("model_bytes", "Sizes of uploaded models and of graphs' weights.")
         self.workers = gauge("workers", "Processes that run graphs.")
         self.lost_workers = counter("lost_workers", "Workers that a graph ended.", "cause")

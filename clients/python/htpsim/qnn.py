@@ -12,9 +12,10 @@ from numpy.typing import ArrayLike, DTypeLike
 from htpsim.handle import Handle
 from htpsim.link import Link
 from htpsim.memory import Buffer, ShapeLike, Tensor
-from htpsim.model_files import model_name, read_model
+from htpsim.model_files import read_model
 from htpsim_device.core.api.errors import InvalidRequest
 from htpsim_device.qnn import calls
+from htpsim_device.qnn.files.paths import model_name
 from htpsim_device.qnn.graphs import calls as graph_calls
 from htpsim_device.qnn.graphs.plan import Plan
 

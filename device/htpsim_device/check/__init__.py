@@ -1,1 +1,1 @@
-"""Whether models fit a chip."""
+"""Decide whether model files fit a chip together, without running them: `htpsim check`."""

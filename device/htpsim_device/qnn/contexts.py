@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
 from htpsim_device.core.api.calls import handles
 from htpsim_device.core.api.errors import InvalidRequest
@@ -14,9 +13,6 @@ from htpsim_device.fastrpc.sessions import Session, Sessions
 from htpsim_device.qnn.calls import AUTO_SESSION, ContextInfo, OpenContext
 from htpsim_device.qnn.execution.run_cache import CachedRun
 
-if TYPE_CHECKING:
-    from htpsim_device.qnn.graphs.graph import Graph
-
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class Context(DeviceObject):
@@ -24,11 +20,10 @@ class Context(DeviceObject):
     on_dsp = True
 
     group: "SpillFillGroup | None" = None
-    # Apart from its other children, which may be thousands of registrations.
-    graphs: "dict[Graph, None]" = field(default_factory=dict)
-    cached_runs: dict[DeviceObject, CachedRun] = field(
-        default_factory=dict
-    )  # By graph: its last run.
+    # Kept apart from its other children, which may be thousands of registrations.
+    graphs: dict[DeviceObject, None] = field(default_factory=dict)
+    # Each graph's last run.
+    cached_runs: dict[DeviceObject, CachedRun] = field(default_factory=dict)
 
     @property
     def session(self) -> Session | None:
@@ -39,7 +34,7 @@ class Context(DeviceObject):
         group = self.group
         return [Claim(group, group.size_bytes, "spill-fill", group.first)] if group else []
 
-    def add_graph(self, graph: "Graph") -> None:
+    def add_graph(self, graph: DeviceObject) -> None:
         self.graphs[graph] = None
         graph.on_release(lambda: self.graphs.pop(graph))
 

@@ -22,14 +22,13 @@ from htpsim_device.memory.hazards import Access, Use
 from htpsim_device.memory.ranges import Span
 from htpsim_device.qnn.engines.base import Arrays
 from htpsim_device.qnn.graphs.calls import Load, UploadModel
+from htpsim_device.qnn.graphs.compiling import CompiledGraph
 from htpsim_device.qnn.graphs.loader import Loader, Prepared
 from htpsim_device.qnn.graphs.models import Model, Models
-from htpsim_device.qnn.graphs.plan import Plan
 from htpsim_device.qnn.graphs.ports import Port
 from htpsim_device.qnn.graphs.targets import Target
 from htpsim_device.replay.recorded_call import RULES_OF_CONTENTS, RecordedCall, ReplayCore
 
-_PORTS = TypeAdapter(list[Port])
 _SHAPES = TypeAdapter(dict[str, tuple[int, ...]])
 
 
@@ -59,9 +58,8 @@ class RecordedLoader(Loader):
         if "plan" not in learned:
             recorded.trust_refusal(what)
         recorded.trust(what, set(recorded.entry.rules) - {recorded.refused_by})
-        inputs, outputs = (_PORTS.validate_python(learned[role]) for role in ("inputs", "outputs"))
-        plan = Plan.model_validate(learned["plan"])
-        return Prepared(inputs, outputs, plan, _RecordedProgram(core, outputs))
+        compiled = CompiledGraph.from_journal(learned)
+        return Prepared(compiled, _RecordedProgram(core, compiled.outputs))
 
 
 class _RecordedProgram:

@@ -1,1 +1,1 @@
-"""Graphs run in worker processes, because a valid model can hang or crash ONNX Runtime."""
+"""Models are read and run in worker processes, since one can crash ONNX or ONNX Runtime."""

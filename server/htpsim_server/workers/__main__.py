@@ -4,6 +4,7 @@ Usage: python -m htpsim_server.workers SECONDS BYTES
 """
 
 import contextlib
+import pickle
 import resource
 import signal
 import socket
@@ -11,8 +12,13 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-import onnxruntime  # noqa: F401  (Now, so that it does not count against the first load.)
+# Imported now, so that they do not count against the first model's limits.
+import onnxruntime  # noqa: F401
 
+import htpsim_device.qnn.compiler.pipeline  # noqa: F401
+from htpsim_device.core.api.errors import DeviceError
+from htpsim_device.core.reporting.findings import Violation
+from htpsim_device.core.reporting.format import MIB
 from htpsim_device.memory.pages import Bytes, Pages
 from htpsim_device.qnn.engines.base import Arrays, EngineError, EngineOutOfMemory, Program
 from htpsim_device.qnn.engines.onnxruntime import OrtEngine
@@ -20,9 +26,15 @@ from htpsim_server.protocol.frames import receive_frame
 from htpsim_server.workers import wire
 
 _PROCESS = Path("/proc/self")
+# Out of memory, protobuf calls a good model corrupt. So reading one always has room for its
+# parsed form, an inlined copy and a rewritten one, and for the modules that are imported late.
+_COPIES_WHILE_READING = 4
+_IMPORT_BYTES = 64 * MIB
 
 
 class _Runner:
+    """Carries out the server's orders, and holds the programs and pages that they name."""
+
     def __init__(self, connection: socket.socket, most_seconds: float, most_bytes: int) -> None:
         self._connection = connection
         self._most_seconds = most_seconds
@@ -31,7 +43,7 @@ class _Runner:
         self._pages: dict[int, Bytes] = {}
         self._memory_use = (_PROCESS / "statm").open("rb", buffering=0)
 
-    def obey_one(self) -> None:
+    def serve_one_order(self) -> None:
         connection = self._connection
         order, model = wire.receive_order(connection)
         for number in order.drop:
@@ -44,9 +56,14 @@ class _Runner:
         inputs = wire.receive_arrays(connection, order.inputs, self._pages)
         outputs = wire.receive_arrays(connection, order.outputs, self._pages)
         others: Arrays = {}
+        outcome = b""
+        spare_bytes = _COPIES_WHILE_READING * len(model) + _IMPORT_BYTES if order.applies else 0
+        task = receive_frame(connection).payload if order.applies else None
         try:
-            with self._within_limits():
-                if order.program is not None and model:
+            with self._within_limits(spare_bytes):
+                if task is not None:
+                    outcome = _apply(task, bytes(model))
+                elif order.program is not None and model:
                     self._programs[order.program] = OrtEngine().load(bytes(model))
                 elif order.program is not None:
                     others = self._programs[order.program].run(inputs, outputs)
@@ -56,18 +73,18 @@ class _Runner:
             answer = wire.Answer(out_of_memory=True)
         except EngineError as error:
             answer = wire.Answer(error=str(error))
-        wire.send(connection, answer)
+        wire.send(connection, answer, outcome)
         for array in others.values():
             wire.send_bytes_of(connection, array)
 
     @contextlib.contextmanager
-    def _within_limits(self) -> Iterator[None]:
-        """The kernel enforces both, so they hold inside native code, and with the server gone."""
+    def _within_limits(self, spare_bytes: int) -> Iterator[None]:
+        """Limit time and memory. Linux enforces both, even in native code or with no server."""
         self._memory_use.seek(0)
         held_bytes = int(self._memory_use.read(256).split()[5]) * resource.getpagesize()
         # Counted from what is held now, so that no graph pays for another's weights.
         _, hard = resource.getrlimit(resource.RLIMIT_DATA)
-        soft = held_bytes + self._most_bytes
+        soft = held_bytes + self._most_bytes + spare_bytes
         resource.setrlimit(resource.RLIMIT_DATA, (soft if hard < 0 else min(soft, hard), hard))
         signal.setitimer(signal.ITIMER_REAL, self._most_seconds)  # SIGALRM ends the process.
         try:
@@ -77,13 +94,22 @@ class _Runner:
             resource.setrlimit(resource.RLIMIT_DATA, (hard, hard))
 
 
+def _apply(task: memoryview, model: bytes) -> bytes:
+    """Call a pickled function on `model`, and pickle its result or its refusal."""
+    function, rest = pickle.loads(task)
+    try:
+        return pickle.dumps(function(model, *rest))
+    except (DeviceError, Violation) as refusal:
+        return pickle.dumps(refusal)
+
+
 def main(most_seconds: str, most_bytes: str) -> None:
-    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # A crash is an answer, and leaves no dump.
-    (_PROCESS / "oom_score_adj").write_text("1000")  # If memory runs out, lose us, not the server.
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # Crashes are expected, so dump no core.
+    (_PROCESS / "oom_score_adj").write_text("1000")  # Linux then kills a worker, not the server.
     runner = _Runner(socket.socket(fileno=0), float(most_seconds), int(most_bytes))
     with contextlib.suppress(ConnectionError):
         while True:
-            runner.obey_one()
+            runner.serve_one_order()
 
 
 main(*sys.argv[1:])

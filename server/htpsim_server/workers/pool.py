@@ -1,4 +1,4 @@
-"""Which worker takes which job. Workers start when they are needed, and end when they are not."""
+"""Assign jobs to workers, which start when they are needed and end when they are not."""
 
 import contextlib
 import logging
@@ -17,11 +17,13 @@ RETIRE_SECONDS = 30
 
 
 class WorkerPool:
+    """The worker processes that all of a server's devices share."""
+
     def __init__(self, limits: ServiceLimits, metrics: Metrics) -> None:
         self._limits = limits
         self._metrics = metrics
         self._changed = threading.Condition()
-        # A crowd waits here, to be woken one at a time, and not all at every change.
+        # Most callers wait here, so that a change wakes a few of them and not all.
         self._turns = threading.Semaphore(limits.workers)
         self._workers: list[Worker] = []
         self._busy: set[Worker] = set()
@@ -30,24 +32,24 @@ class WorkerPool:
 
     @contextlib.contextmanager
     def worker_for(self, job: Job) -> Iterator[Worker]:
-        """The sole use of a worker that has loaded `job`."""
+        """Lend a worker that has loaded `job`. For a job with no model, any worker will do."""
         with self._turns:
             worker = self._take(job)
             try:
-                if job not in worker.jobs:
+                if job.model and job not in worker.jobs:
                     worker.load(job)
                 yield worker
             except WorkerLost as lost:
                 if self._stopped:
                     raise NotFound(STOPPING) from None
                 self._metrics.lost_workers.labels(lost.cause).inc()
-                log(logging.WARNING, "worker lost", detail=str(lost), output=worker.last_words())
+                log(logging.WARNING, "worker lost", detail=str(lost), output=worker.last_output())
                 raise
             finally:
                 self._give_back(worker)
 
     def tidy(self) -> None:
-        """Free what workers hold of dead graphs and buffers, and retire those with no graph."""
+        """Make workers free deleted graphs and buffers, and end idle ones that hold no graph."""
         with self._changed:
             untidy = []
             for worker in self._idle():
@@ -80,27 +82,29 @@ class WorkerPool:
                 patience_s = deadline_s - time.monotonic()
                 patient = patience_s > 0 and any(job in w.jobs for w in self._busy)
                 if worker is None and not patient:
-                    worker = self._new_home(job, idle)
+                    worker = self._choose_worker(job, idle)
                 if worker is not None:
                     self._busy.add(worker)
                     return worker
                 self._changed.wait(patience_s if patient else None)
         raise NotFound(STOPPING)
 
-    def _new_home(self, job: Job, idle: list[Worker]) -> Worker | None:
-        """While there are workers enough, no two devices share one."""
+    def _choose_worker(self, job: Job, idle: list[Worker]) -> Worker | None:
+        """Choose a worker to load `job`. Devices share one only when no more may be started."""
 
-        def strangers(worker: Worker) -> int:
+        def other_devices_jobs(worker: Worker) -> int:
             return sum(other.tenant is not job.tenant for other in worker.jobs)
 
-        best = min(idle, key=lambda worker: (strangers(worker), not worker.jobs), default=None)
-        if (best is None or strangers(best)) and len(self._workers) < self._limits.workers:
+        best = min(
+            idle, key=lambda worker: (other_devices_jobs(worker), not worker.jobs), default=None
+        )
+        if (best is None or other_devices_jobs(best)) and len(self._workers) < self._limits.workers:
             best = Worker(self._limits)
             self._workers.append(best)
         return best
 
     def _idle(self) -> list[Worker]:
-        """One that was killed from outside is dropped here, so that no graph gets the blame."""
+        """Return the idle workers. Drop any that was killed from outside, so no graph is blamed."""
         for worker in [w for w in self._workers if w not in self._busy and not w.alive]:
             self._remove(worker)
         return [worker for worker in self._workers if worker not in self._busy]

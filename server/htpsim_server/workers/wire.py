@@ -1,10 +1,11 @@
-"""What the server and a worker say to each other, in the Unix socket's frames.
+"""The messages between the server and a worker, which use the Unix socket's framing.
 
 A worker holds programs and pages under numbers that the server gives them. Pages go once, as a
 descriptor, and the worker computes on them in place. So the usual run is one frame each way. The
 bytes of any other array follow in a frame of their own.
 """
 
+import copyreg
 import socket
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
@@ -13,29 +14,40 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic_core import from_json, to_json
 
+from htpsim_device.core.reporting.catalogue import RULES
+from htpsim_device.core.reporting.findings import Violation
 from htpsim_device.memory.pages import Bytes
 from htpsim_server.protocol.frames import receive_frame, send_frame
 
 
 class ArrayRef(NamedTuple):
+    """An array's type and shape, and where its bytes are."""
+
     name: str
     dtype: str
     shape: Sequence[int]
-    pages: int | None = None  # With none, its bytes follow.
+    pages: int | None = None  # If None, its bytes follow in a frame of their own.
     offset: int = 0
 
 
 class Order(NamedTuple):
-    """Drop what has gone; then load `program`, if a model is the payload, or else run it."""
+    """One request to a worker, which first frees the programs and pages in `drop`.
+
+    With `program`, the worker loads the model in the payload, or runs the program if there is no
+    payload. With `applies`, a pickled function and its arguments follow, to apply to that model.
+    """
 
     drop: Sequence[int]
     program: int | None = None
     new_pages: Sequence[tuple[int, int]] = ()  # A number and a size. The descriptors follow.
     inputs: Sequence[ArrayRef] = ()
     outputs: Sequence[ArrayRef] = ()
+    applies: bool = False
 
 
 class Answer(NamedTuple):
+    """A worker's reply. If a function was applied, the payload is what it returned or raised."""
+
     error: str | None = None
     out_of_memory: bool = False
     others: Sequence[ArrayRef] = ()  # The outputs that were not written in place.
@@ -50,8 +62,22 @@ def receive_order(connection: socket.socket) -> tuple[Order, memoryview]:
     return Order(*from_json(frame.header)), frame.payload
 
 
-def receive_answer(connection: socket.socket) -> Answer:
-    return Answer(*from_json(receive_frame(connection).header))
+def receive_answer(connection: socket.socket) -> tuple[Answer, memoryview]:
+    frame = receive_frame(connection)
+    return Answer(*from_json(frame.header)), frame.payload
+
+
+def _violation(rule_id: str, detail: str) -> Violation:
+    return Violation(RULES[rule_id], detail)
+
+
+def _reduce_violation(violation: Violation) -> Any:
+    """Pickle a violation with its rule's id, since rules are compared by identity."""
+    state = {name: value for name, value in vars(violation).items() if name != "rule"}
+    return _violation, (violation.rule.id, violation.detail), state
+
+
+copyreg.pickle(Violation, _reduce_violation)
 
 
 def send_bytes_of(connection: socket.socket, array: NDArray[Any]) -> None:

@@ -2,15 +2,17 @@
 
 import itertools
 import os
+import pickle
 import signal
 import socket
 import subprocess
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Literal
 from weakref import WeakKeyDictionary, WeakSet
 
+import numpy as np
 from numpy.typing import NDArray
 
 from htpsim_device.core.api.errors import LimitExceeded
@@ -27,7 +29,7 @@ _LAST_WORDS_BYTES = 2000
 
 
 class WorkerLost(EngineError):
-    """The process ended while it loaded or ran a graph."""
+    """A worker process ended while it read, loaded or ran a model."""
 
     def __init__(self, cause: Literal["timeout", "crash"], detail: str) -> None:
         super().__init__(detail)
@@ -35,16 +37,16 @@ class WorkerLost(EngineError):
 
 
 class Job:
-    """A model that workers may hold. When it is garbage, they unload it."""
+    """A model that workers may have loaded. They unload it once this object is garbage."""
 
     def __init__(self, model: bytes, tenant: object) -> None:
         self.model = model  # Kept, for when its worker is lost or busy.
-        self.tenant = tenant
+        self.tenant = tenant  # Identifies the device.
         self.load_seconds = 0.0
 
 
 class _Holdings:
-    """The jobs and the pages that a worker holds, by number, for as long as they live here."""
+    """Numbers the jobs and pages that a worker holds, and tracks which the server has dropped."""
 
     def __init__(self) -> None:
         self.numbers: WeakKeyDictionary[Job | Mapped, int] = WeakKeyDictionary()
@@ -67,7 +69,7 @@ class _Holdings:
 
 
 class Worker:
-    """One thread at a time may give it orders."""
+    """A worker process, which takes orders from one thread at a time."""
 
     def __init__(self, limits: ServiceLimits) -> None:
         self.last_used_s = time.monotonic()
@@ -121,16 +123,25 @@ class Worker:
             offset = array.ctypes.data - mapped.address
             return wire.ArrayRef(name, array.dtype.str, array.shape, numbers[mapped], offset)
 
-        refs = [list(itertools.starmap(ref, arrays.items())) for arrays in (inputs, outputs)]
+        read, written = (list(itertools.starmap(ref, each.items())) for each in (inputs, outputs))
         sizes = [(numbers[mapped], mapped.size_bytes) for mapped in new]
-        order = wire.Order(self._holdings.take_garbage(), numbers[job], sizes, *refs)
-        return self._exchange(order, b"", new, copied)
+        order = wire.Order(self._holdings.take_garbage(), numbers[job], sizes, read, written)
+        return self._exchange(order, b"", new, copied)[0]
+
+    def apply(self, function: Callable[..., object], model: bytes, rest: Sequence[object]) -> Any:
+        """Return what `function(model, *rest)` returns in the worker, or raise what it raises."""
+        task = np.frombuffer(pickle.dumps((function, rest)), np.uint8)
+        order = wire.Order(self._holdings.take_garbage(), applies=True)
+        outcome = pickle.loads(self._exchange(order, model, copied=[task])[1])
+        if isinstance(outcome, Exception):
+            raise outcome
+        return outcome
 
     def drop_garbage(self) -> None:
         self._exchange(wire.Order(self._holdings.take_garbage()))
 
     def kill(self) -> None:
-        """Any thread may call this."""
+        """End the process. Unlike the other methods, this is safe from any thread."""
         self._process.kill()
         self._process.wait()
 
@@ -139,8 +150,8 @@ class Worker:
         self._connection.close()
         self._printed.close()
 
-    def last_words(self) -> str:
-        """The end of what it printed, which is for the log and never for a client."""
+    def last_output(self) -> str:
+        """Return the end of what the process printed. It is for the log, never for a client."""
         self._printed.seek(max(0, self._printed.seek(0, os.SEEK_END) - _LAST_WORDS_BYTES))
         return self._printed.read().decode(errors="replace")
 
@@ -150,7 +161,8 @@ class Worker:
         model: bytes = b"",
         new: Sequence[Mapped] = (),
         copied: Sequence[NDArray[Any]] = (),
-    ) -> Arrays:
+    ) -> tuple[Arrays, memoryview]:
+        """Send an order, and return the arrays and the payload of its answer."""
         connection = self._connection
         try:
             wire.send(connection, order, model)
@@ -158,10 +170,10 @@ class Worker:
                 send_frame(connection, b"", descriptor=mapped.descriptor)
             for array in copied:
                 wire.send_bytes_of(connection, array)
-            answer = wire.receive_answer(connection)
+            answer, payload = wire.receive_answer(connection)
             others = wire.receive_arrays(connection, answer.others, {})
         except ConnectionError:
-            raise self._lost() from None
+            raise self._lost("ONNX" if order.applies else "ONNX Runtime") from None
         except BaseException:
             self.kill()  # Half an order may be left on the connection.
             raise
@@ -171,12 +183,12 @@ class Worker:
             raise EngineOutOfMemory(f"it needs more memory than the server allows ({limit})")
         if answer.error is not None:
             raise EngineError(answer.error)
-        return others
+        return others, payload
 
-    def _lost(self) -> WorkerLost:
+    def _lost(self, library: str) -> WorkerLost:
         status = self._process.wait()
         if status == -signal.SIGALRM:
             limit = f"{self._limits.graph_seconds:g} seconds ({limit_option('graph_seconds')})"
             return WorkerLost("timeout", f"it was stopped at the limit of {limit}")
         how = f"signal {-status}, {signal.strsignal(-status)}" if status < 0 else f"status {status}"
-        return WorkerLost("crash", f"ONNX Runtime crashed ({how})")
+        return WorkerLost("crash", f"{library} crashed ({how})")

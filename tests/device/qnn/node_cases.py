@@ -12,7 +12,7 @@ from onnx import TensorProto, numpy_helper
 from onnx.backend.test.case.node import collect_testcases
 
 import htpsim
-from htpsim_device.qnn.compiler.reading.model import DTYPE_NAMES
+from htpsim_device.qnn.files.onnx_file import DTYPE_NAMES
 from tests.support import registered
 
 

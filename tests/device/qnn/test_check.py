@@ -6,8 +6,8 @@ import onnx
 import pytest
 from typer.testing import CliRunner
 
-from htpsim.cli.check_reading import read_outline
 from htpsim.cli.main import app
+from htpsim_device.check.outline import read_outline
 from tests.benchmarks.graphs import save_large_model
 from tests.support import GIB, KIB, node, onnx_model, port
 

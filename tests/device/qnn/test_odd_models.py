@@ -9,7 +9,7 @@ import pytest
 from onnx import helper
 
 import htpsim
-from htpsim.cli.check_reading import read_outline
+from htpsim_device.check.outline import read_outline
 from tests.support import node, onnx_model, port, registered, unary
 
 IMAGE = np.arange(100, dtype=np.float32).reshape(1, 1, 10, 10)

@@ -21,7 +21,7 @@ from htpsim_device.qnn.graphs.calls import Precision
 from htpsim_device.qnn.graphs.ports import Dimensions
 
 if TYPE_CHECKING:
-    from htpsim.cli.check_fit import ModelToCheck
+    from htpsim_device.check.fit import ModelToCheck
 
 _EVERY_PROFILE = "all"
 _QUIET_SECONDS = 2
@@ -48,7 +48,8 @@ def check(
     as_json: Annotated[bool, typer.Option("--json", help="Print the report as JSON.")] = False,
 ) -> None:
     """Say whether models will run together on a chip, without running them."""
-    from htpsim.cli import check_fit, check_report  # They import onnx, which is slow.
+    from htpsim.cli import check_report  # They import onnx, which is slow.
+    from htpsim_device.check import fit as check_fit
 
     with reporting_wrong_use():
         dimensions = Dimensions(_sizes("--dim", dim, least=0), _sizes("--bound", bound, least=1))

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 from rich.padding import Padding
 from rich.table import Table
 
-from htpsim.cli.check_fit import ChipReport, ModelReport
 from htpsim.cli.terminal import out, show_finding, table
+from htpsim_device.check.fit import ChipReport, ModelReport
 from htpsim_device.core.reporting.format import (
     format_size,
     join_words,

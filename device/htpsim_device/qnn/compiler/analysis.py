@@ -10,8 +10,9 @@ from htpsim_device.qnn.compiler.network import Network
 from htpsim_device.qnn.compiler.placement.fusion import with_idioms_fused
 from htpsim_device.qnn.compiler.placement.quantization import encodings, in_fixed_point
 from htpsim_device.qnn.compiler.reading.lowering import lower
-from htpsim_device.qnn.compiler.reading.model import DTYPE_NAMES, OnnxModel
+from htpsim_device.qnn.compiler.reading.model import OnnxModel
 from htpsim_device.qnn.compiler.reading.shapes import Inference, Value
+from htpsim_device.qnn.files.onnx_file import DTYPE_NAMES
 from htpsim_device.qnn.graphs.calls import Quantization
 from htpsim_device.qnn.graphs.ports import Dimensions, Port
 

@@ -14,9 +14,9 @@ from onnx import TensorProto, helper, numpy_helper
 
 from htpsim_device.qnn.compiler.network import FLOATS, NamedNode, Operation
 from htpsim_device.qnn.compiler.placement.support import PARAMETERS
-from htpsim_device.qnn.compiler.reading.model import tensors_in
 from htpsim_device.qnn.compiler.reading.shapes import Inference, Value
 from htpsim_device.qnn.execution.fp16_overflow import FP16_MAX, OverflowWatch, Probe
+from htpsim_device.qnn.files.onnx_file import tensors_in
 
 _STANDS_FOR_INFINITY = 1e38
 

@@ -11,20 +11,12 @@ import onnx
 from onnx import TensorProto, helper
 
 from htpsim_device.core.reporting.format import tensor_type
+from htpsim_device.qnn.files.onnx_file import element_bits as element_bits
 
 FLOATS = frozenset({TensorProto.FLOAT, TensorProto.FLOAT16})
 FIXED_16 = frozenset({TensorProto.UINT16, TensorProto.INT16})
 RESHAPES = frozenset({"Flatten", "Reshape", "Squeeze", "Unsqueeze"})
 QUANTIZE, DEQUANTIZE = "QuantizeLinear", "DequantizeLinear"
-
-
-@cache
-def element_bits(element_type: int) -> int:
-    if element_type in (TensorProto.INT4, TensorProto.UINT4, TensorProto.FLOAT4E2M1):
-        return 4
-    if element_type not in helper.get_all_tensor_dtypes():
-        return 0
-    return helper.tensor_dtype_to_np_dtype(element_type).itemsize * 8
 
 
 @cache

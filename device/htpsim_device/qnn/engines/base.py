@@ -1,11 +1,13 @@
-"""The seam behind which graphs are computed. htpsim itself only accounts."""
+"""The interface to whatever computes a graph's results. htpsim itself only accounts for memory."""
 
-from collections.abc import Mapping
-from typing import Any, Protocol
+from collections.abc import Callable, Mapping
+from typing import Any, Protocol, TypeVar, TypeVarTuple
 
 from numpy.typing import NDArray
 
 Arrays = Mapping[str, NDArray[Any]]
+ArgumentsT = TypeVarTuple("ArgumentsT")
+ResultT = TypeVar("ResultT")
 
 
 class EngineError(Exception):
@@ -13,10 +15,12 @@ class EngineError(Exception):
 
 
 class EngineOutOfMemory(EngineError):
-    """It asked for memory, and was not given it."""
+    """The engine could not allocate the memory that a model needs."""
 
 
 class Program(Protocol):
+    """A model that an engine has loaded."""
+
     def run(self, inputs: Arrays, outputs: Arrays) -> Arrays:
         """Fill `outputs` in place, and return the other outputs in memory of their own.
 
@@ -25,5 +29,15 @@ class Program(Protocol):
 
 
 class Engine(Protocol):
+    """Runs native code on a client's model: in this process, or in a server's worker."""
+
     def load(self, model: bytes) -> Program:
-        """`model` is ONNX, and refers to no file."""
+        """Prepare an ONNX model, which refers to no file, for running."""
+
+    def apply(
+        self, function: Callable[[bytes, *ArgumentsT], ResultT], model: bytes, *rest: *ArgumentsT
+    ) -> ResultT:
+        """Return `function(model, *rest)`. Everything involved must survive pickling."""
+
+    def reserve(self, size_bytes: int) -> Callable[[], None]:
+        """Count real memory that a model takes, until the returned function is called."""

@@ -2,11 +2,18 @@
 
 import re
 import weakref
+from collections.abc import Callable
 from typing import Any
 
 from numpy.typing import NDArray
 
-from htpsim_device.qnn.engines.base import Arrays, EngineError, EngineOutOfMemory
+from htpsim_device.qnn.engines.base import (
+    ArgumentsT,
+    Arrays,
+    EngineError,
+    EngineOutOfMemory,
+    ResultT,
+)
 
 _FATAL_ONLY = 4
 # ONNX Runtime's messages name its status, its own source files and its C++ signatures.
@@ -14,17 +21,28 @@ _NOISE = re.compile(
     r"\[ONNXRuntimeError\] : \d+ : \w+ : "
     r"|\S+\.(?:cc|cpp|h):\d+ (?:[^\n]*?\)(?: const)?(?: \[with [^\n]*?\])? |\w+ )?"
 )
-# A thread's stack is memory too.
+# A thread fails to start when there is no memory for its stack.
 _NO_MEMORY = re.compile(r"std::bad_alloc|Failed to allocate memory|pthread_create failed")
 
 
 def _plain(error: Exception) -> EngineError:
+    """Convert one of ONNX Runtime's errors to ours, without its internal details."""
     text = " ".join(_NOISE.sub("", str(error)).split())[:1000]
     out_of_memory = isinstance(error, MemoryError) or _NO_MEMORY.search(text)
     return EngineOutOfMemory(text) if out_of_memory else EngineError(text)
 
 
 class OrtEngine:
+    """Runs everything in the caller's process, with no limits."""
+
+    def apply(
+        self, function: Callable[[bytes, *ArgumentsT], ResultT], model: bytes, *rest: *ArgumentsT
+    ) -> ResultT:
+        return function(model, *rest)
+
+    def reserve(self, size_bytes: int) -> Callable[[], None]:
+        return lambda: None
+
     def load(self, model: bytes) -> "OrtProgram":
         import onnxruntime  # It takes longer to import than all the rest.
 
@@ -43,6 +61,8 @@ class OrtEngine:
 
 
 class OrtProgram:
+    """An ONNX Runtime session."""
+
     def __init__(self, session: Any) -> None:
         self._session = session
         self._output_names = list(dict.fromkeys(port.name for port in session.get_outputs()))

@@ -58,13 +58,21 @@ class OutputBuffers:
         self._core = core
         self._host = host
         self._registrations = registrations
+        # By graph and output. The buffer with the latest result comes first.
+        self._buffers: dict[Graph, dict[str, list[OutputBuffer]]] = {}
+
+    def _buffers_of(self, graph: Graph) -> dict[str, list[OutputBuffer]]:
+        if graph not in self._buffers:
+            self._buffers[graph] = {}
+            graph.on_release(lambda: self._buffers.pop(graph))
+        return self._buffers[graph]
 
     def slot_for(
         self, graph: Graph, port: Port, shape: tuple[int, ...], busy: Container[Memory]
     ) -> OutputBuffer:
         """Where a result of this shape can go. Nothing is superseded until `commit`."""
         size_bytes = tensor_bytes(port.dtype, shape)
-        for slot in graph.own_outputs.get(port.name, ()):
+        for slot in self._buffers_of(graph).get(port.name, ()):
             if slot.buffer.memory not in busy and slot.buffer.size_bytes >= size_bytes:
                 return slot
         name = f"{graph.name or graph.id}.{port.name}"
@@ -77,7 +85,7 @@ class OutputBuffers:
     def commit(self, slot: OutputBuffer, result: Tensor, busy: Container[Memory]) -> None:
         """`slot` now holds the latest result, and the others are superseded."""
         self._registrations.set_tensor(slot.registration, result)
-        slots = slot.graph.own_outputs.get(slot.output, [])
+        slots = self._buffers_of(slot.graph).get(slot.output, [])
         if slots and slots[0] is slot:
             return
         if slot.superseded:
@@ -96,4 +104,4 @@ class OutputBuffers:
                 self._core.objects.end(other.buffer, on_use_after_free=other.stale)
             else:
                 kept.append(other)
-        slot.graph.own_outputs[slot.output] = kept
+        self._buffers_of(slot.graph)[slot.output] = kept

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
 from htpsim_device.core.api.kinds import Kind
 from htpsim_device.core.objects.base import DeviceObject
@@ -14,9 +13,6 @@ from htpsim_device.qnn.execution.fp16_overflow import OverflowWatch
 from htpsim_device.qnn.graphs.calls import GraphInfo, Precision
 from htpsim_device.qnn.graphs.plan import Plan
 from htpsim_device.qnn.graphs.ports import Port
-
-if TYPE_CHECKING:
-    from htpsim_device.qnn.execution.output_buffers import OutputBuffer
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -39,8 +35,6 @@ class Graph(DeviceObject):
 
     session: Session = field(init=False)
     weight_claims: list[Claim] = field(default_factory=list)
-    # By output. The slot with the latest result comes first.
-    own_outputs: "dict[str, list[OutputBuffer]]" = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         # Other objects may remember this one for long, and a program holds real weights.
@@ -61,3 +55,8 @@ class Graph(DeviceObject):
             precision=self.precision,
             plan=self.plan,
         )
+
+
+def graphs_of(context: Context) -> list[Graph]:
+    """Return a context's live graphs, oldest first."""
+    return [graph for graph in context.graphs if isinstance(graph, Graph)]

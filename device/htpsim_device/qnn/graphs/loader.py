@@ -1,6 +1,6 @@
-"""Loading a graph: compile it, check that it fits, and charge its memory."""
+"""Load a graph: compile it, check that it fits, and charge its memory to a session."""
 
-from collections.abc import Iterable
+from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -17,23 +17,26 @@ from htpsim_device.qnn.engines.base import Engine, EngineError, Program
 from htpsim_device.qnn.engines.declared import DeclaredProgram
 from htpsim_device.qnn.execution.fp16_overflow import OverflowWatch
 from htpsim_device.qnn.graphs.calls import GraphInfo, Load
-from htpsim_device.qnn.graphs.graph import Graph
+from htpsim_device.qnn.graphs.compiling import CompiledGraph, compile_graph
+from htpsim_device.qnn.graphs.graph import Graph, graphs_of
 from htpsim_device.qnn.graphs.models import Model
 from htpsim_device.qnn.graphs.plan import Plan, TimeSplit
-from htpsim_device.qnn.graphs.ports import Dimensions, Port, ports_of, require_rank
+from htpsim_device.qnn.graphs.ports import Dimensions, declared_ports
 from htpsim_device.qnn.graphs.targets import Target
 
 
 class Prepared(NamedTuple):
-    inputs: list[Port]
-    outputs: list[Port]
-    plan: Plan
+    """A compiled graph, together with the program that computes it."""
+
+    compiled: CompiledGraph
     program: Program
     overflow_watch: OverflowWatch | None = None
-    warnings: Iterable[Violation] = ()
+    release: Callable[[], None] = lambda: None  # Ends the engine's count of its real memory.
 
 
 class Loader:
+    """Handles loads. A replay and `htpsim check` override `compile`, and keep the rest."""
+
     def __init__(self, core: Core, contexts: Contexts, engine: Engine) -> None:
         self._core = core
         self._contexts = contexts
@@ -49,20 +52,19 @@ class Loader:
         target.require_loadable_on(self._core.settings, label)
         if call.weights_bytes is None:
             prepared = self.compile(call, model, target, label)
-            self._core.call_context.learned.update(
-                inputs=prepared.inputs, outputs=prepared.outputs, plan=prepared.plan.figures()
-            )
+            self._core.call_context.learned.update(prepared.compiled.for_journal())
         else:
             prepared = self._declare(call, call.weights_bytes)
+        compiled = prepared.compiled
         graph = Graph(
             name=name,
             owner=context,
             context=context,
-            inputs={port.name: port for port in prepared.inputs},
-            outputs={port.name: port for port in prepared.outputs},
+            inputs={port.name: port for port in compiled.inputs},
+            outputs={port.name: port for port in compiled.outputs},
             bounds=call.bounds,
             aliases=call.aliases,
-            plan=prepared.plan,
+            plan=compiled.plan,
             program=prepared.program,
             declared=call.weights_bytes is not None,
             weights_key=call.weights,
@@ -70,46 +72,40 @@ class Loader:
             precision=call.precision,
             overflow_watch=prepared.overflow_watch,
         )
+        graph.on_release(prepared.release)
         _check_aliases(graph)
         context.add_graph(self._core.objects.add(graph))
         graph.weight_claims = _weight_claims(graph)
         claims = [*graph.weight_claims, *_spill_fill_claims(graph)]
         graph.session = self._contexts.charge(context, graph, claims)
-        for warning in prepared.warnings:
+        for warning in compiled.violations:
             self._core.raise_or_record(_about(graph, warning))
         self._core.clock.advance(self._core.clock.round_trip_us(graph.plan.dsp_weights_bytes))
         return graph.info()
 
     def compile(self, call: Load, model: Model | None, target: Target, label: str) -> Prepared:
-        from htpsim_device.qnn.compiler.analysis import analysed
-        from htpsim_device.qnn.compiler.compile import Compilation, Options
-        from htpsim_device.qnn.compiler.fp16 import in_half_precision
-        from htpsim_device.qnn.compiler.reading.builder import build
-
-        limits = self._core.limits
-        if model is None:
-            source = build(*self._ports(call), call.nodes or (), call.constants, limits)
-        else:
-            source = model.onnx
-        dimensions = Dimensions(call.dims, call.bounds)
-        analysis = analysed(source, dimensions, limits, trust_author=bool(model))
-        options = Options(target.vtcm_bytes, call.precision, call.cpu_fallback)
-        compiled = Compilation(analysis.network, self._core.settings, options)
-        violations = list(compiled.violations(label))
-        if violations and violations[0].severity == "error":
-            raise violations[0]
-        proto, watch = source.proto, None
-        if call.precision == "fp16":
-            proto, watch = in_half_precision(proto, analysis.inference, compiled.on_htp)
+        """Plan a model or a list of nodes, and load it into the engine."""
+        core, raw = self._core, model.raw if model else b""
         try:
-            program = self._engine.load(proto.SerializeToString())
+            compiled, executable = self._engine.apply(
+                compile_graph, raw, call, core.settings, target, core.limits, label
+            )
+        except EngineError as error:
+            raise InvalidRequest(f"{label} cannot be analysed: {error}") from None
+        if errors := [each for each in compiled.violations if each.severity == "error"]:
+            raise errors[0]
+        raw = executable.rewritten or raw
+        # A server keeps the model, to load it again after a crash, and its worker has the weights.
+        release = self._engine.reserve(len(raw) + compiled.constant_bytes)
+        core.call_context.undo.append(release)
+        try:
+            program = self._engine.load(raw)
         except EngineError as error:
             raise InvalidRequest(f"ONNX Runtime cannot load the graph: {error}") from None
-        ports = analysis.inputs, analysis.outputs
-        return Prepared(*ports, compiled.plan, program, watch, violations)
+        return Prepared(compiled, program, executable.overflow_watch, release)
 
     def _declare(self, call: Load, weights_bytes: int) -> Prepared:
-        inputs, outputs = self._ports(call)
+        inputs, outputs = declared_ports(call, self._core.limits)
         dimensions, clock = Dimensions(call.dims, call.bounds), self._core.clock
         dimensions.require_named_in([*inputs, *outputs])
         # All that is known of its work: it reads its weights, and spills and fills its scratch.
@@ -123,25 +119,25 @@ class Loader:
             time_us=time.call_us + time.dma_us,
             time=time,
         )
-        return Prepared(
+        compiled = CompiledGraph(
             dimensions.bounded(inputs, "input"),
             [replace(port, predictable=True) for port in dimensions.bounded(outputs, "output")],
             plan,
-            DeclaredProgram(self._core.seed),
         )
-
-    def _ports(self, call: Load) -> tuple[list[Port], list[Port]]:
-        inputs, outputs = (
-            ports_of(call.inputs or (), "input"),
-            ports_of(call.outputs or (), "output"),
-        )
-        require_rank([*inputs, *outputs], self._core.limits)
-        return inputs, outputs
+        return Prepared(compiled, DeclaredProgram(self._core.seed))
 
 
 def _about(graph: Graph, warning: Violation) -> Violation:
-    """The compiler speaks before there is a graph to name among a finding's objects."""
-    return Violation(warning.rule, warning.detail, graph, hint=warning.hint, **warning.data)
+    """Add the graph to the objects of a warning that was made before the graph existed."""
+    return Violation(
+        warning.rule,
+        warning.detail,
+        graph,
+        hint=warning.hint,
+        case=warning.case,
+        severity=warning.severity,
+        **warning.data,
+    )
 
 
 def _check_aliases(graph: Graph) -> None:
@@ -164,7 +160,9 @@ def _weight_claims(graph: Graph) -> list[Claim]:
         return sum(claim.size_bytes for claim in claims)
 
     key = graph.weights_key
-    others = [g.weight_claims for g in graph.context.graphs if g.weights_key == key] if key else []
+    others = (
+        [g.weight_claims for g in graphs_of(graph.context) if g.weights_key == key] if key else []
+    )
     shared = max(others, key=total, default=[])
     extra_bytes = max(0, graph.plan.dsp_weights_bytes - total(shared))
     return [*shared, Claim((graph, "weights"), extra_bytes, "weights", graph)]
@@ -181,7 +179,7 @@ def _spill_fill_claims(graph: Graph) -> list[Claim]:
 
 def _group_too_small(graph: Graph, group: SpillFillGroup) -> Violation:
     need_bytes = graph.plan.spill_fill_bytes
-    members = [each for context in group.members for each in context.graphs]
+    members = [each for context in group.members for each in graphs_of(context)]
     return Violation(
         catalogue.SPILL_FILL_TOO_SMALL,
         f"{graph} needs {format_bytes(need_bytes)} of spill-fill, but {group.first.with_origin} "

@@ -1,27 +1,27 @@
 """Models: ONNX files that the device holds, for graphs to be loaded from."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from htpsim_device.core.api.calls import handles
 from htpsim_device.core.api.errors import InvalidRequest
 from htpsim_device.core.api.kinds import Kind
 from htpsim_device.core.core import Core
 from htpsim_device.core.objects.base import DeviceObject
-from htpsim_device.core.reporting.format import quoted
-from htpsim_device.qnn.engines.base import Engine
+from htpsim_device.qnn.engines.base import Engine, EngineError
+from htpsim_device.qnn.files.formats import refuse_other_formats
 from htpsim_device.qnn.graphs.calls import ModelInfo, UploadModel
-
-if TYPE_CHECKING:
-    from htpsim_device.qnn.compiler.reading.model import OnnxModel
+from htpsim_device.qnn.graphs.compiling import ModelSummary, summarize
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class Model(DeviceObject):
-    kind = Kind.MODEL
-    any_process = True  # It stands for a file.
+    """An uploaded ONNX model. The device keeps its bytes, and only the engine parses them."""
 
-    onnx: "OnnxModel"
+    kind = Kind.MODEL
+    any_process = True  # Like a file, which every process can open.
+
+    raw: bytes
+    summary: ModelSummary
 
     @property
     def leaks(self) -> bool:
@@ -30,27 +30,28 @@ class Model(DeviceObject):
     def info(self) -> ModelInfo:
         return ModelInfo(
             **self.identity(),
-            inputs=[port.info() for port in self.onnx.inputs],
-            outputs=[port.info() for port in self.onnx.outputs],
+            inputs=[port.info() for port in self.summary.inputs],
+            outputs=[port.info() for port in self.summary.outputs],
         )
 
 
 class Models:
+    """Handles uploads of models."""
+
     def __init__(self, core: Core, engine: Engine) -> None:
         self._core = core
         self._engine = engine
 
     @handles(UploadModel)
     def upload(self, call: UploadModel) -> ModelInfo:
-        from htpsim_device.qnn.compiler.reading.model import OnnxModel, external_tensors, parse
-
-        proto = parse(call.payload)
-        # Following such a reference would let any client read the server's files.
-        if external := external_tensors(proto):
-            raise InvalidRequest(
-                f"the model keeps {quoted((t.name for t in external), most=3)} as external data, "
-                "and the device reads no files. Save it as one file, or give its path to the "
-                "SDK, which reads the data on your side."
-            )
-        model = Model(name=call.name, onnx=OnnxModel.of(proto, self._core.limits))
-        return self._core.objects.add(model).info()
+        refuse_other_formats(call.payload)
+        release = self._engine.reserve(call.payload.nbytes)
+        self._core.call_context.undo.append(release)
+        raw = bytes(call.payload)
+        try:
+            summary = self._engine.apply(summarize, raw, self._core.limits)
+        except EngineError as error:
+            raise InvalidRequest(f"the model cannot be read: {error}") from None
+        model = self._core.objects.add(Model(name=call.name, raw=raw, summary=summary))
+        model.on_release(release)
+        return model.info()

@@ -9,7 +9,7 @@ from htpsim_device.core.api.fields import MAX_NUMBER, DTypeName
 from htpsim_device.core.limits import Limits
 from htpsim_device.core.reporting.format import join_words, quoted, tensor_type
 from htpsim_device.memory.region import tensor_bytes
-from htpsim_device.qnn.graphs.calls import Dim, PortInfo, PortSpec, Quantization
+from htpsim_device.qnn.graphs.calls import Dim, Load, PortInfo, PortSpec, Quantization
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,7 +48,14 @@ class Port:
         )
 
 
-def ports_of(specs: Iterable[PortSpec], role: str) -> list[Port]:
+def declared_ports(call: Load, limits: Limits) -> tuple[list[Port], list[Port]]:
+    """Return the inputs and outputs that a load with no model gives."""
+    inputs, outputs = _ports(call.inputs or (), "input"), _ports(call.outputs or (), "output")
+    require_rank([*inputs, *outputs], limits)
+    return inputs, outputs
+
+
+def _ports(specs: Iterable[PortSpec], role: str) -> list[Port]:
     ports = [
         Port(spec.name, spec.dtype, spec.shape, quantization=spec.quantization) for spec in specs
     ]

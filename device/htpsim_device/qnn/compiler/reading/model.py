@@ -3,27 +3,17 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
-from typing import Any, cast
 
-import numpy as np
 import onnx
 import onnx.inliner
-from google.protobuf.message import DecodeError, Message
 
 from htpsim_device.core.api.errors import InvalidRequest
-from htpsim_device.core.api.fields import ELEMENT_BYTES, DTypeName
+from htpsim_device.core.api.fields import ELEMENT_BYTES
 from htpsim_device.core.limits import Limits
-from htpsim_device.core.reporting.format import format_bytes, join_words
-from htpsim_device.qnn.compiler.network import Operand
-from htpsim_device.qnn.execution.inline_values import require_bytes, require_elements
+from htpsim_device.core.reporting.format import join_words
+from htpsim_device.qnn.files.onnx_file import DTYPE_NAMES
 from htpsim_device.qnn.graphs.calls import Dim
 from htpsim_device.qnn.graphs.ports import Port, require_rank
-
-DTYPE_NAMES: dict[int, DTypeName] = {
-    onnx.helper.np_dtype_to_tensor_dtype(np.dtype(name)): cast("DTypeName", name)
-    for name in ELEMENT_BYTES
-}
-_LFS_POINTER = b"version https://git-lfs"
 
 
 @dataclass(frozen=True)
@@ -48,51 +38,6 @@ class OnnxModel:
         outputs = {value.name: _port(value, "output") for value in graph.output}
         require_rank([*inputs, *outputs.values()], limits)
         return cls(proto, inputs, list(outputs.values()))
-
-
-def parse(raw: bytes | memoryview) -> onnx.ModelProto:
-    """A model whose weights may still be in other files."""
-    try:
-        proto = onnx.ModelProto.FromString(cast("bytes", raw))
-    except DecodeError:
-        raise unreadable(raw, len(raw), "it does not parse") from None
-    if not proto.graph.output:
-        raise unreadable(raw, len(raw), "it has no graph with outputs")
-    if not proto.opset_import:
-        raise unreadable(raw, len(raw), "it names no opset")
-    for tensor in tensors_in(proto):  # The walk checks every name on its way.
-        require_whole(tensor)
-    return proto
-
-
-def unreadable(start: bytes | memoryview, size_bytes: int, cause: str) -> InvalidRequest:
-    if bytes(start[: len(_LFS_POINTER)]) == _LFS_POINTER:
-        return InvalidRequest("this is a Git LFS pointer, not the model; run `git lfs pull`")
-    problem = f"the model ({format_bytes(size_bytes)}) is corrupt, cut off, or not ONNX"
-    return InvalidRequest(f"{problem}: {cause}")
-
-
-def require_whole(tensor: onnx.TensorProto) -> None:
-    dtype, shape = DTYPE_NAMES.get(tensor.data_type), tuple(tensor.dims)
-    if dtype is None or is_external(tensor):
-        return
-    subject = f"constant {tensor.name!r}"
-    if min(shape, default=0) < 0 or tensor.HasField("segment"):
-        raise InvalidRequest(f"the model is corrupt: {subject} is not a whole tensor")
-    if tensor.HasField("raw_data"):
-        require_bytes(len(tensor.raw_data), dtype, shape, subject)
-    else:
-        elements = getattr(tensor, onnx.helper.tensor_dtype_to_field(tensor.data_type))
-        require_elements(len(elements), dtype, shape, subject)
-
-
-def stored_bytes(tensor: onnx.TensorProto) -> int:
-    """Its size, wherever its data is kept."""
-    return Operand(tensor.name, tensor.data_type, tuple(tensor.dims)).size_bytes
-
-
-def is_external(tensor: onnx.TensorProto) -> bool:
-    return tensor.data_location == onnx.TensorProto.EXTERNAL or bool(tensor.external_data)
 
 
 def _inlined(proto: onnx.ModelProto) -> onnx.ModelProto:
@@ -155,31 +100,6 @@ def operands(node: onnx.NodeProto) -> Iterator[str]:
         for inner in graph.node:
             yield from operands(inner)
         yield from (output.name for output in graph.output)
-
-
-def external_tensors(proto: onnx.ModelProto) -> list[onnx.TensorProto]:
-    return list(filter(is_external, tensors_in(proto)))
-
-
-def tensors_in(message: Message) -> Iterator[onnx.TensorProto]:
-    """Every tensor, wherever ONNX lets one stand: subgraphs, attributes, functions and the rest."""
-    if isinstance(message, onnx.TensorProto):
-        _require_text(message.name)
-        yield message
-        return
-    for field, value in message.ListFields():
-        values: Any = [value] if isinstance(value, Message | str | bytes | int | float) else value
-        if field.type == field.TYPE_MESSAGE:
-            for part in values:
-                yield from tensors_in(part)
-        elif field.type == field.TYPE_STRING and field.name != "doc_string":
-            for text in values:
-                _require_text(text)
-
-
-def _require_text(name: object) -> None:
-    if isinstance(name, bytes):  # What protobuf gives for a string that is not UTF-8.
-        raise InvalidRequest(f"the model is corrupt: the name {name!r:.60} is not UTF-8")
 
 
 def dims_of(tensor_type: onnx.TypeProto.Tensor) -> tuple[Dim, ...] | None:

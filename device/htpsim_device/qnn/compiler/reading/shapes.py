@@ -18,13 +18,12 @@ from htpsim_device.core.api.fields import MAX_NUMBER
 from htpsim_device.core.limits import Limits
 from htpsim_device.qnn.compiler.network import NamedNode, Operand
 from htpsim_device.qnn.compiler.reading.model import (
-    DTYPE_NAMES,
     dims_of,
-    is_external,
     operands,
     subgraphs,
 )
 from htpsim_device.qnn.compiler.reading.shape_conflicts import DISPUTABLE, is_disputed
+from htpsim_device.qnn.files.onnx_file import DTYPE_NAMES, is_external
 from htpsim_device.qnn.graphs.calls import Dim
 from htpsim_device.qnn.graphs.ports import Port
 

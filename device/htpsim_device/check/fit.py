@@ -7,8 +7,7 @@ from typing import Literal, cast
 
 from pydantic import Field
 
-from htpsim.cli.check_reading import read_outline
-from htpsim.model_files import model_name
+from htpsim_device.check.outline import read_outline
 from htpsim_device.control.calls import Close, GetStats
 from htpsim_device.core.api.base_models import Record
 from htpsim_device.core.api.calls import Caller
@@ -23,7 +22,9 @@ from htpsim_device.profiles.spec import DeviceSpec
 from htpsim_device.qnn.calls import AUTO_SESSION, OpenContext, Register
 from htpsim_device.qnn.compiler.analysis import Analysis, analysed
 from htpsim_device.qnn.compiler.compile import Compilation, Options
+from htpsim_device.qnn.compiler.pipeline import compiled_graph
 from htpsim_device.qnn.compiler.reading.model import OnnxModel
+from htpsim_device.qnn.files.paths import model_name
 from htpsim_device.qnn.graphs.calls import Load, PortInfo, PortSpec, Precision
 from htpsim_device.qnn.graphs.plan import Plan
 from htpsim_device.qnn.graphs.ports import Dimensions, dimension_names
@@ -105,8 +106,9 @@ def checked(
     options = Options(chip.vtcm_bytes, choices.precision, choices.cpu_fallback)
     log, reports = FindingLog(Limits().findings), []
     for seq, (candidate, analysis) in enumerate(models, 1):
-        compiled = Compilation(analysis.network, chip, options)
-        for violation in compiled.violations(repr(candidate.name)):
+        compilation = Compilation(analysis.network, chip, options)
+        compiled = compiled_graph(analysis, compilation, repr(candidate.name))
+        for violation in compiled.violations:
             log.record(violation, Event(call="load", site=candidate.path, seq=seq), "load")
         reports.append(
             ModelReport(

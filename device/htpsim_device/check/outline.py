@@ -11,16 +11,18 @@ from typing import Any, BinaryIO, NamedTuple
 
 from onnx import ModelProto, TensorProto
 
-from htpsim.model_files import UNREADABLE, data_file, embed
 from htpsim_device.core.api.errors import InvalidRequest, LimitExceeded
 from htpsim_device.core.reporting.format import KIB, MIB, format_bytes
-from htpsim_device.qnn.compiler.reading.model import (
+from htpsim_device.qnn.files.external_data import embed
+from htpsim_device.qnn.files.formats import HEAD_BYTES, refuse_other_formats
+from htpsim_device.qnn.files.onnx_file import (
     external_tensors,
+    not_onnx,
     parse,
     require_whole,
     stored_bytes,
-    unreadable,
 )
+from htpsim_device.qnn.files.paths import UNREADABLE, file_beside
 
 _SMALL_BYTES = 4 * KIB  # Shapes and scales are kept, since a graph's sizes follow from them.
 _MAX_KEPT_BYTES = 256 * MIB
@@ -45,12 +47,12 @@ class _Corrupt(Exception):
 def read_outline(path: Path) -> Outline:
     try:
         with path.open("rb") as file:
+            refuse_other_formats(file.peek(HEAD_BYTES))
             size_bytes = path.stat().st_size
             try:
                 raw = _without_weights(file, size_bytes, ModelProto.DESCRIPTOR, 0)
             except _Corrupt:
-                file.seek(0)
-                raise unreadable(file.read(KIB), size_bytes, "it does not parse") from None
+                raise not_onnx(size_bytes, "it does not parse") from None
     except OSError as error:
         raise InvalidRequest(f"cannot read the model: {error.strerror}") from None
     proto = parse(raw)
@@ -67,7 +69,7 @@ def read_outline(path: Path) -> Outline:
 
 def _is_missing(model_path: Path, location: str) -> bool:
     try:
-        data_file(model_path, location)
+        file_beside(model_path, location)
     except UNREADABLE:
         return True
     return False
