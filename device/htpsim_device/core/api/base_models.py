@@ -1,28 +1,47 @@
-"""The two bases of everything that crosses a transport."""
+"""The base classes of everything that crosses a transport: `Request` and `Record`."""
+
+from collections.abc import Iterator
+from typing import get_args
 
 from pydantic import BaseModel, ConfigDict
 
 
-class Request(BaseModel):
+class _LazyModel(BaseModel):
+    """A model whose validator and serializer are built at first use, to keep imports fast."""
+
+    model_config = ConfigDict(defer_build=True, ser_json_inf_nan="strings")
+
+    @classmethod
+    def __pydantic_on_complete__(cls) -> None:
+        """Build the models in this one's fields too.
+
+        Validating this model makes instances of them without building them. Before version 2.14,
+        pydantic cannot serialize such an instance where any type may stand, as in a plain dict.
+        """
+        for field in cls.model_fields.values():
+            for model in _models_in(field.annotation):
+                model.model_rebuild()
+
+
+class Request(_LazyModel):
     """What a client sends. An unknown field is a mistake, and is refused."""
 
-    model_config = ConfigDict(
-        extra="forbid",
-        frozen=True,
-        defer_build=True,
-        ser_json_inf_nan="strings",
-    )
+    model_config = ConfigDict(extra="forbid", frozen=True)
 
     def to_json(self, without: set[str] | None = None) -> bytes:
-        """Only what was given, so that an older server is not sent fields it does not know."""
+        """Serialize it without its defaults, so that an older server sees no unknown field."""
         return self.model_dump_json(exclude=without, exclude_defaults=True).encode()
 
 
-class Record(BaseModel):
+class Record(_LazyModel):
     """What the device sends. A client ignores the fields that a newer server adds."""
 
-    model_config = ConfigDict(
-        defer_build=True,
-        ser_json_inf_nan="strings",
-        json_schema_serialization_defaults_required=True,
-    )
+    model_config = ConfigDict(json_schema_serialization_defaults_required=True)
+
+
+def _models_in(annotation: object) -> Iterator[type[BaseModel]]:
+    """Yield the models that a type such as `list[Finding] | None` mentions."""
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        yield annotation
+    for argument in get_args(annotation):
+        yield from _models_in(argument)

@@ -46,18 +46,24 @@ class Call(Request, Generic[ReplyT]):
     call_name: ClassVar[str]
     inspects: ClassVar[bool] = False  # It only looks, so faults and the journal pass it by.
     users_data: ClassVar[dict[str, Any] | None] = None  # Fields that the journal leaves out.
+    _type_argument: ClassVar[Any]
 
     @property
     def slow(self) -> bool:
         """Whether it may take long enough to deserve a thread."""
         return False
 
+    def __class_getitem__(cls, argument: Any) -> Any:
+        """Remember the `X` of `Call[X]`, since pydantic has no public way to read it back."""
+        parametrized: Any = super().__class_getitem__(argument)
+        if not isinstance(argument, TypeVar):
+            parametrized._type_argument = argument
+        return parametrized
+
     @classmethod
     def reply_type(cls) -> Any:
-        for base in cls.mro():
-            if arguments := getattr(base, "__pydantic_generic_metadata__", {}).get("args"):
-                return arguments[0]
-        raise TypeError(f"{cls.__name__} names no reply type")
+        """Return the type of the reply to this call."""
+        return cls._type_argument
 
 
 class Create(Call[InfoT], Generic[InfoT]):
