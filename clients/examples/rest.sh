@@ -1,6 +1,8 @@
 # What the shell examples share. They need a server, at $HTPSIM_URL or the default address.
 
 server=${HTPSIM_URL:-http://127.0.0.1:8750}
+# curl would send even a call to this machine through the proxy that $http_proxy names.
+export no_proxy="localhost,127.0.0.1,127.0.0.0/8,::1,0.0.0.0,${no_proxy:-${NO_PROXY:-}}"
 
 # call METHOD PATH [JSON]: the reply, refusals included. It calls as $process, from the caller's line.
 call() {

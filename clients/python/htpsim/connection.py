@@ -1,4 +1,4 @@
-"""Reaching a device on a server."""
+"""`connect`, which makes or joins a device on a server."""
 
 import os
 import re
@@ -16,7 +16,7 @@ from htpsim_device.profiles.files import DEFAULT_PROFILE
 from htpsim_device.profiles.spec import DeviceSpec
 
 DEFAULT_URL = "http://127.0.0.1:8750"
-_MOST_TIMEOUT_S = 10**9
+_MAX_TIMEOUT_S = 10**9
 _UNIX = "unix://"
 _DEVICE_URL = re.compile(r"(?P<server>https?://.+)/v1/devices/(?P<device>\w+)/?")
 
@@ -33,21 +33,23 @@ def connect(
     overrides: Mapping[str, Any] | None = None,
     timeout_s: float = 600,
 ) -> Device:
-    """Make a device on a server, which `close()` deletes, or join the one with id `device`.
+    """Make a device on a server, or join the existing one whose id is `device`.
 
-    `url` is `http(s)://host:port`, `unix:///path`, or a device's own `url`, which joins it. With a
-    `socket` beside an HTTP URL, calls go over the socket, and `.array` works. HTPSIM_URL,
-    HTPSIM_TOKEN and HTPSIM_SOCKET are defaults. A device that is joined keeps its own profile,
-    mode, seed and overrides.
+    `url` is `http(s)://host:port`, `unix:///path`, or an existing device's `url`, to join that.
+    If a `socket` is given with an HTTP URL, calls go over the socket, so that `.array` works.
+    The defaults come from HTPSIM_URL, HTPSIM_TOKEN and HTPSIM_SOCKET.
+
+    `close()` deletes a device that this call made. A device that it joined stays on the server,
+    and keeps its own profile, mode, seed and overrides.
     """
-    if not (isinstance(timeout_s, int | float) and 0 < timeout_s <= _MOST_TIMEOUT_S):
+    if not (isinstance(timeout_s, int | float) and 0 < timeout_s <= _MAX_TIMEOUT_S):
         raise InvalidRequest(
-            f"'timeout_s' must be above 0 and at most {_MOST_TIMEOUT_S} (got {timeout_s!r})"
+            f"'timeout_s' must be above 0 and at most {_MAX_TIMEOUT_S} (got {timeout_s!r})"
         )
     path = os.fspath(socket or os.environ.get("HTPSIM_SOCKET", ""))
     url = url or os.environ.get("HTPSIM_URL") or (_UNIX + path if path else DEFAULT_URL)
-    if own := _DEVICE_URL.fullmatch(url):
-        url, device = own["server"], device or own["device"]
+    if device_url := _DEVICE_URL.fullmatch(url):
+        url, device = device_url["server"], device or device_url["device"]
     wanted = device or device_spec(profile, mode, seed, overrides)
     transport: Transport
     if url.startswith(_UNIX):
@@ -66,6 +68,7 @@ def connect(
 def _over_http(
     url: str, socket_path: str, wanted: DeviceSpec | str, token: str | None, timeout_s: float
 ) -> Transport:
+    """Make or join the device over HTTP, and then move to the socket if there is one."""
     from htpsim.transports.http import HttpTransport
 
     http = HttpTransport(url, wanted, token, timeout_s)
@@ -76,7 +79,7 @@ def _over_http(
     try:
         return UnixTransport(socket_path, str(http.device_id), timeout_s, http.url)
     except Exception:
-        if isinstance(wanted, DeviceSpec):  # Nobody else could ever delete it.
+        if isinstance(wanted, DeviceSpec):  # Nobody else knows the new device, so delete it here.
             http.call(Close(), Caller())
         raise
     finally:

@@ -1,4 +1,4 @@
-"""A device, in this process or behind a server."""
+"""`Device`, the SDK's entry point to a simulated chip in this process or on a server."""
 
 import contextlib
 import os
@@ -44,7 +44,7 @@ def device_spec(
     seed: int = 0,
     overrides: Mapping[str, Any] | None = None,
 ) -> DeviceSpec:
-    """A profile file is read here, on the client's side."""
+    """Check a new device's settings. A profile file is read here, so a server never opens it."""
     is_name = isinstance(profile, str) and not profile.lower().endswith(".toml")
     try:
         return DeviceSpec(
@@ -58,7 +58,7 @@ def device_spec(
 
 
 def _plain(values: Mapping[str, Any] | None) -> dict[str, Any]:
-    """With NumPy's values and tuples as JSON has them."""
+    """Convert tuples, and NumPy's scalars and arrays, to the lists and numbers of JSON."""
     numpy_like = (np.generic, np.ndarray, tuple)
     return {
         key: np.asarray(value).tolist() if isinstance(value, numpy_like) else value
@@ -67,7 +67,7 @@ def _plain(values: Mapping[str, Any] | None) -> dict[str, Any]:
 
 
 class Fault(Handle[control.FaultInfo]):
-    """A failure that waits for its call."""
+    """A failure that `Device.inject` has arranged for a later call."""
 
     _get, _delete = control.GetFault, control.DeleteFault
 
@@ -78,11 +78,12 @@ class Fault(Handle[control.FaultInfo]):
 
     @property
     def fired(self) -> bool:
+        """Whether the call has come, and the fault has taken effect."""
         return self.info().fired
 
 
 class Device:
-    """A simulated SoC in this process. `htpsim.connect` gives the same behind a server."""
+    """A simulated SoC in this process. `htpsim.connect` returns one that is on a server."""
 
     def __init__(
         self,
@@ -93,33 +94,42 @@ class Device:
         overrides: Mapping[str, Any] | None = None,
         kernels: Iterable[KernelDefinition] = (),
     ) -> None:
-        """`profile` is a chip's model or marketing name, or the path of a `.toml` file."""
+        """Make a device. `profile` is a chip's model or marketing name, or a `.toml` file."""
         from htpsim.transports.local import LocalTransport
 
         self._link = Link(LocalTransport(device_spec(profile, mode, seed, overrides), kernels))
-        self._owned = True
+        self._owner_pid: int | None = os.getpid()  # The only process that may delete the device.
+        self._entered_pid = os.getpid()
 
     @classmethod
     def _over(cls, link: Link, *, owned: bool) -> Self:
+        """Wrap an existing link. With `owned`, this process's `close()` deletes the device."""
         device = cls.__new__(cls)
-        device._link, device._owned = link, owned
+        device._link = link
+        device._owner_pid = os.getpid() if owned else None
+        device._entered_pid = os.getpid()
         return device
 
     @property
     def id(self) -> str | None:
-        """What `connect(device=...)` takes. A device in this process has none."""
+        """The id that `connect(device=...)` takes, or None for a device in this process."""
         return self._link.transport.device_id
 
     @property
     def url(self) -> str | None:
+        """The device's address in the REST API, or None if it was not reached over HTTP."""
         return self._link.transport.url
 
     def alloc(self, size: int, kind: BufferKind = "rpcmem", *, name: str | None = None) -> Buffer:
-        """`rpcmem`: ION memory that FastRPC knows. `ion`: a camera's, say. `heap`: plain memory."""
+        """Allocate a buffer of `size` bytes.
+
+        `rpcmem` is ION memory that FastRPC knows of. `ion` is ION memory from elsewhere, such as a
+        camera's frame. `heap` is ordinary memory, as from `malloc`.
+        """
         return Buffer(self._link, self._link.call(Alloc, size=size, kind=kind, name=name))
 
     def buffer(self, buffer_id: str) -> Buffer:
-        """A buffer that another client of this device made."""
+        """Return a handle on an existing buffer, such as one that another client made."""
         return Buffer(self._link, self._link.call(GetBuffer, id=buffer_id))
 
     def session(self, *, name: str | None = None) -> Session:
@@ -134,7 +144,11 @@ class Device:
         spill_fill_group: Context | str | None = None,
         name: str | None = None,
     ) -> Context:
-        """A QNN context: in `session`, in the default one, or with `"auto"` wherever it fits."""
+        """Open a QNN context.
+
+        It lives in `session`, or by default in the process's default session. With
+        `session="auto"`, it goes in whichever session has room for it.
+        """
         made = self._link.call(
             OpenContext,
             session=id_of(session),
@@ -172,6 +186,7 @@ class Device:
         return Kernel(self._link, made)
 
     def _in_buffer(self, given: Tensor | NDArray[Any], temporaries: contextlib.ExitStack) -> Tensor:
+        """Return a tensor as it is, or put an array in a buffer that `temporaries` will free."""
         if not isinstance(given, np.ndarray):
             return given
         buffer = temporaries.enter_context(self.alloc(max(1, given.nbytes), "heap"))
@@ -212,18 +227,21 @@ class Device:
         size: int | None = None,
         **options: Unpack[CopyOptions],
     ) -> Copy:
-        """DMA between any two buffers: `rows` rows of `size` bytes, by default all of `src`."""
+        """Copy `rows` rows of `size` bytes between buffers by DMA; by default, all of `src`."""
         made = self._link.call(StartCopy, src=id_of(src), dst=id_of(dst), size=size, **options)
         return Copy(self._link, made)
 
     def inherit(self, handle: HandleT) -> HandleT:
-        """The same handle in this process's hands, as a forked child has its parent's."""
+        """Return a copy of `handle` that calls as this simulated process, as after a `fork`."""
         inherited = object.__new__(type(handle))
         vars(inherited).update(vars(handle), _link=self._link)
         return inherited
 
     def process(self, name: str) -> "Device":
-        """The same device as another simulated process sees it. Closing that exits the process."""
+        """Return a view of the device that calls as the simulated process `name`.
+
+        Closing the view makes that process exit.
+        """
         if not 0 < len(name) <= MAX_NAME_CHARACTERS:
             raise InvalidRequest(f"a process's name has 1 to {MAX_NAME_CHARACTERS} characters")
         return self._over(replace(self._link, process=name), owned=False)
@@ -252,31 +270,39 @@ class Device:
         return self._link.call(control.AdvanceClock, advance_us=advance_us).now_us
 
     def findings(self, since: int = 0, severity: Severity | None = None) -> list[Finding]:
+        """Return the findings after call number `since`, optionally of one severity only."""
         return self._link.call(control.GetFindings, since=since, severity=severity)
 
     def journal(self, since: int = 0) -> list[JournalEntry]:
+        """Return the journal's entries after call number `since`, oldest first."""
         return self._link.call(control.GetJournal, since=since)
 
     def save_journal(self, path: str | os.PathLike[str]) -> None:
-        """Write the file that `htpsim replay` and `htpsim report` read. It holds no data."""
+        """Write the file that `htpsim replay` and `htpsim report` read. It has no buffer contents."""
         Path(path).write_bytes(self._link.call(SaveJournal).model_dump_json().encode() + b"\n")
 
     def trace(self) -> dict[str, Any]:
-        """What `json.dump` makes a file of, for Perfetto to open."""
+        """Return the timeline as a trace. Save it with `json.dump`, and open it in Perfetto."""
         return self._link.call(GetTrace).model_dump(mode="json")
 
     def stats(self) -> control.Stats:
+        """Return the device's counters, such as live objects, memory in use and bytes copied."""
         return self._link.call(control.GetStats)
 
     def capabilities(self) -> control.Capabilities:
+        """Return the simulated chip's features and limits."""
         return self._link.call(control.GetCapabilities)
 
     def reset(self) -> list[Finding]:
-        """Empty the device, and return the leaks."""
+        """Delete every object on the device, and return a `leak` finding for each that was live."""
         return self._link.call(control.Reset).findings
 
     def close(self) -> list[Finding]:
-        """End the device, or the process, and return the leaks. A joined device is only left."""
+        """Delete the device, and return the leaks.
+
+        Only the process that made a device deletes it. A client that joined it, or a forked child,
+        only disconnects. On a view from `process()`, this makes that simulated process exit.
+        """
         link = self._link
         if link.closed.is_set():
             return []
@@ -286,13 +312,15 @@ class Device:
             except NotFound:  # It never made anything.
                 return []
         try:
-            return link.call(control.Close).findings if self._owned else []
+            return link.call(control.Close).findings if self._owner_pid == os.getpid() else []
         finally:
             link.closed.set()
             link.transport.disconnect()
 
     def __enter__(self) -> Self:
+        self._entered_pid = os.getpid()
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.close()
+        if self._entered_pid == os.getpid():  # A forked child leaves the closing to its parent.
+            self.close()

@@ -1,5 +1,6 @@
-"""What every object of the device looks like from Python."""
+"""`Handle`, the base class of the SDK's objects: buffers, sessions, graphs and the rest."""
 
+import os
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, cast
 
 from htpsim.link import Link
@@ -8,7 +9,11 @@ from htpsim_device.core.reporting.findings import Finding
 
 
 class Handle(Generic[InfoT]):
-    """Its attributes are the fields of the reply that made it. `info()` asks for them anew."""
+    """A reference to one object on a device.
+
+    Its attributes are the fields of the reply that made the object, and do not change. `info()`
+    asks the device for their present values.
+    """
 
     _get: ClassVar[type[Get[Any]]]
     _delete: ClassVar[type[Delete]]
@@ -19,10 +24,11 @@ class Handle(Generic[InfoT]):
     findings: list[Finding]
 
     def __init__(self, link: Link, made: InfoT | str) -> None:
-        """`made` is that reply, or an id whose fields are fetched at first need."""
+        """`made` is the reply that made the object, or its id, to fetch the fields when needed."""
         self._link = link
         self._made = None if isinstance(made, str) else made
         self._closed = False
+        self._entered_pid = os.getpid()
         self.id = made if isinstance(made, str) else made.id
 
     if not TYPE_CHECKING:  # So that a type checker still catches a misspelt attribute.
@@ -35,12 +41,12 @@ class Handle(Generic[InfoT]):
             return getattr(self._made, name)
 
     def info(self) -> InfoT:
-        """The object as it is now."""
+        """Ask the device for the object's present state."""
         return cast("InfoT", self._link.call(self._get, id=self.id))
 
     @property
     def stale(self) -> bool:
-        """Whether a restart has lost it."""
+        """Whether the object was lost when the DSP restarted or its session died."""
         return self.info().stale
 
     def close(self) -> list[Finding]:
@@ -53,15 +59,18 @@ class Handle(Generic[InfoT]):
         return reply.findings
 
     def _which(self) -> dict[str, Any]:
-        """What tells this handle from others on the same object."""
+        """Return the fields that tell a delete which of several handles on one object it is for."""
         return {}
 
     def __enter__(self) -> Self:
+        self._entered_pid = os.getpid()
         return self
 
     def __exit__(self, *_: object) -> None:
+        if self._entered_pid != os.getpid():  # A forked child leaves the closing to its parent.
+            return
         if not self._closed and not self._link.closed.is_set():
-            self._close(missing_ok=True)  # It may have gone with its owner.
+            self._close(missing_ok=True)  # Deleting its owner may have deleted it already.
 
     def __eq__(self, other: object) -> bool:
         """A handle equals its id, so that `buffer in finding.objects` works."""
@@ -81,4 +90,5 @@ class Handle(Generic[InfoT]):
 
 
 def id_of(handle: Handle[Any] | str | None) -> Any:
+    """Return a handle's id. An id, or None, is returned as it is."""
     return handle.id if isinstance(handle, Handle) else handle

@@ -1,4 +1,4 @@
-"""A transport, and the simulated process that calls over it."""
+"""`Link`, through which every SDK object sends its calls."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -15,12 +15,14 @@ from htpsim_device.core.reporting.call_sites import site_outside
 
 FieldsT = ParamSpec("FieldsT")
 
-# The commands are users of the SDK like any other, so their lines are sites.
+# A call's site is the innermost line outside these files. The commands in cli/ count as user code.
 SDK_FILES = tuple(str(path) for path in Path(__file__).parent.iterdir() if path.name != "cli")
 
 
 @dataclass(frozen=True)
 class Link:
+    """A transport to a device, and the simulated process in whose name calls are made."""
+
     transport: Transport
     process: str | None = None
     closed: Event = field(default_factory=Event)  # Shared by every link to the device.
@@ -31,7 +33,10 @@ class Link:
         *args: FieldsT.args,
         **fields: FieldsT.kwargs,
     ) -> ReplyT:
-        """Checking here is what makes a malformed request read the same on every transport."""
+        """Build a call from its fields, send it, and return the reply.
+
+        The fields are checked here, so that a bad one gives the same error on every transport.
+        """
         __tracebackhide__ = True
         if self.closed.is_set():
             raise NotFound("the device has been closed")
@@ -41,5 +46,5 @@ class Link:
             raise InvalidRequest.from_validation(error.errors()) from None
         try:
             return self.transport.call(call, Caller(self.process, site_outside(SDK_FILES)))
-        except DeviceError as error:  # The mistake is the caller's, and our frames would bury it.
+        except DeviceError as error:  # Drop our frames, so the traceback ends at the caller's line.
             raise error.with_traceback(None) from None

@@ -1,4 +1,8 @@
-"""The pytest plugin. Every pytest run loads this file, so htpsim is imported only at need."""
+"""The pytest plugin, which provides the fixture `htp`.
+
+Every pytest run loads this file once htpsim is installed, whatever the versions of pytest and
+pluggy. So it uses only what old versions have too, and imports htpsim only when a test needs it.
+"""
 
 from __future__ import annotations
 
@@ -11,7 +15,8 @@ if TYPE_CHECKING:
     from htpsim import CheckedDevice
     from pytest_htpsim.device_check import DeviceCheck
 
-_DEVICE_CHECK: pytest.StashKey[DeviceCheck] = pytest.StashKey()
+# The checks of the tests that have a device now. pytest 6 has no `Item.stash` to keep them in.
+_checks: dict[pytest.Item, DeviceCheck] = {}
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -37,11 +42,13 @@ def pytest_configure(config: pytest.Config) -> None:
         "markers",
         "htp(profile=, mode=, overrides=, fail_on=, seed=, kernels=): set up the `htp` device.",
     )
+    config.pluginmanager.register(_AfterTheTest())
 
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
+    """Repeat a test for each profile that its marker, or else the command line, lists."""
     if "htp" in metafunc.fixturenames:
-        named = _marked(metafunc.definition).get("profile")
+        named = _marker_options(metafunc.definition).get("profile")
         profiles = metafunc.config.getoption("htp_profile") if named is None else named
         if profiles and isinstance(profiles, list | tuple):
             metafunc.parametrize("_htp_profile", profiles, indirect=True, ids=str)
@@ -49,6 +56,7 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
 
 @pytest.fixture
 def _htp_profile(request: pytest.FixtureRequest) -> object:
+    """The profile of this repetition of the test, or None if the test is not repeated."""
     return getattr(request, "param", None)
 
 
@@ -57,33 +65,51 @@ def htp(request: pytest.FixtureRequest, _htp_profile: object) -> Iterator[Checke
     """A fresh simulated device. The test fails on any error that it did not expect or allow."""
     from pytest_htpsim.device_check import DeviceCheck
 
-    options = _marked(request.node)
+    options = _marker_options(request.node)
     named = options.pop("profile", None) or request.config.getoption("htp_profile")
     if not isinstance(named, list | tuple):
         options["profile"] = named
-    elif named:  # A test that asks for the fixture only as it runs was not repeated for each.
+    elif named:  # A test that calls `getfixturevalue("htp")` is not repeated, and gets the first.
         options["profile"] = _htp_profile or named[0]
-    device_check = request.node.stash[_DEVICE_CHECK] = DeviceCheck(request.node, options)
-    yield device_check.device
-    device_check.finish()
+    _checks[request.node] = DeviceCheck(request.node, options)
+    yield _checks[request.node].device
+    _checks.pop(request.node).finish()
 
 
-@pytest.hookimpl(wrapper=True)
-def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
-    """Judging here makes a broken rule the test's failure, and not an error in its teardown."""
-    __tracebackhide__ = True
-    try:
-        yield
-    except BaseException as error:
-        if _DEVICE_CHECK in item.stash:
-            item.stash[_DEVICE_CHECK].test_raised(error)
-        raise
-    if _DEVICE_CHECK in item.stash:
-        item.stash[_DEVICE_CHECK].test_returned()
+@pytest.hookimpl(hookwrapper=True)
+def pytest_fixture_setup(
+    fixturedef: pytest.FixtureDef[Any], request: pytest.FixtureRequest
+) -> Generator[None, Any, None]:
+    """Tell a test's check of each fixture that is ready after `htp`, and so ends before it."""
+    yield
+    if check := _checks.get(request.node):
+        check.fixture_started(fixturedef.func)
 
 
-def _marked(node: pytest.Item) -> dict[str, Any]:
-    """The markers' arguments. A test's own override its class's and its module's."""
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_call(item: pytest.Item) -> Generator[None, Any, None]:
+    """Add the findings to the report of a test that has raised an exception."""
+    outcome = yield
+    if outcome.excinfo and (check := _checks.get(item)):
+        check.test_raised(outcome.excinfo[1])
+
+
+class _AfterTheTest:
+    """A second `pytest_runtest_call`, which may fail a test. A wrapper cannot in pluggy 1.0."""
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_runtest_call(self, item: pytest.Item) -> None:
+        """Judge a test that has returned.
+
+        Judging here makes a broken rule the test's failure, and not an error in its teardown.
+        """
+        __tracebackhide__ = True
+        if check := _checks.get(item):
+            check.test_returned()
+
+
+def _marker_options(node: pytest.Item) -> dict[str, Any]:
+    """Merge the arguments of the `htp` markers. A test's own override its class's and module's."""
     options: dict[str, Any] = {}
     for marker in reversed(list(node.iter_markers("htp"))):
         options |= dict(zip(("profile", "mode"), marker.args, strict=False)) | dict(marker.kwargs)

@@ -1,10 +1,12 @@
-"""One test's device, from its making to the verdict."""
+"""Opens one test's device, and decides from its findings whether the test fails."""
 
 import hashlib
 import inspect
+import os
 import re
 import shutil
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -19,16 +21,23 @@ from htpsim_device.core.api.calls import Call, Caller
 from htpsim_device.core.reporting.format import quoted
 
 _OPTIONS = ("profile", "mode", "overrides", "fail_on", "seed", "kernels")
-_NOT_THE_USERS = ("_pytest.", "pytest_")
 _LONGEST_FILE_STEM = 100
 
 
 class DeviceCheck:
+    """The device of one test, and the verdict on it.
+
+    A test is judged when it returns, and again after its other fixtures have ended. It fails at
+    most once. Only the process that opened the device judges it, never a forked child.
+    """
+
     def __init__(self, item: pytest.Item, options: dict[str, Any]) -> None:
         self._item = item
         self._root = item.config.invocation_params.dir
-        self._judged = False
-        self._last_journal: Path | None = None
+        self._pid = os.getpid()
+        self._decided = False  # The test has failed or been skipped, so there is no more to judge.
+        self._may_clean_up_later = _may_add_finalizer(getattr(item, "function", lambda: None))
+        self._journal_at_close: Path | None = None
         if unknown := [name for name in options if name not in _OPTIONS]:
             pytest.fail(f"the htp marker takes {quoted(_OPTIONS)}, not {quoted(unknown)}", False)
         fail_on = options.pop("fail_on", ())
@@ -37,58 +46,74 @@ class DeviceCheck:
             self.device = CheckedDevice.around(self._open(options), self._fail_on)
         except (htpsim.DeviceError, ConnectionError) as error:
             raise pytest.fail.Exception(f"htpsim: {error}", pytrace=False) from None
-        self.device.audit.on_call = self._save_before_closing
+        self.device.audit.on_call = self._save_journal_before_close
 
     def _open(self, options: dict[str, Any]) -> htpsim.Device:
         url = self._item.config.getoption("htp_url")
         if url is None:
             return htpsim.Device(**options)
-        options.pop("kernels", None)  # Code never travels: the server has its own.
+        options.pop("kernels", None)  # Code is never sent to a server, which loads its own.
         return htpsim.connect(url, **options)
 
+    def fixture_started(self, fixture: Callable[..., object]) -> None:
+        """Note a fixture that ends before the device does, since it may free what the test made."""
+        fixture = inspect.unwrap(fixture)
+        if fixture.__module__.partition(".")[0] in ("_pytest", "pytest_htpsim"):
+            return  # Neither `tmp_path` and its like nor `htp` itself frees anything.
+        has_teardown = inspect.isgeneratorfunction(fixture) or inspect.isasyncgenfunction(fixture)
+        if has_teardown or _may_add_finalizer(fixture):
+            self._may_clean_up_later = True
+
     def test_raised(self, error: BaseException) -> None:
-        """The test has its own failure, to which the findings are added."""
-        self._judged = True
+        """Add the findings to the report of a test that has failed by itself."""
+        if not self._is_open_to_judge:
+            return
+        self._decided = True
         if isinstance(error, pytest.skip.Exception | pytest.xfail.Exception | KeyboardInterrupt):
+            return
+        if isinstance(error, ConnectionError):  # The server cannot be asked for the findings.
             return
         if isinstance(error, htpsim.DeviceError):
             _hide_sdk_frames(error)
-        if not isinstance(error, ConnectionError):
-            charges = self._charges(with_faults=False)
-            self._item.add_report_section("call", "htpsim", self._report(charges))
+        self._item.add_report_section("call", "htpsim", self._report(self._findings()))
 
     def test_returned(self) -> None:
+        """Judge a test that has returned. Leaks wait if a teardown may still free them."""
         __tracebackhide__ = True
-        if "leak" in self._fail_on and not _others_may_clean_up(self._item):
-            self.device.close()
-        self._judge()
+        self._judge(with_leaks=not self._may_clean_up_later)
 
     def finish(self) -> None:
-        """The test's other fixtures have ended, and they too can break rules and leak."""
+        """Judge what the test's other fixtures did as they ended, and close the device."""
         __tracebackhide__ = True
         try:
-            if not self._judged:
-                if "leak" in self._fail_on:
-                    self.device.close()
-                self._judge()
+            self._judge(with_leaks=True)
         finally:
-            self._judged = True
+            self._decided = True
             self.device.close()
-            if self._last_journal:
-                shutil.rmtree(self._last_journal.parent)
+            if self._journal_at_close and os.getpid() == self._pid:
+                shutil.rmtree(self._journal_at_close.parent)
 
-    def _judge(self) -> None:
+    @property
+    def _is_open_to_judge(self) -> bool:
+        return not self._decided and os.getpid() == self._pid
+
+    def _judge(self, *, with_leaks: bool) -> None:
+        """Fail the test if it has a finding that is not excused, or a fault that never fired."""
         __tracebackhide__ = True
-        if charges := self._charges(with_faults=True):
-            self._judged = True
-            pytest.fail(self._report(charges), pytrace=False)
+        if not self._is_open_to_judge:
+            return
+        if with_leaks and "leak" in self._fail_on:
+            self.device.close()  # Closing is what reports the leaks.
+        unfired = self.device.audit.unfired_faults()
+        if failures := [*self._findings(), *map(_never_fired, unfired)]:
+            self._decided = True
+            pytest.fail(self._report(failures), pytrace=False)
 
-    def _charges(self, *, with_faults: bool) -> list[str]:
-        unfired = self.device.audit.unfired_faults() if with_faults else []
-        findings = self.device.take_unexcused()
-        return [*(render(each, self._root) for each in findings), *map(_never_fired, unfired)]
+    def _findings(self) -> list[str]:
+        return [render(finding, self._root) for finding in self.device.take_unexcused()]
 
-    def _report(self, charges: list[str]) -> str:
+    def _report(self, failures: list[str]) -> str:
+        """Save the test's journal, and return the failures followed by the journal's path."""
         nodeid = self._item.nodeid
         stem = re.sub(r"[^\w.-]+", "_", nodeid, flags=re.ASCII)[-_LONGEST_FILE_STEM:]
         digest = hashlib.sha256(nodeid.encode(errors="replace")).hexdigest()[:8]
@@ -96,30 +121,25 @@ class DeviceCheck:
         target = self._root / path
         try:
             target.parent.mkdir(parents=True, exist_ok=True)
-            if self._last_journal:
-                shutil.copyfile(self._last_journal, target)
+            if self._journal_at_close:
+                shutil.copyfile(self._journal_at_close, target)
             else:
                 self.device.save_journal(target)
             kept = f"journal: {path} (see `htpsim report` and `htpsim replay`)"
         except (OSError, htpsim.DeviceError) as error:
             kept = f"the journal could not be kept: {error}"
-        return "\n\n".join([*charges, kept])
+        return "\n\n".join([*failures, kept])
 
-    def _save_before_closing(self, call: Call[Any], _: Caller) -> None:
-        if isinstance(call, Close) and not self._judged:
-            self._last_journal = Path(tempfile.mkdtemp(prefix="htpsim-"), "journal.json")
-            self.device.save_journal(self._last_journal)
+    def _save_journal_before_close(self, call: Call[Any], _: Caller) -> None:
+        """Keep the journal in a temporary file, since a closed device can no longer give it."""
+        if isinstance(call, Close) and not self._decided:
+            self._journal_at_close = Path(tempfile.mkdtemp(prefix="htpsim-"), "journal.json")
+            self.device.save_journal(self._journal_at_close)
 
 
-def _others_may_clean_up(item: pytest.Item) -> bool:
-    """Whether a fixture's teardown, or a finalizer, can still use the device after the test."""
-    fixtures = vars(item)["_fixtureinfo"]
-    return "request" in fixtures.argnames or any(
-        "request" in each.argnames or inspect.isgeneratorfunction(each.func)
-        for group in fixtures.name2fixturedefs.values()
-        for each in group
-        if each.scope == "function" and not each.func.__module__.startswith(_NOT_THE_USERS)
-    )
+def _may_add_finalizer(function: Callable[..., object]) -> bool:
+    """Whether a test or a fixture takes `request`, which has `addfinalizer`."""
+    return "request" in inspect.signature(function).parameters
 
 
 def _never_fired(fault: FaultInfo) -> str:
@@ -131,6 +151,7 @@ def _never_fired(fault: FaultInfo) -> str:
 
 
 def _hide_sdk_frames(error: BaseException) -> None:
+    """End the traceback at the user's last line, since the mistake is there and not in the SDK."""
     trace = error.__traceback__
     while trace and trace.tb_next:
         if trace.tb_next.tb_frame.f_code.co_filename.startswith(SDK_FILES):

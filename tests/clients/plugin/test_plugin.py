@@ -86,3 +86,23 @@ def test_a_run_that_does_not_use_it_imports_nothing(tmp_path):
         "def test_passed(): assert {'pytest_htpsim'} == {m for m in sys.modules if 'htpsim' in m}\n"
     )
     assert run_pytest(tmp_path)[0] == {"test_passed": "passed"}
+
+
+FORKING_TEST = """
+import os, pytest
+
+def test_forks(htp):
+    htp.inject("share")  # It fires only in the parent, after the child has gone.
+    frame = htp.alloc(8)
+    if not (child := os.fork()):
+        return  # The child goes on through pytest, and so through the fixture's teardown.
+    assert os.waitpid(child, 0)[1] == 0
+    with pytest.raises(Exception, match="injected"):
+        frame.share("camera")
+"""
+
+
+def test_a_forked_child_neither_judges_nor_deletes_the_device(tmp_path, server):
+    (tmp_path / "test_fork.py").write_text(FORKING_TEST)
+    endings, _ = run_pytest(tmp_path, "--htp-url", server.url, "--capture=no")
+    assert endings == {"test_forks": "passed"}

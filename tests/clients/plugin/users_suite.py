@@ -105,6 +105,17 @@ class TestLeaks:
         with contextlib.ExitStack() as stack:
             yield stack
 
+    @pytest.fixture
+    def late_frame(self, request):
+        with request.getfixturevalue("htp").alloc(8) as buffer:
+            yield buffer
+
+    def test_passed_a_fixture_asks_for_the_device_as_it_runs(self, late_frame):
+        assert late_frame.size == 8
+
+    def test_passed_a_finalizer_cleans_up(self, htp, request):
+        request.addfinalizer(htp.alloc(8).close)
+
     def test_passed_an_unrelated_fixture_cleans_up(self, htp, stack):
         stack.enter_context(htp.alloc(8))
 

@@ -6,6 +6,8 @@ from htpsim_device.core.api.calls import Call, Caller, ReplyT
 
 
 class Transport(Protocol):
+    """Carries calls to one device, and brings back its replies and errors."""
+
     device_id: str | None
     url: str | None
 

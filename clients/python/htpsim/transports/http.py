@@ -1,14 +1,14 @@
-"""A device behind the REST API. Nothing here needs Linux."""
+"""The transport to a device behind the REST API. It works on any operating system."""
 
 import os
 from collections.abc import Iterator
-from functools import partial
 from typing import Any, TypeVar, cast
 from urllib.parse import quote
 
 import httpx2
 from pydantic import ValidationError
 
+from htpsim.transports.loopback import is_this_machine
 from htpsim_device.core.api.calls import Call, Caller, ReplyT, reply_codec
 from htpsim_device.core.api.errors import InvalidRequest
 from htpsim_device.core.reporting.format import MIB
@@ -25,19 +25,21 @@ _MessageT = TypeVar("_MessageT", DeviceInfo, Problem)
 
 
 class HttpTransport:
+    """Sends each call as one request to its route."""
+
     def __init__(
         self, url: str, device: DeviceSpec | str, token: str | None, timeout_s: float
     ) -> None:
-        token = token and token.strip()  # One that was read from a file ends in a line break.
-        if token and not token.isprintable():  # The library's own complaint would quote it.
+        """Make a device from a `DeviceSpec`, or join the one with the given id."""
+        token = token and token.strip()  # A token that was read from a file ends in a line break.
+        if token and not token.isprintable():  # The library's own error would show the token.
             raise InvalidRequest("the token has a character that no HTTP header can carry")
         self._server_url = url.rstrip("/")
-        self._new_client = partial(
-            httpx2.Client,
-            headers={b"Authorization": f"Bearer {token}".encode()} if token else None,
-            timeout=httpx2.Timeout(timeout_s, connect=_CONNECT_SECONDS),
-        )
-        self._client, self._pid = self._new_client(), os.getpid()
+        self._headers = {b"Authorization": f"Bearer {token}".encode()} if token else None
+        self._timeout_s = timeout_s
+        # By host, since a device's URL may name another host than the server's does.
+        self._clients: dict[str, httpx2.Client] = {}
+        self._pid = os.getpid()
         devices = self._server_url + DEVICES_PATH
         try:
             if isinstance(device, str):
@@ -46,7 +48,7 @@ class HttpTransport:
                 response = self._send("POST", devices, content=device.to_json(), headers=_JSON)
             info = _parsed(DeviceInfo, response)
         except BaseException:
-            self._client.close()
+            self.disconnect()
             raise
         self.device_id: str | None = info.id
         self.url = info.url
@@ -81,16 +83,30 @@ class HttpTransport:
         return cast("ReplyT", reply_codec(route.call).validate_json(content))
 
     def disconnect(self) -> None:
-        self._client.close()
+        if self._pid == os.getpid():  # In a forked child, a lost thread may hold a client's lock.
+            for client in self._clients.values():
+                client.close()
+
+    def _client_for(self, host: str) -> httpx2.Client:
+        """Return the client for a host. It follows the proxy variables, except for loopback."""
+        if self._pid != os.getpid():  # After a fork, the parent is still using the connections.
+            self._clients, self._pid = {}, os.getpid()
+        if host not in self._clients:
+            self._clients[host] = httpx2.Client(
+                headers=self._headers,
+                timeout=httpx2.Timeout(self._timeout_s, connect=_CONNECT_SECONDS),
+                # A client that is given a transport ignores the proxy variables.
+                transport=httpx2.HTTPTransport() if is_this_machine(host) else None,
+            )
+        return self._clients[host]
 
     def _send(self, method: str, url: str, **parts: Any) -> httpx2.Response:
-        if self._pid != os.getpid():  # After a fork, the parent is still using the connections.
-            self._client, self._pid = self._new_client(), os.getpid()
+        """Send a request and return a successful response. Any other becomes an exception."""
         try:
-            response = self._client.request(method, url, **parts)
+            target = httpx2.URL(url)
+            response = self._client_for(target.host).request(method, target, **parts)
         except (httpx2.ReadTimeout, httpx2.WriteTimeout):
-            seconds = self._client.timeout.read
-            raise TimeoutError(f"htpsim at {url} gave no answer in {seconds:g} s") from None
+            raise TimeoutError(f"htpsim at {url} gave no answer in {self._timeout_s:g} s") from None
         except (httpx2.InvalidURL, httpx2.UnsupportedProtocol) as error:
             raise InvalidRequest(f"the URL {self._server_url!r} is not valid: {error}") from None
         except httpx2.TransportError as error:
@@ -104,7 +120,7 @@ class HttpTransport:
         if response.is_success:
             return response
         if response.headers.get("Content-Type") != PROBLEM_MEDIA_TYPE:
-            raise _stranger(response)
+            raise _not_htpsim(response)
         raise _parsed(Problem, response).to_error()
 
 
@@ -112,16 +128,17 @@ def _parsed(message: type[_MessageT], response: httpx2.Response) -> _MessageT:
     try:
         return message.model_validate_json(response.content)
     except ValidationError:
-        raise _stranger(response) from None
+        raise _not_htpsim(response) from None
 
 
-def _stranger(response: httpx2.Response) -> ConnectionError:
+def _not_htpsim(response: httpx2.Response) -> ConnectionError:
+    """Return the error for a response that came from some other server."""
     status = response.status_code
     return ConnectionError(f"{response.url} answered {status}, and not as htpsim would")
 
 
 def _segment(text: str) -> str:
-    """Dots are encoded too, or `..` would climb the path."""
+    """Encode text as one segment of a path. Dots are encoded too, so that `..` is not special."""
     return quote(text, safe="").replace(".", "%2E")
 
 

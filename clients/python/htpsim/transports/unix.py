@@ -1,4 +1,4 @@
-"""A device behind the Unix socket, whose pages this process maps."""
+"""The transport to a device behind the Unix socket, which lets this process map its pages."""
 
 import contextlib
 import itertools
@@ -22,6 +22,8 @@ from htpsim_server.protocol.messages import DeviceInfo, Problem
 
 
 class UnixTransport:
+    """Sends calls one at a time over one connection, and reconnects if that was lost."""
+
     def __init__(
         self, path: str, device: DeviceSpec | str, timeout_s: float, url: str | None = None
     ) -> None:
@@ -57,7 +59,8 @@ class UnixTransport:
             self._connection = None
 
     def _connect(self, device: DeviceSpec | str) -> DeviceInfo:
-        self._mapped.clear()  # `default` may have been made afresh, and numbers its memories anew.
+        """Connect, and make a device from a `DeviceSpec` or join the one with the given id."""
+        self._mapped.clear()  # The device `default` may be a new one, which reuses memory numbers.
         self._connection = socket.socket(socket.AF_UNIX)
         # Python's own timeout would cost a `poll` before each send and receive.
         timeval = struct.pack("ll", *divmod(math.ceil(self._timeout_s * 10**6), 10**6))
@@ -78,10 +81,11 @@ class UnixTransport:
     def _exchange(
         self, header: dict[str, Any], args: bytes = b"{}", payload: memoryview | bytes = b""
     ) -> tuple[Any, Frame]:
+        """Send one frame, and return the reply with the frame that carried it."""
         assert self._connection is not None
         start = to_json(header | {"seq": next(self._seqs)}).removesuffix(b"}")
         try:
-            # A server that refuses a frame for its size says so and hangs up, as we still send.
+            # A server hangs up on a frame that is too large, but its reason can still be read.
             with contextlib.suppress(BrokenPipeError, ConnectionResetError):
                 send_frame(self._connection, b'%b,"args":%b}' % (start, args), payload)
             frame = receive_frame(self._connection)
@@ -91,13 +95,14 @@ class UnixTransport:
                 raise self._unreachable(error) from None
             raise
         answer = from_json(frame.header)
-        if answer["seq"] == 0:
+        if answer["seq"] == 0:  # The server refused the frame unread, and has hung up.
             self.disconnect()
         if "problem" in answer:
             raise Problem.model_validate(answer["problem"]).to_error()
         return answer["reply"], frame
 
     def _pages(self, reply: SharedPages, descriptor: int | None) -> Pages:
+        """Map the pages that a reply handed over, unless this process has them mapped already."""
         if descriptor is None:
             raise LimitExceeded("this process has too many open files to be given the pages")
         if pages := self._mapped.get(reply.memory):
