@@ -1,21 +1,39 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
+# One worker for each core. A file's tests stay together, so that they share its fixtures.
+PARALLEL := --numprocesses auto --maxprocesses 8 --dist loadfile
+SUITE := $(PARALLEL) -m 'not qnn'
+# The newest Python that ONNX Runtime has wheels for.
+CONDA_PYTHON := 3.14
 
-.PHONY: demo test conformance coverage installs docs bench fuzz compose load lint format
+.PHONY: demo test test-lowest test-conda test-qnn conformance coverage installs docs bench fuzz \
+	compose load lint format
 
 demo: .venv/.run
 	$(BIN)/htpsim demo
 
 test: .venv/.dev
-	$(BIN)/pytest
+	$(BIN)/pytest $(SUITE)
+
+# The same tests on the oldest version of each dependency that pyproject.toml allows.
+test-lowest: .venv/lowest/.test
+	.venv/lowest/bin/pytest $(SUITE)
+
+# The same tests on conda-forge's Python, with the newest version of everything. It needs micromamba.
+test-conda: .venv/conda/.test
+	.venv/conda/bin/pytest $(SUITE)
+
+# The tests that compare htpsim with Qualcomm's own compiler and emulator.
+test-qnn: .venv/.qnn
+	$(BIN)/pytest $(PARALLEL) -m qnn
 
 # Other people's programs, run on htpsim. Each test installs or builds what it needs in a cache.
-conformance: .venv/.dev
+conformance: .venv/.qnn
 	$(BIN)/pytest tests/conformance
 
 coverage: .venv/.dev
-	$(BIN)/coverage run --branch --source=device -m pytest
+	$(BIN)/coverage run --branch --source=device -m pytest -m 'not qnn'
 	$(BIN)/coverage report --skip-covered --show-missing --fail-under=95
 
 # A wheel and a git URL, each installed in a new environment.
@@ -57,4 +75,20 @@ format: .venv/.dev
 
 .venv/.dev: .venv/.run
 	$(INSTALL) '.[dev]'
+	touch $@
+
+.venv/.qnn: .venv/.dev
+	$(INSTALL) '.[qnn]'
+	touch $@
+
+.venv/lowest/.test: pyproject.toml constraints-lowest.txt
+	$(PYTHON) -m venv --clear $(@D)
+	$(@D)/bin/pip install --quiet --constraint constraints-lowest.txt --editable '.[test]'
+	touch $@
+
+.venv/conda/.test: pyproject.toml
+	rm -rf $(@D)
+	micromamba create --yes --quiet --prefix '$(CURDIR)/$(@D)' --channel conda-forge \
+		python=$(CONDA_PYTHON) pip
+	$(@D)/bin/python -m pip install --quiet --editable '.[test]'
 	touch $@

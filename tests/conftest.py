@@ -1,7 +1,9 @@
 """A test that asks for `dev` or `make_device` runs once on each transport."""
 
 import contextlib
+import importlib.util
 import os
+import urllib.request
 
 import httpx2
 import pytest
@@ -15,6 +17,17 @@ settings.load_profile("seeded")
 
 for variable in [name for name in os.environ if name.startswith("HTPSIM_")]:
     del os.environ[variable]
+# The tests also call their servers with curl and httpx2, which would follow a proxy variable.
+os.environ["no_proxy"] = ",".join(
+    ["127.0.0.1", "localhost", *filter(None, [urllib.request.getproxies().get("no")])]
+)
+
+
+def pytest_runtest_setup(item):
+    """Skip a test marked `qnn` on a machine without that extra, but never in CI."""
+    is_installed = importlib.util.find_spec("onnxruntime_qnn")
+    if item.get_closest_marker("qnn") and not is_installed and not os.environ.get("CI"):
+        pytest.skip("needs the extra `qnn`")
 
 
 @pytest.fixture(scope="session")

@@ -42,8 +42,13 @@ def install(folder, requirement):
 def assert_it_works(folder):
     demo = run(folder, "env/bin/htpsim", "demo")
     assert (demo.returncode, "duplicate-registration" in demo.stdout) == (0, True)
+    assert_the_plugin_works(folder)
+
+
+def assert_the_plugin_works(folder, *options):
     (folder / "test_app.py").write_text(USERS_TESTS)
-    output = run(folder, "env/bin/pytest", "-rN").stdout  # In CI, the summary repeats failures.
+    # Without -rN, the summary repeats each failure when CI is set.
+    output = run(folder, "env/bin/pytest", "-rN", *options).stdout
     assert "2 failed, 1 passed" in output
     for line in (10, 11, 12):
         assert output.count(f"at test_app.py:{line}\n      frame") == 2
@@ -54,6 +59,11 @@ def test_from_a_wheel(tmp_path):
     assert built.returncode == 0, built.stderr
     install(tmp_path, next(tmp_path.glob("*.whl")))
     assert_it_works(tmp_path)
+
+    # The oldest pytest that runs on Python 3.11. Installing htpsim must not break its users.
+    done = run(tmp_path, "env/bin/pip", "install", "--quiet", "pytest==6.2.5", "pluggy==0.13.1")
+    assert done.returncode == 0, done.stderr
+    assert_the_plugin_works(tmp_path, "-p", "no:anyio")  # anyio's plugin needs pytest 7.
 
 
 def test_from_git(tmp_path):

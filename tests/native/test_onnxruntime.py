@@ -1,6 +1,5 @@
 """A client that others wrote. Its package is the optional extra `qnn`."""
 
-import importlib.util
 import sys
 from pathlib import Path
 
@@ -11,7 +10,7 @@ from tests.native.building import run
 from tests.support import node, onnx_model, port
 
 
-@pytest.mark.skipif(not importlib.util.find_spec("onnxruntime_qnn"), reason="needs htpsim[qnn]")
+@pytest.mark.qnn
 def test_the_qnn_provider_loads_it_for_its_shared_memory_allocator(tmp_path, capfd):
     model = tmp_path / "relu.onnx"
     model.write_bytes(

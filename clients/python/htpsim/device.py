@@ -278,7 +278,7 @@ class Device:
         return self._link.call(control.GetJournal, since=since)
 
     def save_journal(self, path: str | os.PathLike[str]) -> None:
-        """Write the file that `htpsim replay` and `htpsim report` read. It has no buffer contents."""
+        """Write the file that `htpsim replay` and `htpsim report` read. It holds no user data."""
         Path(path).write_bytes(self._link.call(SaveJournal).model_dump_json().encode() + b"\n")
 
     def trace(self) -> dict[str, Any]:
