@@ -21,6 +21,8 @@ ROWS = [
     ("64 MiB up and down over REST", "a bare streaming route", 1.5, service.up_and_down_over_rest),
     ("Register and bind 1 GiB", "4 KiB", 1.3, device.register_and_bind),
     ("The worst call among 10,000 objects", "among 10", 1.3, device.calls_among_many_objects),
+    ("2,000 DMA copies in flight", "200", 13, device.copies_in_flight),
+    ("2,000 refused uses after a restart", "200", 13, device.refused_uses_after_a_restart),
     ("A new device over REST", "an empty route", 3, service.new_device_over_rest),
     ("`htpsim serve` until healthy", "a bare FastAPI app", 2, service.serve_until_healthy),
     ("Load and plan 10,000 nodes", "1,000 nodes", 13, graphs.load_and_plan),

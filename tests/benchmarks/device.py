@@ -1,5 +1,8 @@
 """A device in this process, beside its baselines."""
 
+import contextlib
+from functools import partial
+
 import numpy as np
 
 import htpsim
@@ -67,6 +70,104 @@ def calls_among_many_objects():
         many, few = _calls_among(crowded, 10_000), _calls_among(empty, 10)
         figures = [beside(many[name], few[name], 30, 20)._replace(note=name) for name in many]
     return max(figures, key=lambda each: each.measured / each.baseline)
+
+
+def _start_copies(dev, src, dst, count):
+    return [
+        dev.copy(src, dst, 16, src_offset=at, dst_offset=at, wait=False)
+        for at in range(0, 16 * count, 16)
+    ]
+
+
+def _start_and_wait(count):
+    with htpsim.Device() as dev:
+        for copy in _start_copies(dev, dev.alloc(MIB), dev.reserve_vtcm(MIB).alloc(MIB), count):
+            copy.wait()
+
+
+def _free_their_tiles(count):
+    """Each copy has a tile of its own, and all have one source."""
+    with htpsim.Device(mode="faithful") as dev:
+        src, vtcm = dev.alloc(128), dev.reserve_vtcm(MIB)
+        tiles = [vtcm.alloc(128) for _ in range(count)]
+        for tile in tiles:
+            dev.copy(src, tile, wait=False)
+        for tile in tiles:
+            tile.close()
+
+
+def _access_beside_and_across(count):
+    with htpsim.Device() as dev:
+        src, dst = dev.alloc(MIB), dev.alloc(MIB)
+        for _ in _start_copies(dev, src, dst, count):
+            src.write(b"x", 16 * count)
+            with contextlib.suppress(htpsim.RuleBroken):
+                dst.read()
+
+
+def _race_for_one_target(count):
+    with htpsim.Device(mode="faithful") as dev:
+        src, dst = dev.alloc(16), dev.alloc(16)
+        for _ in range(count):
+            dev.copy(src, dst, wait=False)
+        dev.restart()
+
+
+def _gather_columns(count):
+    """The rows of each copy's source lie between those of all the others."""
+    with htpsim.Device() as dev:
+        src, dst = dev.alloc(MIB), dev.alloc(MIB)
+        shape = {"size": 3, "rows": 8, "src_stride": 4 * count, "wait": False}
+        for column in range(count):
+            dev.copy(src, dst, src_offset=4 * column, dst_offset=24 * column, **shape)
+
+
+def _start_in_a_kernel(count):
+    @htpsim.kernel("fetch")
+    def fetch(dsp, inputs, outputs):
+        tiles = [dsp.vtcm("uint8", 128) for _ in range(count)]
+        copies = [dsp.copy(inputs[0], tile, wait=False) for tile in tiles]
+        for copy, tile in zip(copies, tiles, strict=True):
+            copy.wait()
+            tile.read()
+
+    with htpsim.Device(kernels=[fetch]) as dev:
+        dev.kernel("fetch").invoke([room(dev, 128, "uint8")], [])
+
+
+COPIES_IN_FLIGHT = {
+    "waits": _start_and_wait,
+    "frees": _free_their_tiles,
+    "accesses": _access_beside_and_across,
+    "races": _race_for_one_target,
+    "columns": _gather_columns,
+    "in a kernel": _start_in_a_kernel,
+}
+
+
+def _ten_times_as_many(job):
+    return beside(partial(job, 2000), partial(job, 200), 3)
+
+
+def copies_in_flight():
+    """The worst of the jobs."""
+    figures = [
+        _ten_times_as_many(job)._replace(note=name) for name, job in COPIES_IN_FLIGHT.items()
+    ]
+    return max(figures, key=lambda each: each.measured / each.baseline)
+
+
+def refused_uses_after_a_restart():
+    def use_each_once(count):
+        with htpsim.Device() as dev:
+            vtcm = dev.reserve_vtcm(MIB)
+            tiles = [vtcm.alloc(128) for _ in range(count)]
+            dev.restart()
+            for tile in tiles:
+                with contextlib.suppress(htpsim.RuleBroken):
+                    tile.write(b"x")
+
+    return _ten_times_as_many(use_each_once)
 
 
 def dynamic_linear():

@@ -1,5 +1,6 @@
 """An access to memory, and the states of memory that can make one wrong."""
 
+from collections.abc import Iterable
 from enum import Enum, auto
 from typing import NamedTuple, Protocol
 
@@ -41,8 +42,8 @@ class Access(NamedTuple):
 class Hazard(Protocol):
     """Attached to a memory by whichever subsystem knows of the danger."""
 
-    def inspect(self, access: Access) -> Violation | None:
-        """What is wrong with an access that is about to happen. It changes nothing."""
+    def inspect(self, access: Access) -> Iterable[Violation]:
+        """Return what is wrong with an access that is about to happen, and change nothing."""
 
     def note(self, access: Access) -> None:
         """The access goes ahead."""

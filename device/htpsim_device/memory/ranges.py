@@ -33,6 +33,12 @@ class RangeSet:
     def __bool__(self) -> bool:
         return bool(self._edges)
 
+    def __iter__(self) -> Iterator[Span]:
+        edges = self._edges
+        return (
+            Span(start, end - start) for start, end in zip(edges[::2], edges[1::2], strict=True)
+        )
+
     def add(self, span: Span) -> None:
         self._paint(span, inside=True)
 

@@ -99,7 +99,7 @@ class Region:
             return
         access = Access(self.buffer, self.pieces, agent, use)
         for hazard in self.memory.hazards:
-            if violation := hazard.inspect(access):
+            for violation in hazard.inspect(access):
                 core.raise_or_record(violation)
 
     def note(self, agent: Agent, use: Use) -> None:

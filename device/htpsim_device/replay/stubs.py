@@ -145,11 +145,12 @@ class _RefusedRead:
     buffer_id: str
     span: Span
 
-    def inspect(self, access: Access) -> None:
+    def inspect(self, access: Access) -> tuple[()]:
         read = (Span(offset, span.size) for offset, span in access.pieces)
         ours = access.use is not Use.WRITE and access.buffer.id == self.buffer_id
         if ours and any(map(self.span.overlaps, read)):
             self.recorded.trust_refusal(self.what)
+        return ()
 
     def note(self, access: Access) -> None:
         """It keeps no state."""

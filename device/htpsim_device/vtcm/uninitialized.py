@@ -25,19 +25,19 @@ class UninitializedTracker:
         self._unwritten.add(span)
         self._unfilled.add(span)
 
-    def inspect(self, access: Access) -> Violation | None:
+    def inspect(self, access: Access) -> list[Violation]:
         buffer = access.buffer
         assert isinstance(buffer, VtcmBuffer)
-        if buffer.reservation.yielded:
-            return buffer.reservation.used_while_yielded(buffer)
+        if violation := buffer.reservation.used_while_yielded(buffer):
+            return [violation]
         if access.use is not Use.READ:
-            return None
+            return []
         unwritten = [
             Span(piece.offset_of(part), part.size)
             for piece in access.pieces
             for part in self._unwritten.within(piece.span)
         ]
-        return _uninitialized(buffer, unwritten) if unwritten else None
+        return [_uninitialized(buffer, unwritten)] if unwritten else []
 
     def note(self, access: Access) -> None:
         for _, span in access.pieces:

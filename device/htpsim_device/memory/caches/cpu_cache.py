@@ -45,16 +45,16 @@ class CpuCache:
             self._carry(self.bytes, self._cpu(), part, 1)
         self._open_to_dsp.discard(span)
 
-    def inspect(self, access: Access) -> Violation | None:
+    def inspect(self, access: Access) -> list[Violation]:
         on_cpu = access.agent is Agent.CPU
         # A view on the CPU is how the SDK reads results, so it counts as a read.
         if access.use is Use.WRITE or (access.use is Use.VIEW and not on_cpu):
-            return None
+            return []
         for piece in access.pieces:
             parts = self._open_to_dsp.within(piece.span) if on_cpu else [piece.span]
             if stale := self._changes_in(self.bytes if on_cpu else self._cpu(), parts):
-                return self._violation(access, piece.offset_of(stale), stale.size, on_cpu=on_cpu)
-        return None
+                return [self._violation(access, piece.offset_of(stale), stale.size, on_cpu=on_cpu)]
+        return []
 
     def note(self, access: Access) -> None:
         on_cpu = access.agent is Agent.CPU

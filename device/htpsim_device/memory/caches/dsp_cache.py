@@ -48,12 +48,12 @@ class DspCache:
             seen[part.start - span.start :][: part.size] = self._old.bytes[part.start : part.end]
         return seen
 
-    def inspect(self, access: Access) -> Violation | None:
+    def inspect(self, access: Access) -> list[Violation]:
         if access.use is Use.READ and access.agent in self._stale:
             for piece in access.pieces:
                 for part in self._stale[access.agent].within(piece.span):
-                    return self._violation(access, piece.offset_of(part), part.size)
-        return None
+                    return [self._violation(access, piece.offset_of(part), part.size)]
+        return []
 
     def note(self, access: Access) -> None:
         agent = access.agent

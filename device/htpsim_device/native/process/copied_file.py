@@ -36,8 +36,9 @@ class CopiedFile(Memory):
             self._fetch(Span(0, self.size_bytes))
         return super().pages
 
-    def inspect(self, access: Access) -> None:
+    def inspect(self, access: Access) -> tuple[()]:
         """No access is wrong. It is a hazard only so as to learn of each."""
+        return ()
 
     def note(self, access: Access) -> None:
         for piece in access.pieces:

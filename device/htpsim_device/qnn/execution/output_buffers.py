@@ -30,8 +30,8 @@ class OutputBuffer:
     registration: Registration
     superseded: Event | None = None
 
-    def inspect(self, access: Access) -> Violation | None:
-        return None if access.use is Use.WRITE else self.stale(access.buffer)
+    def inspect(self, access: Access) -> list[Violation]:
+        return [] if access.use is Use.WRITE else [self.stale(access.buffer)]
 
     def note(self, access: Access) -> None:
         """Only another run can make the slot current again."""

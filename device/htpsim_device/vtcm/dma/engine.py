@@ -1,7 +1,9 @@
-"""The one copy routine, and the danger of a copy that has not been waited for."""
+"""The DMA engine: it runs every copy, and detects accesses to the bytes of an unfinished one."""
 
+from collections import OrderedDict
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import partial
+from itertools import count, product
 from typing import Any
 
 from htpsim_device.core.api.kinds import Kind
@@ -11,14 +13,19 @@ from htpsim_device.core.reporting import catalogue
 from htpsim_device.core.reporting.findings import Violation
 from htpsim_device.memory.buffer import Buffer
 from htpsim_device.memory.hazards import Access, Agent, Piece, Use
+from htpsim_device.memory.memory import Memory
 from htpsim_device.memory.ranges import Span
 from htpsim_device.memory.region import Region
 from htpsim_device.vtcm.calls import CopyInfo, CopyShape, PieceInfo
 from htpsim_device.vtcm.dma import plan
+from htpsim_device.vtcm.dma.span_index import SpanIndex
+
+# An access that races with more copies than this gets findings for only so many of them.
+_MOST_COPIES_BLAMED = 8
 
 
 class _Rows(Region):
-    """Equal runs of bytes, a stride apart."""
+    """One side of a copy: rows of equal size, whose starts are a stride apart."""
 
     def __init__(
         self, core: Core, room: Region, offset: int, size: int, rows: int, stride: int
@@ -34,11 +41,13 @@ class _Rows(Region):
         self.pieces = self.cut()
 
     def cut(self) -> list[Piece]:
+        """Return the rows as pieces, split wherever they cross a block of the buffer."""
         (size, rows, stride), cut = self._geometry, self.buffer.layout.cut
         return [piece for row in range(rows) for piece in cut(self.offset + row * stride, size)]
 
 
 def _plan(sources: list[Piece], targets: list[Piece]) -> list[plan.Move]:
+    """Return the fewest contiguous moves that take the sources' bytes to the targets."""
     if len(sources) == len(targets) == 1:
         return [plan.Move(sources[0].span.start, *targets[0].span)]
     return plan.merged(plan.cut((span for _, span in sources), (span for _, span in targets)))
@@ -46,11 +55,16 @@ def _plan(sources: list[Piece], targets: list[Piece]) -> list[plan.Move]:
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class Copy(DeviceObject):
-    """Its bytes move when it finishes, so a side that is touched early shows it."""
+    """One DMA copy.
+
+    Its bytes move only when its time is up, so a program that reads them too early gets the old
+    values, as it would on a device.
+    """
 
     kind = Kind.COPY
 
     core: Core
+    engine: "DmaEngine"
     src: _Rows
     dst: _Rows
     agent: Agent
@@ -71,22 +85,13 @@ class Copy(DeviceObject):
     def leaks(self) -> bool:
         return not (self.finished or self.implicit)
 
-    def start_async(self) -> None:
-        """Leave it in flight: its bytes are pinned and watched until `finish`."""
-        self.dst.note(self.agent, Use.VIEW)  # An early reader is told one thing, not two.
-        for side in (self.src, self.dst):
-            self.pin(side.buffer)
-            self.on_release(side.memory.hold())
-            hazard = _InFlight(self, side)
-            side.memory.hazards.insert(0, hazard)  # First, as it is the cause of any other.
-            self.on_release(partial(side.memory.hazards.remove, hazard))
-        self.on_release(self._complete)
-
     def finish(self) -> None:
+        """Wait for the copy, and lift the checks on its bytes."""
         self.release()
-        self._complete()
+        self.complete()
 
     def move_bytes(self) -> None:
+        """Do the actual copying, unless that has been done."""
         if self.bytes_moved or not self.moves:
             return
         self.bytes_moved = True
@@ -99,13 +104,16 @@ class Copy(DeviceObject):
         for (_, dst, size), chunk in zip(self.moves, chunks, strict=True):
             target[dst : dst + size] = chunk
 
-    def _complete(self) -> None:
+    def complete(self) -> None:
+        """Advance the clock to the copy's end, move its bytes, and mark it finished."""
+        # A restart loses a copy whose time was not yet up.
         arrives = self.stale_cause is None or self.core.clock.now_us >= self.end_us
         if arrives and not self.finished:
-            self.move_bytes()
             self.core.clock.advance_to(self.end_us)
+            self.engine.catch_up()
+            self.move_bytes()
         self.finished = True
-        # Thousands of finished copies are kept, and each may have had thousands of rows.
+        # Drop the lists, since thousands of finished copies are kept, each with many rows.
         self.src.pieces, self.dst.pieces, self.moves = [], [], []
 
     def info(self) -> CopyInfo:
@@ -124,14 +132,16 @@ class Copy(DeviceObject):
 
 
 class DmaEngine:
-    """Takes one copy at a time, in the order in which they are started."""
+    """Runs copies one at a time, in the order in which they were started."""
 
     def __init__(self, core: Core) -> None:
         self._core = core
         self._latest: Copy | None = None
+        self._unmoved: OrderedDict[Copy, None] = OrderedDict()  # In flight, oldest first.
+        self._watched: dict[Memory, _CopiesInFlight] = {}
 
     def prepare(self, src: Region, dst: Region, shape: CopyShape) -> Copy:
-        """A checked copy, which has no identity yet and has changed nothing."""
+        """Check a copy and return it. It has no id yet, and nothing changes until `start`."""
         core, rows = self._core, shape.rows
         size = max(0, src.size_bytes - shape.src_offset) if shape.size is None else shape.size
         strides = [size if each is None else each for each in (shape.src_stride, shape.dst_stride)]
@@ -143,11 +153,14 @@ class DmaEngine:
         dst.check(core, agent, Use.WRITE)
         moves = _plan(src.pieces, dst.pieces)
         time_us = core.clock.dma_us(src.size_bytes)
-        return Copy(core=core, src=src, dst=dst, agent=agent, moves=moves, time_us=time_us)
+        return Copy(
+            core=core, engine=self, src=src, dst=dst, agent=agent, moves=moves, time_us=time_us
+        )
 
     def start(self, copy: Copy, *, wait: bool) -> None:
+        """Queue a prepared copy behind the others, and either wait for it or leave it running."""
         core = self._core
-        if copy.moves:  # Pages can be refused, which must not happen at some later `wait`.
+        if copy.moves:  # Creating pages can fail, so do it now and not in a later `wait`.
             copy.src.memory.seen_by(copy.agent)
             copy.dst.memory.seen_by(copy.agent)
         ahead = self._latest
@@ -158,10 +171,47 @@ class DmaEngine:
         if wait:
             copy.finish()
         else:
-            copy.start_async()
+            self._leave_in_flight(copy)
+
+    def catch_up(self) -> None:
+        """Move the bytes of every copy whose time is up, oldest first."""
+        now_us, due = self._core.clock.now_us, []
+        # Take them all first, because moving bytes is an access, and each access calls this.
+        while self._unmoved and next(iter(self._unmoved)).end_us <= now_us:
+            due.append(self._unmoved.popitem(last=False)[0])
+        for copy in due:
+            copy.move_bytes()
+
+    def _leave_in_flight(self, copy: Copy) -> None:
+        """Pin a copy's buffers and check each access to its bytes, until it is released."""
+        # Mark the target as written, so that an early read is not an uninitialized-read too.
+        copy.dst.note(copy.agent, Use.VIEW)
+        self._unmoved[copy] = None
+        copy.on_release(lambda: self._unmoved.pop(copy, None))
+        for side in (copy.src, copy.dst):
+            copy.pin(side.buffer)
+            copy.on_release(side.memory.hold())
+            self._watch(copy, side)
+        copy.on_release(copy.complete)
+
+    def _watch(self, copy: Copy, side: Region) -> None:
+        memory = side.memory
+        hazard = self._watched.get(memory)
+        if hazard is None:
+            hazard = self._watched[memory] = _CopiesInFlight(self)
+            memory.hazards.insert(0, hazard)  # First, as it is the cause of any other hazard.
+        remove_side = hazard.add(copy, side)
+
+        def stop_watching() -> None:
+            remove_side()
+            if hazard.is_empty:  # Memory that has no hazard is faster to access.
+                memory.hazards.remove(self._watched.pop(memory))
+
+        copy.on_release(stop_watching)
 
 
 def unfinished_copies(buffer: Buffer) -> list[Copy]:
+    """Return the copies from or to a buffer that have not been waited for."""
     return [user for user in buffer.pinned_by if isinstance(user, Copy)]
 
 
@@ -171,11 +221,12 @@ def finish_copies_of(buffer: Buffer) -> None:
 
 
 def dma_in_flight(copy: Copy, action: str, *subjects: DeviceObject, **data: Any) -> Violation:
+    """Build the violation for `action`, which came before the wait for `copy`."""
     early_us = copy.end_us - copy.core.clock.now_us
     timing = (
         f"It needs about {early_us:.3g} us more."
         if early_us > 0
-        else "It may have finished by luck; only a wait makes that sure."
+        else "It may have finished by now, but only a wait guarantees that."
     )
     return Violation(
         catalogue.DMA_IN_FLIGHT,
@@ -189,30 +240,58 @@ def dma_in_flight(copy: Copy, action: str, *subjects: DeviceObject, **data: Any)
     )
 
 
-class _InFlight:
-    """The hazard on one side of a copy."""
+class _CopiesInFlight:
+    """The hazard on a memory that unfinished copies read or write.
 
-    def __init__(self, copy: Copy, side: Region) -> None:
-        self._copy = copy
-        self._is_source = side is copy.src
-        self._ranges = side.ranges()
+    One hazard serves all of those copies, so an access costs about the same however many there are.
+    """
 
-    def inspect(self, access: Access) -> Violation | None:
-        writes = access.use is Use.WRITE
-        if self._is_source and not writes:
-            return None
-        for piece in access.pieces:
-            for part in self._ranges.within(piece.span):
-                offset = piece.offset_of(part)
-                action = (
-                    f"bytes {offset} to {offset + part.size} of {access.buffer} are "
-                    f"{'written' if writes else 'read'}"
-                )
-                return dma_in_flight(
-                    self._copy, action, access.buffer, offset=offset, size=part.size
-                )
-        return None
+    def __init__(self, engine: DmaEngine) -> None:
+        self._engine = engine
+        self._sources = SpanIndex()
+        self._targets = SpanIndex()
+        self._copies: dict[int, Copy] = {}  # By the key that one of its sides has in an index.
+        self._keys = count()
+
+    @property
+    def is_empty(self) -> bool:
+        return not self._copies
+
+    def add(self, copy: Copy, side: Region) -> Callable[[], None]:
+        """Check accesses to one side of a copy, until the returned function is called."""
+        index = self._sources if side is copy.src else self._targets
+        key, spans = next(self._keys), list(side.ranges())
+        self._copies[key] = copy
+        for span in spans:
+            index.add(span, key)
+
+        def remove() -> None:
+            del self._copies[key]
+            for span in spans:
+                index.remove(span, key)
+
+        return remove
+
+    def inspect(self, access: Access) -> Iterator[Violation]:
+        verb = "written" if access.use is Use.WRITE else "read"
+        for part, key in sorted(self._conflicts(access)):
+            action = f"bytes {part.start} to {part.end} of {access.buffer} are {verb}"
+            yield dma_in_flight(
+                self._copies[key], action, access.buffer, offset=part.start, size=part.size
+            )
+
+    def _conflicts(self, access: Access) -> list[tuple[Span, int]]:
+        """Find the copies that an access races with, and a range of its buffer for each."""
+        # Reading a copy's source does no harm.
+        indexes = (self._targets, self._sources) if access.use is Use.WRITE else (self._targets,)
+        found: dict[int, Span] = {}
+        for piece, index in product(access.pieces, indexes):
+            for part, key in index.overlaps(piece.span):
+                if key not in found and len(found) == _MOST_COPIES_BLAMED:
+                    break
+                in_buffer = Span(piece.offset_of(part), part.size)
+                found[key] = min(in_buffer, found.get(key, in_buffer))
+        return [(part, key) for key, part in found.items()]
 
     def note(self, access: Access) -> None:
-        if self._copy.core.clock.now_us >= self._copy.end_us:
-            self._copy.move_bytes()
+        self._engine.catch_up()
