@@ -1,4 +1,4 @@
-"""What differs from chip to chip."""
+"""The settings in which one simulated chip differs from another."""
 
 from typing import Annotated, Literal
 

@@ -1,4 +1,4 @@
-"""How far the estimates of time are from published ones. `tools.cost_model` measures it."""
+"""The cost model's error against published latencies, as `tools.cost_model` measured it."""
 
 from pathlib import Path
 
@@ -7,11 +7,11 @@ from pydantic import Field
 from htpsim_device.core.api.base_models import Record
 
 FILE = Path(__file__).with_name("accuracy.json")
-FITTED = "fitted to Qualcomm AI Hub's published latencies"  # The source of such a setting.
+FITTED = "fitted to Qualcomm AI Hub's published latencies"  # A fitted setting's source.
 
 
 class Errors(Record):
-    """The sizes of relative errors, so 0.1 is 10% too high or too low."""
+    """A summary of relative errors without their signs: 0.1 means 10% too high or too low."""
 
     networks: int
     latencies: int
@@ -20,7 +20,9 @@ class Errors(Record):
 
 
 class Accuracy(Record):
-    left_out: Errors = Field(description="Each network of the fit, by rates fitted without it.")
+    """The errors on two sets of networks, neither of which the rates in question have seen."""
+
+    left_out: Errors = Field(description="Each network, with rates fitted to the others alone.")
     others: Errors = Field(description="Published networks that the fit does not use.")
 
 

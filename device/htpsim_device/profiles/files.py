@@ -1,4 +1,4 @@
-"""Profile files: ours, found by name, and a user's own, which may extend one."""
+"""Read profile files: the built-in ones by name, and a user's own, which may extend one."""
 
 import re
 import tomllib
@@ -24,6 +24,8 @@ _FOLDER = Path(__file__).parent
 
 
 class _Value(Request):
+    """One setting as a file gives it: a bare value, or a table with its source."""
+
     value: Any
     source: str = ASSUMED
 
@@ -34,6 +36,8 @@ class _Value(Request):
 
 
 class _File(Request):
+    """A profile file as it is written, before it inherits anything."""
+
     version: int
     model: Name | None = None
     names: tuple[Name, ...] = ()
@@ -42,7 +46,7 @@ class _File(Request):
 
 
 def read_profile(path: Path) -> Profile:
-    """A profile file. What it leaves out comes from the one it extends, or from the defaults."""
+    """Read a profile file. Settings that it omits come from `extends`, or from the defaults."""
     file = _parse(path)
     values = dict(_defaults())
     if file.extends is not None:
@@ -64,11 +68,14 @@ def read_profile(path: Path) -> Profile:
 
 @cache
 def builtin_profiles() -> tuple[Profile, ...]:
-    return tuple(map(read_profile, sorted((_FOLDER / "socs").glob("*.toml"))))
+    """Return every built-in profile, in the order of their model numbers."""
+    return tuple(map(_read_builtin, _builtin_files().values()))
 
 
 def find_profile(name: str) -> Profile:
-    """By model or marketing name, whatever the letter case and spacing."""
+    """Find a built-in profile by any of its names, ignoring letter case and spacing."""
+    if path := _builtin_files().get(_key(name)):  # A model number needs only its own file read.
+        return _read_builtin(path)
     by_key = _by_key()
     if profile := by_key.get(_key(name)):
         return profile
@@ -77,12 +84,21 @@ def find_profile(name: str) -> Profile:
     raise InvalidRequest(f"unknown profile {name!r}; the nearest are {guesses}")
 
 
+_read_builtin = cache(read_profile)
+
+
+@cache
+def _builtin_files() -> dict[str, Path]:
+    return {_key(path.stem): path for path in sorted((_FOLDER / "socs").glob("*.toml"))}
+
+
 @cache
 def _by_key() -> dict[str, Profile]:
     return {_key(name): p for p in builtin_profiles() for name in (p.model, *p.names)}
 
 
 def _key(name: str) -> str:
+    """Reduce a name to what tells chips apart: "Snapdragon 8 Plus Gen 1" becomes "8+gen1"."""
     return re.sub(r"qualcomm|snapdragon|[\W_](?<!\+)", "", name.casefold().replace("plus", "+"))
 
 

@@ -1,34 +1,34 @@
-"""The operator names that a profile may list, spelt out because `onnx` is slow to import."""
+"""Check the operator names in a profile, because a misspelt one would match no node in silence.
 
-_ONNX = """
-Abs Acos Acosh Add AffineGrid And ArgMax ArgMin Asin Asinh Atan Atanh Attention AveragePool
-BatchNormalization Bernoulli BitCast BitShift BitwiseAnd BitwiseNot BitwiseOr BitwiseXor
-BlackmanWindow Cast CastLike CausalConvWithState Ceil Celu CenterCropPad Clip Col2Im Compress Concat
-ConcatFromSequence Constant ConstantOfShape Conv ConvInteger ConvTranspose Cos Cosh CumProd CumSum
-DFT DeformConv DepthToSpace DequantizeLinear DequantizePacked Det Div Dropout DynamicQuantizeLinear
-Einsum Elu Equal Erf Exp Expand Expm1 EyeLike Flatten Floor GRU Gather GatherElements GatherND GeGLU
-Gelu Gemm GlobalAveragePool GlobalLpPool GlobalMaxPool Greater GreaterOrEqual GridSample
-GroupNormalization GroupedMatMul HammingWindow HannWindow HardSigmoid HardSwish Hardmax Identity If
-ImageDecoder InstanceNormalization IsInf IsNaN LRN LSTM LayerNormalization LeakyRelu Less
-LessOrEqual LinearAttention Log Log1p LogCumSumExp LogSoftmax Loop LpNormalization LpPool MatMul
-MatMulInteger Max MaxPool MaxRoiPool MaxUnpool Mean MeanVarianceNormalization MelWeightMatrix Min
-Mish Mod Mul Multinomial Neg NegativeLogLikelihoodLoss NonMaxSuppression NonZero Not OneHot Optional
-OptionalGetElement OptionalHasElement Or PRelu Pack Pad Pow QLinearConv QLinearMatMul QuantizeLinear
-RMSNormalization RNN RandomNormal RandomNormalLike RandomUniform RandomUniformLike Range Reciprocal
-ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp ReduceMax ReduceMean ReduceMin ReduceProd ReduceSum
-ReduceSumSquare RegexFullMatch Relu Reshape Resize ReverseSequence RoiAlign RotaryEmbedding Round
-STFT Scan Scatter ScatterElements ScatterND Selu SequenceAt SequenceConstruct SequenceEmpty
-SequenceErase SequenceInsert SequenceLength SequenceMap Shape Shrink Sigmoid Sign Sin Sinh Size
-Slice Softmax SoftmaxCrossEntropyLoss Softplus Softsign SpaceToDepth Split SplitToSequence Sqrt
-Squeeze StringConcat StringNormalizer StringSplit Sub Sum SwiGLU Swish Tan Tanh TensorScatter
-TfIdfVectorizer ThresholdedRelu Tile TopK Transpose Trilu Unique Unpack Unsqueeze Upsample Where Xor
+`operator_names.txt` lists ONNX's operators and then those that ONNX Runtime adds. It is a file so
+that opening a profile needs neither library, both of which are slow to import.
 """
-_ONNX_RUNTIME = """
-BiasAdd BiasGelu BiasSoftmax DynamicQuantizeMatMul EmbedLayerNormalization FastGelu FusedConv
-FusedGemm FusedMatMul GatherBlockQuantized GroupNorm GroupQueryAttention Inverse
-MatMulIntegerToFloat MatMulNBits MoE MultiHeadAttention QAttention QGemm QLinearAdd
-QLinearAveragePool QLinearConcat QLinearGlobalAveragePool QLinearLeakyRelu QLinearMul QLinearSigmoid
-QLinearSoftmax QLinearWhere QMoE QuickGelu SimplifiedLayerNormalization SkipLayerNormalization
-SkipSimplifiedLayerNormalization
-"""
-KNOWN_OPERATORS = frozenset((_ONNX + _ONNX_RUNTIME).split())
+
+from collections.abc import Mapping
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from htpsim_device.core.reporting.format import nearest
+
+_SETTINGS = "operators", "dynamic_operators"
+_UNWRITTEN_DOMAINS = "ai.onnx", "com.microsoft"  # Their operators are named without the domain.
+
+
+@cache
+def known_operators() -> frozenset[str]:
+    return frozenset(Path(__file__).with_suffix(".txt").read_text(encoding="ascii").split())
+
+
+def describe_unknown_operator(settings: Mapping[str, Any]) -> str | None:
+    """Describe the first name in these settings that no node can have, if there is one."""
+    for setting in _SETTINGS:
+        for name in settings.get(setting, ()):
+            domain, _, bare_name = name.rpartition(".")
+            if name not in known_operators() and domain in ("", *_UNWRITTEN_DOMAINS):
+                guess = nearest(bare_name, sorted(known_operators()), most=1)[0]
+                return (
+                    f"{setting!r} has the unknown operator {name!r}; the nearest is {guess!r}. "
+                    "Write a custom operator with its domain, such as 'com.example.MyOp'"
+                )
+    return None

@@ -1,4 +1,4 @@
-"""What a client says to get a device."""
+"""The request with which a client creates a device."""
 
 from typing import Annotated
 
@@ -32,5 +32,6 @@ class DeviceSpec(Request):
     name: Name | None = None
 
     def resolved_profile(self) -> Profile:
+        """Return the profile that the spec names or holds, with its overrides applied."""
         base = find_profile(self.profile) if isinstance(self.profile, str) else self.profile
         return base.changed(self.overrides)

@@ -80,12 +80,10 @@ class ReplayDevice(SimulatedDevice):
 def _spec(journal: SavedJournal) -> DeviceSpec:
     """A setting that is newer than the journal comes from the profile of the same name."""
     namesakes = (each for each in builtin_profiles() if each.model == journal.profile)
-    return DeviceSpec(
-        profile=next(namesakes, find_profile(DEFAULT_PROFILE)),
-        mode=journal.mode,
-        seed=journal.seed,
-        overrides=_known(journal.settings, Settings.model_fields),
-    )
+    recorded = _known(journal.settings, Settings.model_fields)
+    base = next(namesakes, find_profile(DEFAULT_PROFILE))
+    profile = base.changed(recorded, check_operators=False)
+    return DeviceSpec(profile=profile, mode=journal.mode, seed=journal.seed)
 
 
 def _known(values: Mapping[str, Any], fields: Mapping[str, object]) -> dict[str, Any]:

@@ -65,7 +65,7 @@ def test_the_plan_is_the_one_that_a_load_gives(context, small):
 def test_all_profiles_make_one_table():
     lines = run(LIGHT / "light_squeezenet.onnx", "--profile", "all").stdout.splitlines()
     rows = {line.split()[0]: line for line in lines if " yes " in line}
-    assert len(rows) == 21
+    assert len(rows) == 42
     assert ("cpu-fallback" in rows["QCM6490"], "cpu-fallback" in rows["SM8650"]) == (True, False)
 
 
