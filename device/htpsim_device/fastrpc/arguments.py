@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from htpsim_device.core.call_context import Role
 from htpsim_device.core.core import Core
 from htpsim_device.core.reporting import catalogue
+from htpsim_device.core.reporting.cases import Case
 from htpsim_device.core.reporting.findings import Violation
 from htpsim_device.core.reporting.format import format_bytes, plural
 from htpsim_device.fastrpc.calls import ArgumentInfo
@@ -68,7 +69,7 @@ class Resolver:
 
     def tensor(self, ref: TensorRef) -> Tensor:
         buffer = self._core.objects.use(Buffer, ref.buffer)
-        case = "argument" if self._registry.covering(buffer, ref.offset) else None
+        case: Case | None = "argument" if self._registry.covering(buffer, ref.offset) else None
         return Tensor(buffer, ref.offset, ref.dtype, ref.shape, case)
 
     def resolve(self, session: Session, role: Role, index: int, tensor: Tensor) -> Argument:

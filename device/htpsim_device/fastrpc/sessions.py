@@ -8,6 +8,7 @@ from htpsim_device.core.api.kinds import Kind
 from htpsim_device.core.core import Core
 from htpsim_device.core.objects.base import DeviceObject
 from htpsim_device.core.reporting import catalogue
+from htpsim_device.core.reporting.cases import Case
 from htpsim_device.core.reporting.findings import Violation
 from htpsim_device.core.reporting.format import plural
 from htpsim_device.fastrpc.address_space import AddressSpace, Claim, NoRoom
@@ -66,7 +67,7 @@ class Sessions:
         return self.open_new(None, implicit=True)
 
     def charge(
-        self, session: Session, claims: Sequence[Claim], case: str | None = None
+        self, session: Session, claims: Sequence[Claim], case: Case | None = None
     ) -> Callable[[], None]:
         """Take addresses for `claims`, until the function that this returns is called."""
         space, peak_bytes = session.space, session.space.peak_bytes
@@ -126,7 +127,7 @@ class Sessions:
 
 
 def _none_left(process: str, held: Sequence[Session], spare_in_process: int) -> Violation:
-    scope = "process" if spare_in_process <= 0 else "chip"
+    scope: Case = "process" if spare_in_process <= 0 else "chip"
     lines = [
         f"\n  {session.with_origin} of process {session.process!r}, which "
         + (f"has run {plural(session.runs, 'call')}" if session.runs else "never ran anything")

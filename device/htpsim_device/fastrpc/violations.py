@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from htpsim_device.core.objects.base import DeviceObject
 from htpsim_device.core.reporting import catalogue
+from htpsim_device.core.reporting.cases import Case
 from htpsim_device.core.reporting.findings import Violation
 from htpsim_device.core.reporting.format import format_bytes, format_size, join_words, plural
 from htpsim_device.fastrpc.address_space import AddressSpace, Claim
@@ -18,7 +19,7 @@ def exhausted(
     *,
     seq: int,
     spare_sessions: int,
-    case: str | None,
+    case: Case | None,
 ) -> Violation:
     asked = list({c.key: c for c in claims if c.size_bytes and c.key not in space.charges}.values())
     held = [charge.as_held for charge in space.charges.values()]

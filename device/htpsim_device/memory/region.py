@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from htpsim_device.core.api.fields import ELEMENT_BYTES, DTypeName
 from htpsim_device.core.core import Core
 from htpsim_device.core.reporting import catalogue
+from htpsim_device.core.reporting.cases import Case
 from htpsim_device.core.reporting.findings import Violation
 from htpsim_device.core.reporting.format import format_bytes, plural, tensor_type
 from htpsim_device.memory.buffer import Buffer
@@ -27,7 +28,7 @@ def require_within(
     offset: int,
     size_bytes: int,
     what: str = "a range",
-    case: str | None = None,
+    case: Case | None = None,
     room: "Region | None" = None,
 ) -> None:
     """The one bounds check: against the whole buffer, or against the `room` in it."""
@@ -55,7 +56,7 @@ class Region:
         offset: int,
         size_bytes: int,
         what: str = "a range",
-        case: str | None = None,
+        case: Case | None = None,
     ) -> None:
         require_within(buffer, offset, size_bytes, what, case)
         self.buffer = buffer
@@ -157,7 +158,7 @@ class Tensor(Region):
         offset: int,
         dtype: DTypeName,
         shape: tuple[int, ...],
-        case: str | None = None,
+        case: Case | None = None,
     ) -> None:
         self.dtype = dtype
         self.shape = shape

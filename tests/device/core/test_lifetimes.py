@@ -103,3 +103,14 @@ def test_a_graphs_own_output_is_not_the_callers_to_free(local):
     with refused("bad-free"):
         result.buffer.close()
     assert result.read().tolist() == [-1, -2, -3, -4]
+
+
+def test_a_use_after_a_restart_names_only_the_first_hundred_stale_objects(local):
+    kernels = [local.kernel("copy") for _ in range(150)]
+    local.restart()
+    kernels[0].close()
+    with refused("stale-after-restart") as caught:
+        kernels[-1].invoke([], [])
+    data = caught.value.data
+    assert (data["stale"], data["stale_count"]) == ([each.id for each in kernels[1:101]], 149)
+    assert "and 133 more" in caught.value.detail

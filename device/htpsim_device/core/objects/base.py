@@ -1,4 +1,4 @@
-"""What every object of the device has: an owner, pins and release hooks."""
+"""The base class of a device's objects, which gives each an owner, pins and release hooks."""
 
 from collections.abc import Callable, Container, Iterator
 from dataclasses import dataclass, field
@@ -18,9 +18,9 @@ class FreedRecord:
     process: str
     created: Event
     ended: Event
-    freed_with: str | None  # The owner or process whose end took it along.
-    live_children: tuple[str, ...]  # The client's objects that were still alive, and went with it.
-    # Words a later use, where that is something more particular than a use after free.
+    freed_with: str | None  # The owner or process with which it was deleted, if any.
+    live_children: tuple[str, ...]  # The client's objects that were deleted with it.
+    # Builds a more specific violation than use-after-free, such as stale-output.
     on_use_after_free: "Callable[[FreedRecord], Violation] | None"
 
     @property
@@ -42,8 +42,9 @@ class DeviceObject:
     """Something that a client can name. `ObjectTable.add` gives it its identity."""
 
     kind: ClassVar[Kind]
-    on_dsp: ClassVar[bool] = False  # A restart loses it.
+    on_dsp: ClassVar[bool] = False  # It becomes stale when the DSP restarts.
     any_process: ClassVar[bool] = False  # Every process may use it.
+    is_call: ClassVar[bool] = False  # It is a call under way, which ends by returning.
 
     name: str | None = None
     owner: "DeviceObject | None" = None
@@ -69,22 +70,25 @@ class DeviceObject:
 
     @property
     def with_origin(self) -> str:
+        """Describe it for a message, with the place where it was made."""
         return f"{self} (made at {self.created.place})"
 
     @property
     def leaks(self) -> bool:
-        """Whether it is the client's fault if this outlives its process."""
+        """Tell whether it is a leak if this object is still alive when its process ends."""
         return not self.implicit
 
     @property
     def ends_when_empty(self) -> bool:
+        """Tell whether it is deleted when the last of the client's objects in it is."""
         return False
 
     def borrow_identity(self, listed: "DeviceObject", created: Event) -> None:
-        """Take the identity of `listed`: for a temporary, which the table never sees."""
+        """Use the id of `listed` in messages. This is for temporaries, which the table lacks."""
         self.id, self.process, self.created = listed.id, listed.process, created
 
     def move_under(self, owner: "DeviceObject | None") -> None:
+        """Make `owner` its owner."""
         if self.owner is not None:
             self.owner.children.pop(self, None)
         self.owner = owner
@@ -92,13 +96,13 @@ class DeviceObject:
             owner.children[self] = None
 
     def subtree(self) -> "Iterator[DeviceObject]":
-        """All that it owns, newest first, and then itself: the order in which they end."""
+        """Yield all that it owns, newest first, and then itself. They end in this order."""
         for child in reversed(self.children):
             yield from child.subtree()
         yield self
 
     def ancestors(self) -> "Iterator[DeviceObject]":
-        """Itself, its owner, and so on up."""
+        """Yield itself, its owner, that one's owner, and so on."""
         yield self
         if self.owner is not None:
             yield from self.owner.ancestors()
@@ -109,10 +113,11 @@ class DeviceObject:
         self.on_release(lambda: target.pinned_by.pop(self, None))
 
     def users_outside(self, subtree: "Container[DeviceObject]") -> "list[DeviceObject]":
-        """What would be left depending on it, were `family` deleted."""
+        """List the objects that pin it and are not in `subtree`."""
         return [user for user in self.pinned_by if user not in subtree]
 
     def on_release(self, hook: Callable[[], object]) -> None:
+        """Have `hook` called when it is released. The latest hook is called first."""
         self._release_hooks.append(hook)
 
     def release(self) -> None:
@@ -124,7 +129,7 @@ class DeviceObject:
         return Info(**self.identity())
 
     def identity(self) -> dict[str, Any]:
-        """The fields of `Info`, for a subclass to add to."""
+        """Return the fields of `Info`, for a subclass to add its own to."""
         return {
             "id": self.id,
             "name": self.name,

@@ -1,4 +1,4 @@
-"""The one table of objects, where cascades, leaks and restarts are written once."""
+"""The table of a device's objects, which handles deletion, leaks and restarts for all kinds."""
 
 import re
 from collections import Counter, OrderedDict
@@ -20,7 +20,11 @@ _ID = re.compile(r"([a-z]+)-([1-9][0-9]*)")
 
 
 class ObjectTable:
-    """Ids count up per kind, so an issued id with no object is known to be a freed one."""
+    """Holds every object that a client can name, and remembers the ones that were freed lately.
+
+    Ids count up for each kind and are never reused, so an issued id with no live object is known
+    to be a freed one.
+    """
 
     def __init__(
         self,
@@ -34,11 +38,13 @@ class ObjectTable:
         self._live: dict[Kind, dict[str, DeviceObject]] = {kind: {} for kind in Kind}
         self.issued: Counter[str] = Counter()
         self._freed: OrderedDict[str, FreedRecord] = OrderedDict()
+        self._stale: dict[tuple[str, Kind], dict[DeviceObject, None]] = {}  # By process and kind.
+        # Processes that have lost objects, and that no failed call has told so yet.
         self._not_yet_notified: set[str] = set()
         self.processes = {MAIN_PROCESS}
 
     def add(self, obj: ObjectT, *, process: str | None = None) -> ObjectT:
-        """Give `obj` its identity. It ends again if the call is refused."""
+        """Give `obj` an id and add it. It is removed again if the present call is refused."""
         call_context = self._call_context()
         self.issued[obj.kind] += 1
         obj.id = f"{obj.kind}-{self.issued[obj.kind]}"
@@ -48,34 +54,49 @@ class ObjectTable:
         self._live[obj.kind][obj.id] = obj
         call_context.added.append(obj.kind)
         call_context.undo.append(lambda: self.end(obj))
-        # Last, so that the undoing above releases whatever the object holds already.
+        # Checked last, so that a refusal's undo releases whatever the object already holds.
         self._limits.require("objects", sum(map(len, self._live.values())), "the device's objects")
         self.processes.add(obj.process)
         return obj
 
     def use(self, of: type[ObjectT], object_id: str) -> ObjectT:
-        """The object, if the caller may use it now."""
+        """Return the object with this id. Refuse one that is freed, stale or another process's."""
         obj = self.inspect(of.kind, object_id)
         self._require_own(obj)
-        if obj.stale_cause is not None:
-            raise self._used_while_stale(obj, obj.stale_cause)
+        self.require_not_stale(obj)
         return cast("ObjectT", obj)
 
+    def require_not_stale(self, obj: DeviceObject, *, unforeseeable: bool = False) -> None:
+        """Refuse the use of an object that was lost in a restart, or when its session died.
+
+        The first such use in a process is marked as injected, since the process could not have
+        known. `unforeseeable` marks this one so too.
+        """
+        if obj.stale_cause is None:
+            return
+        unforeseeable |= obj.process in self._not_yet_notified
+        self._not_yet_notified.discard(obj.process)
+        stale = {kind: lost for kind in Kind if (lost := self._stale.get((obj.process, kind)))}
+        raise lifetime_violations.used_while_stale(
+            obj, obj.stale_cause, stale, unforeseeable=unforeseeable
+        )
+
     def inspect(self, kind: Kind, object_id: str) -> DeviceObject:
-        """The object, whoever has it and even if it is stale."""
+        """Return the live object with this id, even if it is stale or another process's."""
         obj = self._live[kind].get(object_id)
         if obj is None:
             raise lifetime_violations.used_after_end(self._gone(kind, object_id))
         return obj
 
     def inspect_any(self, object_id: str) -> DeviceObject:
+        """Do as `inspect` does, for an id of any kind."""
         kind = next((kind for kind in Kind if object_id.startswith(kind)), None)
         if kind is None:
             raise NotFound(f"no object has the id {object_id!r}")
         return self.inspect(kind, object_id)
 
     def find(self, object_id: str) -> DeviceObject | None:
-        """The live object of any kind that has this id."""
+        """Return the live object of any kind that has this id, or None."""
         return next((live[object_id] for live in self._live.values() if object_id in live), None)
 
     def all(self, of: type[ObjectT]) -> list[ObjectT]:
@@ -85,7 +106,7 @@ class ObjectTable:
         return list(self._live[kind].values())
 
     def of_process(self, process: str | None) -> list[DeviceObject]:
-        """A process's objects, or everyone's, in the order of their kinds."""
+        """List one process's objects, or with None all of them, in the order of `Kind`."""
         everything = (obj for live in self._live.values() for obj in live.values())
         return [obj for obj in everything if process in (None, obj.process)]
 
@@ -93,7 +114,7 @@ class ObjectTable:
         return len(self._live[kind])
 
     def deletable(self, call: Delete) -> DeviceObject | None:
-        """The object that the caller wants deleted, or None if it is gone and that is tolerated."""
+        """Return the object that `call` deletes, or None if it is gone and that is let pass."""
         obj = self._live[call.of].get(call.id)
         if obj is not None:
             self._require_own(obj)
@@ -102,15 +123,20 @@ class ObjectTable:
         return obj
 
     def delete(self, obj: DeviceObject) -> None:
-        """End `obj` for the client, unless something outside it depends on it."""
+        """End `obj` at a client's request, after checking that nothing else depends on it."""
         if obj.implicit and obj.owner is not None:
-            raise lifetime_violations.not_the_clients(obj, obj.owner)
+            raise lifetime_violations.deleted_implicit(obj, obj.owner)
+        # Closing a session is how a program recovers from any state, so it is always allowed.
+        if obj.kind is not Kind.SESSION:
+            self.require_unused(obj)
+        self.end(obj)
+
+    def require_unused(self, obj: DeviceObject) -> None:
+        """Report `free-while-in-use` if another object pins `obj` or something that it owns."""
         subtree = dict.fromkeys(obj.subtree())
-        # Closing a session is how a program gets out of any state, so nothing holds it up.
-        for member in subtree if obj.kind is not Kind.SESSION else ():
+        for member in subtree:
             if users := member.users_outside(subtree):
                 self._raise_or_record(lifetime_violations.freed_in_use(obj, member, users))
-        self.end(obj)
 
     def end(
         self,
@@ -141,6 +167,8 @@ class ObjectTable:
                 on_use_after_free or member.on_use_after_free,
             )
             del self._live[member.kind][member.id]
+            if member.stale_cause is not None:
+                self._forget_stale(member)
             call_context.ended.append(member)
             member.release()
             member.move_under(None)
@@ -150,7 +178,7 @@ class ObjectTable:
             self.end(owner, freed_with=f"its last object, {obj},")
 
     def end_process(self, process: str | None, cause: str) -> None:
-        """End all that one process has, or that all have, and report what they leaked."""
+        """End one process's objects, or with None all of them, and report each leak."""
         objects = self.of_process(process)
         for obj in objects:
             if obj.leaks:
@@ -164,14 +192,17 @@ class ObjectTable:
     def mark_stale(
         self, objects: Iterable[DeviceObject], cause: str, *, whole_dsp: bool, noticed: bool = False
     ) -> None:
-        """Make stale what is on the DSP. It holds nothing from now on, but keeps its id.
+        """Mark those of `objects` that are on the DSP as lost, and release what they hold.
 
-        With `noticed`, the present call tells its process, which so has no excuse later.
+        Pass `noticed=True` if this call already reports the failure. The process's next use of a
+        stale object then counts as its own error, not an injected one.
         """
         stale_cause = StaleCause(self._call_context().event(), cause, whole_dsp)
         affected = [obj for obj in objects if obj.on_dsp and obj.stale_cause is None]
         for obj in affected:
             obj.stale_cause = stale_cause
+            if not obj.implicit:
+                self._stale.setdefault((obj.process, obj.kind), {})[obj] = None
             if not noticed:
                 self._not_yet_notified.add(obj.process)
         for obj in affected:
@@ -186,17 +217,11 @@ class ObjectTable:
         elif call_context.known_process != obj.process:
             raise lifetime_violations.foreign(obj, call_context.known_process)
 
-    def _used_while_stale(self, obj: DeviceObject, stale_cause: StaleCause) -> Violation:
-        unforeseeable = obj.process in self._not_yet_notified
-        self._not_yet_notified.discard(obj.process)
-        stale = [
-            each
-            for each in self.of_process(obj.process)
-            if each.stale_cause and (each is obj or not each.implicit)
-        ]
-        return lifetime_violations.used_while_stale(
-            obj, stale_cause, stale, unforeseeable=unforeseeable
-        )
+    def _forget_stale(self, obj: DeviceObject) -> None:
+        lost = self._stale.get((obj.process, obj.kind), {})
+        lost.pop(obj, None)
+        if not lost:
+            self._stale.pop((obj.process, obj.kind), None)
 
     def _gone(self, kind: Kind, object_id: str) -> FreedRecord | lifetime_violations.Forgotten:
         match = _ID.fullmatch(object_id)

@@ -6,6 +6,7 @@ from typing import Any, Protocol
 
 from htpsim_device.core.api.base_models import Record
 from htpsim_device.core.api.codes import Code
+from htpsim_device.core.reporting.cases import Case
 from htpsim_device.core.reporting.rules import Mode, Rule, Severity
 
 
@@ -48,7 +49,7 @@ class Violation(Exception):
         *subjects: Subject,
         hint: str | None = None,
         events: Iterable[Event] = (),
-        case: str | None = None,
+        case: Case | None = None,
         injected: bool = False,
         severity: Severity | None = None,
         **data: Any,

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from htpsim_device.core.api import codes
 from htpsim_device.core.api.errors import InvalidRequest
 from htpsim_device.core.core import Core
 from htpsim_device.core.reporting import catalogue
@@ -215,7 +214,7 @@ def _stale_fd(role: str, entry: AddressRegistration, state: str) -> Violation:
         f"which {state}.",
         hint="Keep the fd open until the range is deregistered, and deregister it before `munmap`.",
         events=[entry.made],
-        case=codes.EBADPARM.name,
+        case="AEE_EBADPARM",
         fd=entry.fd,
     )
 

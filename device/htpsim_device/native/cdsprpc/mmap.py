@@ -62,7 +62,7 @@ class Maps:
                     f"{format_bytes(call.size)} are mapped of {buffer.with_origin}, which holds "
                     f"{format_bytes(buffer.size_bytes)}.",
                     buffer,
-                    code=codes.EFAILED,
+                    code="AEE_EFAILED",
                 )
             request = Map(session=session.id, buffer=buffer.id, flag=call.flags)
             self._faults.apply(request)
@@ -150,7 +150,7 @@ def _check_arguments(call: FastrpcMmap) -> None:
 def _no_memory(call: FastrpcMmap) -> Violation:
     state = "not open" if call.descriptor is None else "no dma-buf, nor a memfd in place of one"
     return violations.rejected(
-        f"fastrpc_mmap is given fd {call.fd}, which is {state}.", code=codes.EFAILED
+        f"fastrpc_mmap is given fd {call.fd}, which is {state}.", code="AEE_EFAILED"
     )
 
 

@@ -1,6 +1,5 @@
 """`remote_register_buf` and its kin: from a program's addresses to the device's buffers."""
 
-from htpsim_device.core.api import codes
 from htpsim_device.core.api.calls import handles
 from htpsim_device.core.core import Core
 from htpsim_device.core.reporting import catalogue
@@ -82,7 +81,7 @@ class RegisterBufHandlers:
             if earlier is None and len(table) == _MOST_DMA_HANDLES:
                 raise violations.rejected(
                     f"{len(table)} fds are registered as dma handles, and no more can be.",
-                    code=codes.EINVHANDLE,
+                    code="AEE_EINVHANDLE",
                     hint="Register a handle just before the call that passes it.",
                 )
             # The table counts by number, and the number may name another file by now.

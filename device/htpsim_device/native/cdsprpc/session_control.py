@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 
-from htpsim_device.core.api import codes
 from htpsim_device.core.api.calls import handles
 from htpsim_device.core.reporting import catalogue
 from htpsim_device.core.reporting.findings import Violation
@@ -64,7 +63,7 @@ class _Request:
                 raise violations.rejected(
                     f"{session.with_origin} is open, and is {'un' * state.unsigned}signed.",
                     session,
-                    code=codes.EALREADYLOADED,
+                    code="AEE_EALREADYLOADED",
                     hint="Choose signed or unsigned before the first open.",
                 )
         for state in domain_states:
@@ -75,14 +74,14 @@ class _Request:
             raise violations.rejected(
                 f"dumps are set while {session.with_origin} is open.",
                 session,
-                code=codes.ERPC,
+                code="AEE_ERPC",
                 hint="Set them before the first open.",
             )
 
     def initial_memory(self, domain: int, size_bytes: int) -> None:
         if domain != _ALL and self._domain_state(domain).unsigned:
             raise violations.rejected(
-                "an unsigned session's initial memory is fixed.", code=codes.EUNSUPPORTED
+                "an unsigned session's initial memory is fixed.", code="AEE_EUNSUPPORTED"
             )
         _require_within("an initial memory size", size_bytes, _INITIAL_MEMORY_BYTES)
 
@@ -142,7 +141,7 @@ class _Request:
         if room < (needed := max(len(text), module_length + 1)):
             raise violations.rejected(
                 f"the session's URI needs {needed} bytes, and has room for {room}.",
-                code=codes.EBADSIZE,
+                code="AEE_EBADSIZE",
             )
         return control_structs.GET_URI.answer(*fields, text=text)
 
@@ -157,7 +156,7 @@ class _Request:
     def _open_session(self, state: DomainState) -> Session:
         if session := self._domains.existing(self._process, state):
             return session
-        raise violations.rejected(f"domain {state.domain} has no open session.", code=codes.ERPC)
+        raise violations.rejected(f"domain {state.domain} has no open session.", code="AEE_ERPC")
 
 
 _ANSWERS: dict[control_structs.ControlStruct, Callable[..., Result | None]] = {

@@ -1,18 +1,17 @@
 """The wording of mistakes that more than one C function can meet."""
 
-from htpsim_device.core.api import codes
-from htpsim_device.core.api.codes import Code
 from htpsim_device.core.objects import violations as lifetime_violations
 from htpsim_device.core.objects.base import DeviceObject, FreedRecord
 from htpsim_device.core.reporting import catalogue
+from htpsim_device.core.reporting.cases import Case, Rejection
 from htpsim_device.core.reporting.findings import Subject, Violation
 
 
 def rejected(
-    detail: str, *subjects: Subject, code: Code = codes.EBADPARM, hint: str | None = None
+    detail: str, *subjects: Subject, code: Rejection = "AEE_EBADPARM", hint: str | None = None
 ) -> Violation:
     """An argument that the library turns down with `code`."""
-    return Violation(catalogue.BAD_ARGUMENT, detail, *subjects, hint=hint, case=code.name)
+    return Violation(catalogue.BAD_ARGUMENT, detail, *subjects, hint=hint, case=code)
 
 
 def not_modelled(what: str) -> Violation:
@@ -34,7 +33,7 @@ def absent_dsp(name: str) -> Violation:
     )
 
 
-def used_after_free(gone: FreedRecord, case: str) -> Violation:
+def used_after_free(gone: FreedRecord, case: Case) -> Violation:
     """It tells of whatever has the freed buffer's fd now."""
     violation = lifetime_violations.used_after_end(gone)
     violation.case = case

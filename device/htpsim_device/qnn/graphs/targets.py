@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass
 
 from htpsim_device.core.api.errors import InvalidRequest
 from htpsim_device.core.reporting import catalogue
+from htpsim_device.core.reporting.cases import Case
 from htpsim_device.core.reporting.findings import Violation
 from htpsim_device.core.reporting.format import format_bytes, format_size, join_words
 from htpsim_device.core.settings import ARCH_PATTERN, Settings
@@ -34,7 +35,7 @@ class Target:
         chip = f"{self.model}, {self.arch}" if self.model else self.arch
         return f"{chip}, {format_size(self.vtcm_bytes)} of VTCM"
 
-    def _mismatch(self, chip: Settings) -> str | None:
+    def _mismatch(self, chip: Settings) -> Case | None:
         if int(self.arch[1:]) > int(chip.arch[1:]):
             return "arch"
         return "vtcm" if self.vtcm_bytes > chip.vtcm_bytes else None

@@ -25,17 +25,34 @@ BAD_ARGUMENT = rule(
         case="sync",
     ),
     *BAD_HANDLE,
-    *(
-        fails(code, when, source, case=code.name)
-        for code, when, source in (
-            (codes.EBADPARM, "a pointer, length, fd, domain or value is wrong", CALLS),
-            (codes.EFAILED, "fastrpc_mmap is given a closed fd, or too long a range", MAPS),
-            (codes.EINVHANDLE, "the table of dma handles is full", MAPS),
-            (codes.EALREADYLOADED, "an open session is made signed or unsigned", CALLS),
-            (codes.EUNSUPPORTED, "an unsigned session's initial memory is set", CALLS),
-            (codes.EBADSIZE, "a session's URI does not fit its buffer", CALLS),
-            (codes.ERPC, "a request is made too early or too late in a session", CALLS),
-        )
+    fails(
+        codes.EBADPARM,
+        "a pointer, length, fd, domain or value is wrong",
+        CALLS,
+        case="AEE_EBADPARM",
+    ),
+    fails(
+        codes.EFAILED,
+        "fastrpc_mmap is given a closed fd, or too long a range",
+        MAPS,
+        case="AEE_EFAILED",
+    ),
+    fails(codes.EINVHANDLE, "the table of dma handles is full", MAPS, case="AEE_EINVHANDLE"),
+    fails(
+        codes.EALREADYLOADED,
+        "an open session is made signed or unsigned",
+        CALLS,
+        case="AEE_EALREADYLOADED",
+    ),
+    fails(
+        codes.EUNSUPPORTED,
+        "an unsigned session's initial memory is set",
+        CALLS,
+        case="AEE_EUNSUPPORTED",
+    ),
+    fails(codes.EBADSIZE, "a session's URI does not fit its buffer", CALLS, case="AEE_EBADSIZE"),
+    fails(
+        codes.ERPC, "a request is made too early or too late in a session", CALLS, case="AEE_ERPC"
     ),
 )
 NO_SESSION = rule(
