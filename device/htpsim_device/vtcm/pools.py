@@ -1,4 +1,4 @@
-"""The two ways of placing buffers in a reservation. A pool hands out offsets and nothing else."""
+"""The two allocators that place buffers in a reservation. They deal only in offsets."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -13,7 +13,7 @@ CROUTON_BYTES = 2048
 
 
 class AllocationRequest(NamedTuple):
-    """A buffer that is asked for. A flat one has no `blocks`."""
+    """The size and layout of a buffer to allocate. For a 1-D buffer, `blocks` is None."""
 
     block_bytes: int
     blocks: int | None = None
@@ -26,7 +26,7 @@ class AllocationRequest(NamedTuple):
 
 
 class BlockRequirement(NamedTuple):
-    """What a pool makes of a wish: so many `ranges` of `size_bytes`."""
+    """The room that a request takes after rounding: `ranges` separate ranges of `size_bytes`."""
 
     ranges: int
     size_bytes: int
@@ -38,26 +38,43 @@ class BlockRequirement(NamedTuple):
 
 
 class Placement(NamedTuple):
+    """Where a buffer was put: the ranges that it took, and where each of its blocks starts."""
+
     taken: list[Span]
-    starts: Sequence[int]  # Of each block.
+    starts: Sequence[int]
 
 
 class Pool(ABC):
+    """Places buffers in one range of VTCM. A subclass chooses the rounding and the gap."""
+
     def __init__(self, whole: Span) -> None:
         self.ranges = RangeAllocator(whole)
 
     @abstractmethod
-    def requirement(self, request: AllocationRequest) -> BlockRequirement: ...
+    def requirement(self, request: AllocationRequest) -> BlockRequirement:
+        """Round a request up to what this pool would take for it."""
 
     @abstractmethod
-    def _choose(self, size_bytes: int, request: AllocationRequest) -> int | None: ...
+    def _choose(self, size_bytes: int, request: AllocationRequest) -> int | None:
+        """Return where one range should start, or None if there is no place for it."""
+
+    def padding_in(self, gap: Span, request: AllocationRequest) -> int:
+        """Count the bytes at the start of a gap that are skipped so that a buffer is aligned."""
+        return 0
+
+    def lost_to_alignment(self, request: AllocationRequest) -> int:
+        """Count the free bytes that alignment skips, in gaps and between a request's blocks."""
+        requirement = self.requirement(request)
+        after_each_block = -requirement.size_bytes % (request.align_bytes or 1)
+        in_gaps = sum(self.padding_in(gap, request) for gap in self.ranges.gaps())
+        return in_gaps + (requirement.ranges - 1) * after_each_block
 
     def why_unplaced(self, requirement: BlockRequirement) -> str:
-        """Of a need for which enough bytes are free."""
-        return "no gap holds it at its alignment"
+        """Say why a request fails although enough bytes are free."""
+        return f"enough is free, but in {plural(len(self.ranges.gaps()), 'gap')}"
 
     def place(self, request: AllocationRequest) -> Placement | None:
-        """All of it, or nothing."""
+        """Take the room for a whole buffer. If it does not fit, take nothing and return None."""
         requirement = self.requirement(request)
         taken: list[Span] = []
         while len(taken) < requirement.ranges:
@@ -78,7 +95,27 @@ class Pool(ABC):
 
 
 class BestFitPool(Pool):
-    """The smallest gap that fits, in granules of one vector."""
+    """Puts each buffer in the smallest gap that holds it. Sizes round up to whole HVX vectors."""
+
+    def __init__(self, whole: Span) -> None:
+        super().__init__(whole)
+        self._alignments: dict[int, int] = {}  # Of each range in use, by its start.
+
+    def place(self, request: AllocationRequest) -> Placement | None:
+        placement = super().place(request)
+        for span in placement.taken if placement else ():
+            self._alignments[span.start] = request.align_bytes or 1
+        return placement
+
+    def free(self, taken: Sequence[Span]) -> None:
+        super().free(taken)
+        for span in taken:
+            self._alignments.pop(span.start, None)
+
+    def padding_in(self, gap: Span, request: AllocationRequest) -> int:
+        # Either this request or the buffer after the gap may be the one that needs the padding.
+        align_bytes = max(request.align_bytes or 1, self._alignments.get(gap.end, 1))
+        return min(gap.size, -gap.start % align_bytes)
 
     def requirement(self, request: AllocationRequest) -> BlockRequirement:
         if request.scattered or request.blocks is None:
@@ -94,7 +131,7 @@ class BestFitPool(Pool):
 
 
 class TvmPool(Pool):
-    """As apache/tvm's hexagon_vtcm_pool.cc and hexagon_buffer.cc behave, quirks included."""
+    """Behaves as apache/tvm's hexagon_vtcm_pool.cc and hexagon_buffer.cc do, quirks included."""
 
     def requirement(self, request: AllocationRequest) -> BlockRequirement:
         align_bytes = request.align_bytes or (CROUTON_BYTES if request.blocks else None)
@@ -119,9 +156,11 @@ class TvmPool(Pool):
         return top.end - size_bytes if top and top.size >= size_bytes else None
 
     def why_unplaced(self, requirement: BlockRequirement) -> str:
+        if requirement.size_bytes > self.ranges.largest_gap:
+            return super().why_unplaced(requirement)
         top = self.ranges.highest_gap
         assert top is not None
         return (
-            f"TVM puts a size that is no multiple of {CROUTON_BYTES} only in its highest gap, "
+            f"TVM puts a size that is not a multiple of {CROUTON_BYTES} only in its highest gap, "
             f"which has {plural(top.size, 'byte')}"
         )

@@ -1,4 +1,4 @@
-"""Why there is no VTCM: on the chip, or in one reservation's pool."""
+"""The findings for VTCM that has run out, either on the chip or in one reservation's pool."""
 
 from collections.abc import Sequence
 
@@ -7,7 +7,7 @@ from htpsim_device.core.reporting.findings import Violation
 from htpsim_device.core.reporting.format import format_bytes, format_size, plural
 from htpsim_device.memory import usage_table
 from htpsim_device.memory.ranges import RangeAllocator
-from htpsim_device.vtcm.pools import AllocationRequest
+from htpsim_device.vtcm.pools import AllocationRequest, Pool
 from htpsim_device.vtcm.reservation import Reservation
 
 
@@ -21,9 +21,13 @@ def on_chip(
     timeout_us: int,
     fixed_place: bool = False,
 ) -> Violation:
-    """With `fixed_place`, `held` are those that lie where the asker's own range is."""
+    """Build the violation for a request that the chip's VTCM has no room for.
+
+    `held` are the reservations in the way. Pass `fixed_place=True` if the asker needs one
+    particular range, as a reservation does that is acquired again after it yielded.
+    """
     fragmented = not fixed_place and asked_bytes <= ranges.free_size
-    where = "at its own place" if fixed_place else "in one piece"
+    where = "at its original address" if fixed_place else "in one piece"
     waited = f"It waited {timeout_us} us, and fails" if timeout_us else "It fails without waiting"
     rows = [
         usage_table.holder_of(
@@ -57,25 +61,33 @@ def on_chip(
 
 
 def _stance(holder: Reservation, priority: int) -> str:
+    """Describe whether a holder would yield to a request of this priority, and if not, why."""
     stance = f"priority {holder.terms.priority}, "
     if holder.yields_to(priority):
         return stance + "which would yield"
-    return stance + ("as urgent or more" if holder.terms.yieldable else "not yieldable")
+    return stance + ("which is as urgent or more" if holder.terms.yieldable else "not yieldable")
 
 
 def in_pool(reservation: Reservation, request: AllocationRequest) -> Violation:
+    """Build the violation for a buffer that a reservation's pool has no room for."""
     pool, ranges = reservation.pool, reservation.pool.ranges
     requirement = pool.requirement(request)
     live = list(reservation.buffers)
     lost_bytes = sum(buffer.taken_bytes - buffer.size_bytes for buffer in live)
     rounding_bytes = lost_bytes + requirement.total_bytes - request.size_bytes
     fragmented = requirement.total_bytes <= ranges.free_size
+    alignment_bytes = pool.lost_to_alignment(request)
+    hint = None
     if not fragmented:
-        cause = f"it is {format_bytes(requirement.total_bytes - ranges.free_size)} short"
-    elif requirement.ranges == 1 and requirement.size_bytes <= ranges.largest_gap:
-        cause = pool.why_unplaced(requirement)
+        short_bytes = requirement.total_bytes - ranges.free_size
+        cause = f"it is {format_bytes(short_bytes)} short"
+        if short_bytes <= rounding_bytes:
+            hint = "It would fit but for rounding. Allocate fewer and larger blocks, or align less."
+    elif alignment_bytes and _fits_if_packed(pool, request):
+        cause = f"enough is free, but {format_bytes(alignment_bytes)} are lost to alignment"
+        hint = "Round each size up to its alignment when you budget VTCM, or align less."
     else:
-        cause = f"enough is free, but in {plural(len(ranges.gaps()), 'gap')}"
+        cause = pool.why_unplaced(requirement)
     top = usage_table.largest(usage_table.holder_of(buffer, buffer.taken_bytes) for buffer in live)
     table = [
         (request.size_bytes, f"asked, which rounds to {format_size(requirement.total_bytes)}"),
@@ -83,11 +95,9 @@ def in_pool(reservation: Reservation, request: AllocationRequest) -> Violation:
         (ranges.largest_gap, "the largest gap"),
         (ranges.used_size, f"held by {plural(len(live), 'buffer')}"),
         (rounding_bytes, "lost to rounding, in those and in this one"),
+        *([(alignment_bytes, "lost to alignment, between buffers")] if alignment_bytes else []),
         *usage_table.rows(top),
     ]
-    hint = None
-    if not fragmented and requirement.total_bytes - ranges.free_size <= rounding_bytes:
-        hint = "It would fit but for rounding. Allocate fewer and larger blocks, or align less."
     return Violation(
         catalogue.VTCM_FRAGMENTED if fragmented else catalogue.VTCM_EXHAUSTED,
         f"{reservation} has no room for {format_bytes(request.size_bytes)}: "
@@ -98,9 +108,21 @@ def in_pool(reservation: Reservation, request: AllocationRequest) -> Violation:
         asked_bytes=request.size_bytes,
         needed_bytes=requirement.total_bytes,
         rounding_bytes=rounding_bytes,
+        alignment_bytes=alignment_bytes,
         used_bytes=ranges.used_size,
         free_bytes=ranges.free_size,
         largest_gap_bytes=ranges.largest_gap,
         capacity_bytes=ranges.capacity,
         holders=[holder.data() for holder in top],
     )
+
+
+def _fits_if_packed(pool: Pool, request: AllocationRequest) -> bool:
+    """Tell whether a request would fit if no bytes were skipped for alignment."""
+    requirement = pool.requirement(request)
+    *others, largest = sorted(
+        gap.size - pool.padding_in(gap, request) for gap in pool.ranges.gaps()
+    )
+    regained_bytes = pool.ranges.free_size - sum(others) - largest
+    sizes = (*others, largest + regained_bytes)
+    return sum(size // requirement.size_bytes for size in sizes) >= requirement.ranges
