@@ -43,7 +43,7 @@ def transport(request):
 
 @pytest.fixture
 def make_device(request, transport):
-    """Takes what `Device` does, with overrides as plain keywords."""
+    """A function that makes devices. It takes `Device`'s arguments, with overrides as keywords."""
 
     def make(profile="SM8650", mode="strict", seed=0, **overrides):
         options = {"profile": profile, "mode": mode, "seed": seed, "overrides": overrides}
@@ -96,6 +96,6 @@ def native_folder(tmp_path_factory):
 
 @pytest.fixture
 def own_cache(native_folder, monkeypatch):
-    """The library is built once for all tests that ask, and not in the user's cache."""
+    """Build the C library in one temporary folder for all tests, and not in the user's cache."""
     monkeypatch.setenv("XDG_CACHE_HOME", str(native_folder))
     monkeypatch.delenv("CC", raising=False)

@@ -57,16 +57,18 @@ def rules(findings):
 
 
 def next_line():
-    """The site that a call on the caller's next line gets."""
+    """Return the site (`file:line`) of the caller's next line."""
     caller = inspect.currentframe().f_back
     return f"{caller.f_code.co_filename}:{caller.f_lineno + 1}"
 
 
 def port(name, shape=(4,), dtype="float32"):
+    """A graph's input or output, as `Context.build` takes it."""
     return {"name": name, "dtype": dtype, "shape": list(shape)}
 
 
 def node(op, inputs, outputs, **attributes):
+    """A node as `Context.build` takes it. Spaces separate the names of its inputs and outputs."""
     return {
         "op": op,
         "inputs": inputs.split(),
@@ -82,6 +84,7 @@ def unary(ctx, op="Neg", shape=(4,), dtype="float32", **options):
 
 
 def declared(ctx, weights_bytes=0, spill_fill_bytes=0, **options):
+    """A graph from `x` to `y` that has only sizes, and no operators."""
     return ctx.declare([port("x")], [port("y")], weights_bytes, spill_fill_bytes, **options)
 
 
@@ -111,7 +114,7 @@ def onnx_model(inputs, outputs, nodes, constants=None, opset=21):
 
 
 def holdings(dev):
-    """All that a refused call must leave as it was."""
+    """Return the counters that a refused call must leave unchanged."""
     return dev.stats().model_dump(exclude={"time_us"})
 
 
@@ -143,6 +146,7 @@ def filled(dev, values, dtype="float32", kind="rpcmem"):
 
 
 def room(dev, shape, dtype="float32", kind="rpcmem"):
+    """A tensor of zeros in a new buffer, to receive an output."""
     return filled(dev, np.zeros(shape), dtype, kind)
 
 

@@ -1,6 +1,6 @@
-"""A tiled kernel that fetches the next tile while it works on this one: twice wrong, then right.
+"""A kernel that fetches the next tile while it works on this one: two wrong versions, one right.
 
-The same file serves `htpsim serve --kernels double_buffering.py`.
+A server can load the same kernels: `htpsim serve --kernels double_buffering.py`.
 """
 
 from collections.abc import Iterator
@@ -17,7 +17,7 @@ VTCM_BYTES = 20 * 1024  # Two tiles, and 4 KiB to spare.
 def prefetched(
     dsp: Dsp, x: DspTensor, pair: list[htpsim.Tile]
 ) -> Iterator[tuple[slice, DspTensor, htpsim.DspCopy]]:
-    """Each part of `x`, with its tile and its copy, once the next part's copy has started."""
+    """Yield each part of `x` with its tile and its copy, after starting the next part's copy."""
     previous = None
     for index, start in enumerate(range(0, len(x), TILE)):
         part = slice(start, start + TILE)
@@ -48,7 +48,7 @@ def fragments_the_pool(dsp: Dsp, inputs: list[DspTensor], outputs: list[DspTenso
 
 @htpsim.kernel("right")
 def right(dsp: Dsp, inputs: list[DspTensor], outputs: list[DspTensor]) -> None:
-    dsp.vtcm("uint8", 1024, name="table")  # What lives longest comes first.
+    dsp.vtcm("uint8", 1024, name="table")  # Allocate first what lives longest.
     dsp.vtcm("uint8", 6 * 1024, name="set-up").close()
     square(dsp, inputs[0], outputs[0], [dsp.vtcm("float32", TILE) for _ in range(2)])
 

@@ -1,4 +1,4 @@
-"""A sharded 3 GB language model in one session, with no model at all.
+"""Fits a 3 GB language model into one session. Its graphs are declared by size, with no file.
 
 Each of four shards has a prefill and a decode graph, and a KV cache that both update in place.
 """
@@ -20,13 +20,19 @@ CACHE_SHAPE = (2, 8, 2048, 1024)  # 64 MiB of float16.
 
 
 class Shard(NamedTuple):
+    """One part of the model: for each phase, its graph and the tensors that it runs on."""
+
     graphs: dict[str, htpsim.Graph]
     inputs: dict[str, dict[str, htpsim.Registration]]
     outputs: dict[str, dict[str, htpsim.Registration]]
 
 
 class LanguageModel:
-    """Its host buffers outlive a restart of the DSP. All else is rebuilt."""
+    """Generates tokens, and recovers from a restart of the DSP.
+
+    Its host buffers survive a restart, and it rebuilds everything else. With `share`, a shard's two
+    graphs share their weights, and all graphs share one spill-fill buffer.
+    """
 
     def __init__(self, dev: htpsim.Device, cleanup: ExitStack, *, share: bool) -> None:
         self._dev = dev
@@ -51,6 +57,7 @@ class LanguageModel:
         return tokens
 
     def _step(self, phase: str) -> int:
+        """Run every shard once, and return the next token."""
         for index in range(SHARDS):
             try:
                 self._run(index, phase)
@@ -67,6 +74,7 @@ class LanguageModel:
         shard.graphs[phase].run(shard.inputs[phase], shard.outputs[phase])
 
     def _build(self) -> Iterator[Shard]:
+        """Make all that lives on the DSP: a session, and each shard's graphs and registrations."""
         keep = self._on_dsp.enter_context
         session = keep(self._dev.session())
         group: dict[str, Any] = {"spill_fill_bytes": max(SPILL_FILL_BYTES.values())}

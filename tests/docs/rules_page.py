@@ -1,4 +1,4 @@
-"""docs/rules.md. Its examples are the source, and all round them comes from running them."""
+"""Generates docs/rules.md from the catalogue of rules, and by running the examples in the page."""
 
 import contextlib
 import re
@@ -23,7 +23,10 @@ EXAMPLES = {
 
 @cache
 def findings_of(rule, *, fixed):
-    """Lines keep their numbers, so that a message's sites can be counted off in the example."""
+    """Run a rule's example, with its mistake or with its fix, and return the findings.
+
+    The other version's lines are left blank, so that line numbers in messages match the page.
+    """
     lines = EXAMPLES[rule].splitlines()
     code = "\n".join("" if line[0] == "+-"[fixed] else line[1:] for line in lines)
     if code.rstrip().endswith(";"):

@@ -1,4 +1,4 @@
-"""A simulated Snapdragon Hexagon NPU for tests: the device's answer, and the explanation."""
+"""A simulated Snapdragon Hexagon NPU for tests. It answers as a device does, and explains."""
 
 from htpsim.connection import connect
 from htpsim.device import Device, Fault

@@ -1,4 +1,4 @@
-"""Sessions and mappings."""
+"""FastRPC's sessions, and the buffers that are mapped into them."""
 
 from typing import Any
 
@@ -8,7 +8,7 @@ from htpsim_device.fastrpc import calls
 
 
 class Mapping(Handle[calls.MappingInfo]):
-    """A buffer that stays mapped in a session."""
+    """A buffer's mapping into a session's address space. It lasts until it is closed."""
 
     _get, _delete = calls.GetMapping, calls.Unmap
 
@@ -29,12 +29,13 @@ class Session(Handle[calls.SessionInfo]):
 
     @property
     def address_space(self) -> calls.AddressSpaceUse:
+        """How much of the session's address space is in use now."""
         return self.info().address_space
 
     def map(
         self, buffer: Buffer, flag: str | int = "fd", *, offset: int = 0, name: str | None = None
     ) -> Mapping:
-        """`fastrpc_mmap`."""
+        """Map a buffer into the session, as `fastrpc_mmap` does. `flag` is a name or a number."""
         fields: dict[str, Any] = {"flag": flag, "offset": offset, "name": name}
         made = self._link.call(calls.Map, session=self.id, buffer=buffer.id, **fields)
         return Mapping(self._link, made)

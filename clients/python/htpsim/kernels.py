@@ -1,4 +1,4 @@
-"""Open kernels."""
+"""Kernels that are open on the DSP, and the results of calling them."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any, overload
@@ -10,7 +10,10 @@ from htpsim_device.kernels import calls
 
 
 class InvokeResult(Sequence[Tensor]):
-    """A call's outputs with their actual shapes, and how each argument travelled."""
+    """The outputs of a kernel call, with their actual shapes.
+
+    `arguments` says for each argument whether it was copied or shared, and why.
+    """
 
     def __init__(self, link: Link, reply: calls.Invoked) -> None:
         self.outputs = [
@@ -58,7 +61,11 @@ class Kernel(Handle[calls.KernelInfo]):
         *,
         method: int = 0,
     ) -> InvokeResult:
-        """A buffer stands for all of its bytes. An output gives the room there is."""
+        """Call the kernel, and return its outputs.
+
+        A buffer counts as a tensor of all its bytes. Each of `outputs` says where a result goes and
+        how large it may be; the kernel may make it smaller.
+        """
         refs: Any = {"inputs": [*map(tensor_ref, inputs)], "outputs": [*map(tensor_ref, outputs)]}
         reply = self._link.call(calls.Invoke, id=self.id, method=method, **refs)
         return InvokeResult(self._link, reply)

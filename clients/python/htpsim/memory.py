@@ -1,4 +1,4 @@
-"""Buffers, and the tensors that lie in them."""
+"""Buffers, and tensors, which give a range of a buffer a type and a shape."""
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
@@ -21,7 +21,7 @@ ShapeLike = Sequence[int] | int
 
 
 class Buffer(Handle[calls.BufferInfo]):
-    """One process's handle on memory."""
+    """One simulated process's handle on a block of host memory or VTCM."""
 
     _get, _delete = calls.GetBuffer, calls.Free
     _pages: Pages | None = None  # Kept so that the next view need not map them again.
@@ -33,7 +33,7 @@ class Buffer(Handle[calls.BufferInfo]):
     extents: list[calls.Extent]
 
     def tensor(self, dtype: DTypeLike, shape: ShapeLike, offset: int = 0) -> "Tensor":
-        """Name a range of the buffer. The device checks it when it is used."""
+        """Describe a range of the buffer as a tensor. The device checks the range at each use."""
         fields: dict[str, Any] = {
             "dtype": dtype,
             "shape": (shape,) if isinstance(shape, int | np.integer) else shape,
@@ -45,7 +45,7 @@ class Buffer(Handle[calls.BufferInfo]):
         return Tensor(self, ref.offset, ref.dtype, ref.shape)
 
     def write(self, data: bytes | bytearray | memoryview | NDArray[Any], offset: int = 0) -> None:
-        """Write raw bytes, or those of an array."""
+        """Write bytes, or an array's raw bytes, starting `offset` bytes into the buffer."""
         if isinstance(data, np.ndarray):
             payload = np.ascontiguousarray(data).reshape(-1).view(np.uint8).data
         else:
@@ -54,33 +54,34 @@ class Buffer(Handle[calls.BufferInfo]):
         self._link.call(calls.Write, id=self.id, offset=offset, payload=payload)
 
     def read(self, offset: int = 0, size: int | None = None) -> bytes:
-        """A copy of the bytes; by default, up to the end."""
+        """Return a copy of `size` bytes from `offset`, or by default of all up to the end."""
         return bytes(self._read(offset, size))
 
     @property
     def array(self) -> NDArray[np.uint8]:
-        """A view of the device's own pages. Plain HTTP has none."""
+        """The buffer's own bytes as an array, with no copy. It is not available over HTTP."""
         return self._view(0, self.size)
 
     def share(self, process: str, *, name: str | None = None) -> "Buffer":
-        """That process's own handle on the same memory."""
+        """Give the simulated process `process` its own handle on this memory, and return that."""
         made = self._link.call(calls.Share, id=self.id, process=process, name=name)
         return Buffer(replace(self._link, process=process), made)
 
     def sync(self, direction: calls.Direction) -> None:
-        """Do the cache work: `to_device` after the CPU writes, `to_cpu` before it reads."""
+        """Flush the CPU's cache after a write (`to_device`), or invalidate it (`to_cpu`)."""
         self._link.call(calls.Sync, id=self.id, direction=direction)
 
     def register_fastrpc(
         self, attributes: Iterable[str] = (), *, offset: int = 0, size: int | None = None
     ) -> KnownRange:
-        """`remote_register_buf`: from now on, kernel calls do not copy it."""
+        """Register it with FastRPC (`remote_register_buf`), so kernel calls do not copy it."""
         names: Any = (attributes,) if isinstance(attributes, str) else tuple(attributes)
         return self._link.call(
             RegisterFastrpc, id=self.id, attributes=names, offset=offset, size=size
         )
 
     def deregister_fastrpc(self, *, offset: int = 0, size: int | None = None) -> list[Finding]:
+        """Undo `register_fastrpc` for the same range."""
         return self._link.call(DeregisterFastrpc, id=self.id, offset=offset, size=size).findings
 
     def _close(self, *, missing_ok: bool) -> list[Finding]:
@@ -99,7 +100,7 @@ class Buffer(Handle[calls.BufferInfo]):
 
 
 class Tensor:
-    """Densely packed elements in a buffer. With a `registration`, a graph uses it in place."""
+    """A densely packed array in a buffer. If it has a `registration`, graphs use it in place."""
 
     def __init__(
         self,
@@ -115,7 +116,7 @@ class Tensor:
         self.dtype = dtype
         self.shape = shape
         self.registration = registration
-        self.data = data  # Nested lists, in an output of a run with `return_data`.
+        self.data = data  # The values as nested lists, if a run with `return_data` made it.
 
     @property
     def size_bytes(self) -> int:
@@ -123,20 +124,23 @@ class Tensor:
 
     @property
     def array(self) -> NDArray[Any]:
-        """A view of the device's own pages. Plain HTTP has none."""
+        """The tensor's own elements as an array, with no copy. It is not available over HTTP."""
         return self.buffer._view(self.offset, self.size_bytes).view(self.dtype).reshape(self.shape)
 
     def read(self) -> NDArray[Any]:
-        """A copy of the elements."""
+        """Return a copy of the elements."""
         raw = self.buffer._read(self.offset, self.size_bytes)
         return np.frombuffer(raw, self.dtype).reshape(self.shape).copy()
 
     def write(self, array: ArrayLike) -> None:
-        """An array of a smaller shape is packed densely from the start, as `shaped` reads it."""
+        """Write the elements.
+
+        An array of a smaller shape is packed densely from the start, where `shaped` expects it.
+        """
         self.buffer.write(converted(array, self.dtype, self.shape), self.offset)
 
     def shaped(self, shape: ShapeLike) -> "Tensor":
-        """The same start and registration with a smaller shape, for one run of a dynamic graph."""
+        """Return this tensor with a smaller shape, for one run of a graph whose shapes vary."""
         shape = self.buffer.tensor(self.dtype, shape).shape
         return Tensor(self.buffer, self.offset, self.dtype, shape, self.registration)
 
@@ -153,7 +157,7 @@ class Tensor:
 
 
 def tensor_ref(given: Tensor | Buffer | Mapping[str, Any]) -> Mapping[str, Any]:
-    """As REST names a tensor. A buffer stands for all of its bytes."""
+    """Describe a tensor as the REST API does. A buffer counts as a tensor of all its bytes."""
     if isinstance(given, Buffer):
         return given.tensor("uint8", given.size)._ref()
     if not isinstance(given, Tensor | Mapping):

@@ -23,15 +23,16 @@ class Reservation(Handle[calls.ReservationInfo]):
 
     @property
     def free(self) -> list[Extent]:
-        """The pool's gaps, as they are now."""
+        """The ranges of the pool that are free now, as offsets from the reservation's start."""
         return self.info().free
 
     @property
     def yielded(self) -> bool:
+        """Whether it had to give its VTCM to another client, and needs `acquire()` again."""
         return self.info().yielded
 
     def alloc(self, size: int, *, align: int | None = None, name: str | None = None) -> Buffer:
-        """A flat buffer, which holds junk."""
+        """Allocate a contiguous buffer from the pool. It holds junk until it is written."""
         made = self._link.call(
             Alloc, kind="vtcm", reservation=self.id, size=size, align=align, name=name
         )
@@ -46,7 +47,10 @@ class Reservation(Handle[calls.ReservationInfo]):
         align: int | None = None,
         name: str | None = None,
     ) -> Buffer:
-        """Equal blocks: in one strided allocation, or if `scattered` each in its own."""
+        """Allocate a buffer of equal blocks.
+
+        They share one strided allocation, or with `scattered` each has an allocation of its own.
+        """
         made = self._link.call(
             Alloc,
             kind="vtcm",
@@ -60,11 +64,13 @@ class Reservation(Handle[calls.ReservationInfo]):
         return Buffer(self._link, made)
 
     def acquire(self) -> None:
-        """Take it back after it had to yield. Its buffers then hold junk."""
+        """Take the VTCM back after the reservation has yielded. Its buffers then hold junk."""
         self._link.call(calls.Acquire, id=self.id)
 
 
 class CopyOptions(TypedDict, total=False):
+    """The keywords of `Device.copy`. Offsets and strides are in bytes."""
+
     src_offset: int
     dst_offset: int
     rows: int
@@ -87,7 +93,9 @@ class Copy(Handle[calls.CopyInfo]):
 
     @property
     def finished(self) -> bool:
+        """Whether all of the bytes have arrived."""
         return self.info().finished
 
     def wait(self) -> None:
+        """Let virtual time pass until the copy has finished."""
         self._link.call(calls.WaitCopy, id=self.id)

@@ -14,17 +14,18 @@ RUNS = 100
 
 
 def demo() -> None:
-    """Share one camera buffer across two graphs: the wrong ways, their findings, the right way."""
-    _act("1. Wrong: register the frame again before every run", _register_every_run)
-    _act("2. Wrong: cache the handle by address alone", _cache_by_address)
-    _act("3. Right: register once, and let both graphs read it in place", _register_once)
+    """Share one camera buffer between two graphs: in two wrong ways, and then correctly."""
+    _show("1. Wrong: register the frame again before every run", _register_every_run)
+    _show("2. Wrong: cache the handle by address alone", _cache_by_address)
+    _show("3. Right: register once, and let both graphs read it in place", _register_once)
 
 
-def _act(title: str, story: Callable[[htpsim.Context, htpsim.Buffer], str]) -> None:
+def _show(title: str, scenario: Callable[[htpsim.Context, htpsim.Buffer], str]) -> None:
+    """Run a scenario on a new device, and print its findings, its outcome and what it copied."""
     out.print(f"\n{title}\n", style="bold")
     with htpsim.Device("SM8650") as dev:
         frame = dev.alloc(FRAME_BYTES, kind="ion", name="camera")
-        outcome = story(dev.context(), frame)
+        outcome = scenario(dev.context(), frame)
         for finding in dev.findings():
             show_finding(finding, within=Path(__file__).parent)
             out.print()
@@ -61,12 +62,13 @@ def _register_once(ctx: htpsim.Context, frame: htpsim.Buffer) -> str:
     graphs = [_reducer(ctx, op, "float32", FRAME) for op in ("ReduceMean", "ReduceMax")]
     image = ctx.register(frame, "float32", FRAME)
     for step in range(RUNS):
-        image.array[:] = np.linspace(0, step, FRAME[-1])  # The camera writes the very same pages.
+        image.array[:] = np.linspace(0, step, FRAME[-1])  # The camera fills the frame in place.
         mean, peak = (graph.run({"image": image})["result"].array.item() for graph in graphs)
     return f"Both graphs ran on {RUNS} frames. The last has mean {mean:.1f} and peak {peak:.1f}."
 
 
 def _reducer(ctx: htpsim.Context, op: str, dtype: str, shape: tuple[int, ...]) -> htpsim.Graph:
+    """Build a graph that reduces a whole image to one number with the ONNX operator `op`."""
     return ctx.build(
         name=op,
         inputs=[{"name": "image", "dtype": dtype, "shape": shape}],

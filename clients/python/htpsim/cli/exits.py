@@ -1,4 +1,4 @@
-"""How a subcommand ends: its exit statuses, and its last words on wrong use."""
+"""The subcommands' exit statuses, and how they report bad input."""
 
 import contextlib
 from collections.abc import Iterator
@@ -14,6 +14,7 @@ WRONG_USE = 2
 
 @contextlib.contextmanager
 def reporting_wrong_use() -> Iterator[None]:
+    """Turn a `DeviceError` in the block into one line on standard error, and exit status 2."""
     try:
         yield
     except DeviceError as error:

@@ -1,4 +1,4 @@
-"""The entry point."""
+"""The `htpsim` command, which dispatches to its subcommands."""
 
 import io
 import sys
@@ -25,13 +25,13 @@ _MODULES = {
 _CONTEXT_SETTINGS = {
     # Whatever follows the program's name is the program's, even with no `--` before it.
     "run": {"allow_interspersed_args": False},
-    # A log that prints 0x8000040D with %d shows a negative number, which is no option.
+    # A log that prints 0x8000040D with %d shows a negative number, which is not an option.
     "explain": {"ignore_unknown_options": True},
 }
 
 
 class _Subcommands(Mapping[str, Any]):
-    """Each is imported when it is asked for, so that none waits for the others' imports."""
+    """The subcommands by name. Each is imported only when it is used, so that it starts fast."""
 
     def __getitem__(self, name: str) -> Any:
         function = getattr(import_module(f"htpsim.cli.{_MODULES[name]}"), name)
@@ -47,6 +47,8 @@ class _Subcommands(Mapping[str, Any]):
 
 
 class _Group(TyperGroup):
+    """The top-level command, with `_Subcommands` in place of the usual dict."""
+
     def __init__(self, **settings: Any) -> None:
         settings["commands"] = _Subcommands()
         super().__init__(**settings)
@@ -69,6 +71,6 @@ def main(
         bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
     ] = False,
 ) -> None:
-    """A simulated Snapdragon Hexagon NPU for tests: the device's answer, and the explanation."""
+    """A simulated Snapdragon Hexagon NPU for tests. It answers as a device does, and explains."""
     if isinstance(sys.stdout, io.TextIOWrapper):  # A name may hold what the terminal cannot show.
         sys.stdout.reconfigure(errors="backslashreplace")

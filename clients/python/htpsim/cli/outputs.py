@@ -8,7 +8,7 @@ from htpsim_device.core.api.errors import InvalidRequest
 
 
 def require_apart(**files: Path | None) -> None:
-    """Refuse two names for one file, since writing one would destroy the other."""
+    """Refuse two paths that lead to one file. Each keyword is what the error calls its file."""
     roles: dict[object, str] = {}
     for role, path in files.items():
         if path and (first := roles.setdefault(_identity(path), role)) != role:
@@ -16,6 +16,7 @@ def require_apart(**files: Path | None) -> None:
 
 
 def write(path: Path, text: str) -> None:
+    """Write a text file, or raise `InvalidRequest` with the reason that it cannot be written."""
     try:
         path.write_text(text, encoding="utf-8")
     except OSError as error:
@@ -23,9 +24,10 @@ def write(path: Path, text: str) -> None:
 
 
 def _identity(path: Path) -> object:
+    """Return a value that is equal for two paths if writing one would overwrite the other."""
     try:
         status = path.stat()
     except OSError:
         return os.path.realpath(path)
-    # /dev/null or a terminal can take both.
+    # Two outputs may share /dev/null or a terminal, so those never compare equal.
     return (status.st_dev, status.st_ino) if stat.S_ISREG(status.st_mode) else object()

@@ -1,4 +1,4 @@
-"""`htpsim profiles`."""
+"""`htpsim profiles`: list the built-in chips, or show one chip's settings."""
 
 from typing import Annotated
 

@@ -1,4 +1,4 @@
-"""`htpsim replay`."""
+"""`htpsim replay`: repeat the calls of a saved journal on a new device."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -56,7 +56,7 @@ def _show_findings(result: "Replayed") -> None:
 def _show_unchecked(result: "Replayed") -> None:
     if not result.unchecked:
         return
-    _say("Not checked, for want of the data:", "bold")
+    _say("Not checked, because the journal does not hold the data:", "bold")
     for what, entries in result.unchecked.items():
         first = entries[0].site or f"call {entries[0].seq}"
         _say(f"  {what}: {plural(len(entries), 'call')}, from {first}")

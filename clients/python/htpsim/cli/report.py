@@ -1,4 +1,4 @@
-"""`htpsim report`."""
+"""`htpsim report`: turn a saved journal into an HTML page."""
 
 from pathlib import Path
 from typing import Annotated
@@ -16,7 +16,12 @@ def report(
     file: JournalFile,
     output: Annotated[
         Path | None,
-        typer.Option("--output", "-o", metavar="FILE", help="By default, FILE ending in .html."),
+        typer.Option(
+            "--output",
+            "-o",
+            metavar="FILE",
+            help="The page to write. By default, the journal's name with .html.",
+        ),
     ] = None,
     trace: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write a trace for Perfetto too.")

@@ -1,4 +1,4 @@
-"""The subcommands' output, in which a user's text stays text."""
+"""The subcommands' output. Markup is off, so that brackets in a user's text print as they are."""
 
 from pathlib import Path
 
@@ -14,7 +14,7 @@ err = Console(markup=False, emoji=False, highlight=False, stderr=True, soft_wrap
 
 
 def table(*columns: str) -> Table:
-    """A column whose heading ends in `>` is aligned to the right."""
+    """Make a table with these headings. A `>` at the end of one aligns its column to the right."""
     result = Table(box=None, pad_edge=False, header_style="bold")
     for column in columns:
         justify = "right" if column.endswith(">") else "left"
@@ -23,7 +23,7 @@ def table(*columns: str) -> Table:
 
 
 def show_finding(finding: Finding, within: Path | None = None) -> None:
-    """Sites in the folder `within` are shown relative to it."""
+    """Print a finding with its rule in colour. Paths under `within` are made relative."""
     text = Text(printable(str(finding).replace(f"{within}/", "") if within else finding))
     text.stylize("bold red" if finding.severity == "error" else "bold yellow", 0, len(finding.rule))
     out.print(text, soft_wrap=True)

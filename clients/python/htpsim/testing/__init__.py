@@ -1,1 +1,1 @@
-"""Judging code that uses a device: what the pytest plugin and fault sweeps share."""
+"""Fault sweeps, and the checks on a device's findings that they share with the pytest plugin."""

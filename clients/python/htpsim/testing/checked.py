@@ -15,6 +15,7 @@ from htpsim_device.core.reporting.format import nearest, quoted
 
 
 def known_rule(rule: str) -> str:
+    """Return `rule`, or raise an error that suggests similar ids if there is no such rule."""
     if rule not in RULES:
         guesses = quoted(nearest(str(rule), RULES))
         raise InvalidRequest(f"there is no rule {rule!r}; the nearest are {guesses}")
@@ -22,16 +23,17 @@ def known_rule(rule: str) -> str:
 
 
 class CheckedDevice(Device):
-    """What the `htp` fixture gives."""
+    """The device of the `htp` fixture and of `sweep`. It can `expect` or `allow` a finding."""
 
     audit: Audit
     _fail_on: frozenset[str]
-    _allowed: Counter[str]  # By rule.
-    _excused: defaultdict[str, set[int]]  # Repeats merge, so this has each finding's occurrences.
+    _allowed: Counter[str]  # For each rule, how many calls of `allow` are in force.
+    # For each finding, which of its occurrences are excused. Repeats merge into one finding.
+    _excused: defaultdict[str, set[int]]
 
     @classmethod
     def around(cls, device: Device, fail_on: Iterable[str] = ()) -> Self:
-        """Takes `device` over. `fail_on` names the warnings that are to count as errors."""
+        """Wrap `device` and take over closing it. `fail_on` names warnings to count as errors."""
         audit = Audit(device._link.transport)
         checked = cls._over(Link(audit), owned=True)
         checked.audit, checked._fail_on = audit, frozenset(fail_on)
@@ -44,7 +46,7 @@ class CheckedDevice(Device):
         return view
 
     def expect(self, rule: str) -> "Expectation":
-        """In a `with`: the block must break `rule`. Its refusal is caught, and it is excused."""
+        """Require a `with` block to break `rule`. The error is caught, and the finding excused."""
         return Expectation(self, known_rule(rule))
 
     def allow(self, rule: str) -> "Allowance":
@@ -53,20 +55,22 @@ class CheckedDevice(Device):
         return Allowance(self, rule)
 
     def take_unexcused(self) -> list[Finding]:
-        """The findings that count against the test, and that were not returned before."""
-        guilty = [
+        """Return the findings that fail the test. Each occurrence is returned only once."""
+        unexcused = [
             finding
             for finding in self.audit.findings()
             if (finding.severity == "error" or finding.rule in self._fail_on)
             and not (finding.injected or self._allowed[finding.rule])
             and finding.count > len(self._excused[finding.id])
         ]
-        for finding in guilty:
+        for finding in unexcused:
             self._excused[finding.id].update(range(finding.count))
-        return guilty
+        return unexcused
 
 
 class _Excuse:
+    """Excuses the occurrences of one rule that happen inside a `with` block."""
+
     def __init__(self, device: CheckedDevice, rule: str) -> None:
         self._device = device
         self._rule = rule
@@ -86,16 +90,19 @@ class _Excuse:
 
 
 class Allowance(_Excuse):
+    """The result of `allow`. Used in a `with`, it limits the allowance to that block."""
+
     def __exit__(self, *_: object) -> None:
         self._device._allowed[self._rule] -= 1
         self._excuse_the_block()
 
 
 class Expectation(_Excuse):
-    """After its block, it has the `findings` of its rule."""
+    """The result of `expect`. After its block, `findings` lists those of the expected rule."""
 
     @property
     def finding(self) -> Finding:
+        """The last finding of the expected rule."""
         return self.findings[-1]
 
     def __exit__(self, _: object, error: BaseException | None, __: object) -> bool:

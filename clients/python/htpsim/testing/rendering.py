@@ -1,4 +1,4 @@
-"""A finding as a sanitizer would print it: with the user's own lines, the latest first."""
+"""Formats a finding as a sanitizer would, with the user's own source lines."""
 
 import linecache
 from pathlib import Path
@@ -7,7 +7,7 @@ from htpsim_device.core.reporting.findings import Finding
 
 
 def render(finding: Finding, within: Path | None = None) -> str:
-    """Sites in the folder `within` are shown relative to it."""
+    """Format a finding and its history, latest first. Paths under `within` are made relative."""
     repeats = f" ({finding.count} times)" if finding.count > 1 else ""
     lines = [f"{finding.rule}{repeats}: {finding.detail}", ""]
     for event in reversed(finding.history):
@@ -19,7 +19,7 @@ def render(finding: Finding, within: Path | None = None) -> str:
 
 
 def source_of(site: str | None) -> list[str]:
-    """Its line, indented, if it is Python that this machine has."""
+    """Return a site's source line in a list, which is empty unless it is a readable Python file."""
     path, _, number = (site or "").rpartition(":")
     if not (path.endswith(".py") and number.isdecimal()):
         return []

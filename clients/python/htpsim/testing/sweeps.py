@@ -1,4 +1,4 @@
-"""Fault sweeps, as SQLite tests itself: fail each call in turn, and see what the code does."""
+"""Fault sweeps: make each call of a function fail in turn, and check how the function copes."""
 
 import inspect
 import textwrap
@@ -23,13 +23,15 @@ _OUTCOMES = {"fail": "fails", "restart": "meets a restart", "kill-session": "los
 
 
 class _Seen(NamedTuple):
+    """A call that the function made, and into which a fault can be injected."""
+
     call: str
     site: str | None
 
 
 @dataclass(frozen=True, repr=False)
 class SweepPoint:
-    """One run that went wrong. With `nth` 0, it was the run with no fault."""
+    """One run that went wrong, with a fault in call number `nth`. If that is 0, it had no fault."""
 
     nth: int
     call: str | None
@@ -51,9 +53,9 @@ class SweepPoint:
 
 
 class SweepReport(list[SweepPoint]):
-    """The points that went wrong, so an empty one is a pass."""
+    """The list of runs that went wrong. An empty list is a pass."""
 
-    calls = 0  # That the function makes when nothing fails.
+    calls = 0  # How many calls that can fail the function makes in the run with no fault.
     runs = 0
 
     def __repr__(self) -> str:
@@ -72,8 +74,9 @@ def sweep(
 ) -> SweepReport:
     """Run `function(dev)` once, and then again for each of its calls and each effect.
 
-    It may let the injected error out, raise its own `from` that, or raise one of `raises`. It may
-    not leak, break a rule, or raise anything else. `options` are those of `Device`.
+    The function may let the injected error propagate, raise an exception of its own `from` it, or
+    raise one of `raises`. It may not leak, break a rule, or raise anything else. Each run has a new
+    device, made with `options`: in this process, or on the server at `url`.
     """
     effects, warnings = list(effects), ["leak", *map(known_rule, fail_on)]
     if unknown := [effect for effect in effects if effect not in _OUTCOMES]:
@@ -101,17 +104,17 @@ def sweep(
 
     calls = run(0, None)
     report.calls = len(calls)
-    if report:  # Every other run would only repeat it.
+    if report:  # It goes wrong with no fault, so every other run would show the same.
         return report
     for nth, (call, _) in enumerate(calls, 1):
         for effect in effects:
-            if (call, effect) != ("unmap", "fail"):  # No code can help leaking that.
+            if (call, effect) != ("unmap", "fail"):  # A failed unmap leaks whatever the code does.
                 run(nth, effect)
     return report
 
 
 def _watch(dev: CheckedDevice, nth: int, effect: Effect | None) -> list[_Seen]:
-    """The list of the calls that can fail, as they are made. The `nth` is given its fault."""
+    """Inject a fault into the `nth` call that can fail. Return a list that collects those calls."""
     seen: list[_Seen] = []
 
     def on_call(call: Call[Any], caller: Caller) -> None:
@@ -130,6 +133,7 @@ def _crash_of(
     dev: CheckedDevice,
     raises: tuple[type[BaseException], ...],
 ) -> BaseException | None:
+    """Run the function, and return the exception that it raised if that counts as a crash."""
     try:
         function(dev)
     except raises:
@@ -138,6 +142,6 @@ def _crash_of(
         cause: BaseException | None = error
         while cause is not None and not (isinstance(cause, DeviceError) and cause.finding):
             cause = cause.__cause__
-        # A refusal is judged by its finding, which says whether it was the sweep's doing.
+        # A refusal is no crash. Its finding says whether it was injected or the function's mistake.
         return error if cause is None else None
     return None
