@@ -1,4 +1,4 @@
-"""A buffer describes itself: its memory, and where each of its bytes lies in that."""
+"""A buffer, and the layout that says where each of its bytes lies in its memory."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ from htpsim_device.memory.ranges import Span
 
 
 class Layout(NamedTuple):
-    """Equal blocks, each at its own place. A flat buffer is the case of one block."""
+    """Where a buffer's equal-sized blocks start in its memory. A 1-D buffer has one block."""
 
     starts: Sequence[int]
     block_bytes: int
@@ -26,7 +26,7 @@ class Layout(NamedTuple):
         return len(self.starts) * self.block_bytes
 
     def cut(self, offset: int, size: int) -> list[Piece]:
-        """A range of the buffer, cut at every block boundary."""
+        """Return a range of the buffer as pieces, split at every block boundary."""
         if len(self.starts) == 1 and size:
             return [Piece(offset, Span(self.starts[0] + offset, size))]
         pieces = []
@@ -50,13 +50,14 @@ class Buffer(DeviceObject):
     layout: Layout
     fd: int | None = None
     address: int | None = None
-    origin: int = 0  # Where in the memory the offsets that clients see count from.
+    origin: int = 0  # The place in the memory that replies call offset 0.
 
     def __post_init__(self) -> None:
         self.size_bytes = self.layout.size_bytes
         self.on_release(self.memory.hold())
 
     def require_fd(self, action: str) -> int:
+        """Return the buffer's fd. If it has none, refuse `action`, such as "mapped"."""
         if self.fd is None:
             raise Violation(
                 catalogue.NO_FD,
@@ -68,6 +69,7 @@ class Buffer(DeviceObject):
         return self.fd
 
     def require_host(self, action: str) -> None:
+        """Refuse `action` if the buffer is in VTCM."""
         if self.address is None:
             raise InvalidRequest(
                 f"{self} is in VTCM, which the host cannot reach, so it cannot be {action}; "

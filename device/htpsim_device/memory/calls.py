@@ -1,4 +1,4 @@
-"""The calls on buffers."""
+"""The requests and replies of the calls on buffers."""
 
 from typing import Literal, Self
 
@@ -27,7 +27,7 @@ Direction = Literal["to_device", "to_cpu"]
 
 
 class TensorRef(Request):
-    """Densely packed elements in a buffer."""
+    """Names a tensor: elements that are densely packed from an offset of a buffer."""
 
     buffer: Id
     offset: Natural = 0
@@ -36,6 +36,8 @@ class TensorRef(Request):
 
 
 class TensorInfo(Record):
+    """A tensor's place in a buffer, with its type and shape."""
+
     buffer: str
     offset: int
     dtype: DTypeName
@@ -43,11 +45,15 @@ class TensorInfo(Record):
 
 
 class Extent(Record):
+    """A range of bytes."""
+
     offset: int
     size: int
 
 
 class BufferInfo(Info):
+    """A buffer. `extents` has one range for each of its blocks."""
+
     kind: BufferKind
     size: int
     fd: int | None
@@ -65,7 +71,7 @@ class Alloc(Create[BufferInfo]):
         description="`rpcmem`: ION memory that FastRPC knows. `ion`: allocated elsewhere, as by a "
         "camera. `heap`: plain memory, with no fd. `vtcm`: scratch memory, from a reservation.",
     )
-    size: Positive | None = Field(None, description="For all but a 2-D VTCM buffer.")
+    size: Positive | None = Field(None, description="In bytes. Not for a 2-D VTCM buffer.")
     reservation: Id | None = None
     blocks: Positive | None = None
     block_size: Positive | None = None
@@ -73,7 +79,7 @@ class Alloc(Create[BufferInfo]):
     align: Positive | None = Field(None, description="A power of two. By default, the pool's.")
 
     @model_validator(mode="after")
-    def _one_form(self) -> Self:
+    def _check_fields_for_kind(self) -> Self:
         two_d = (self.blocks, self.block_size, self.scattered or None)
         if self.kind != "vtcm" and any((self.reservation, self.align, *two_d)):
             raise ValueError("'reservation', 'align' and blocks go with kind 'vtcm'")
@@ -112,7 +118,7 @@ class Share(Create[BufferInfo]):
 
 
 class Sync(Call[Reply]):
-    """Do the CPU's cache work for a buffer. On an IO-coherent chip there is none."""
+    """Clean or invalidate the CPU's cache for a buffer. An IO-coherent chip does not need this."""
 
     call_name = "sync"
 
@@ -135,7 +141,7 @@ class Write(Call[Written]):
     payload: Payload
 
     @model_validator(mode="after")
-    def _whole(self) -> Self:
+    def _check_body_size(self) -> Self:
         if self.size not in (None, self.payload.nbytes):
             raise ValueError(f"'size' is {self.size}, but the body has {self.payload.nbytes} bytes")
         return self
@@ -164,7 +170,7 @@ class Read(Call[Data]):
 
 
 class SharedPages(Reply):
-    """Where a range lies in its memory's pages, which a transport hands over as it can."""
+    """The pages of a memory, and where a range starts in them. The transport shares the pages."""
 
     model_config = ConfigDict(arbitrary_types_allowed=True)
 
@@ -175,7 +181,7 @@ class SharedPages(Reply):
 
 
 class View(Call[SharedPages]):
-    """Get the pages of a range, to map them."""
+    """Get the pages behind a range of a buffer, so that the client can map them."""
 
     call_name = "view"
 

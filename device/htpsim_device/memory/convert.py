@@ -1,4 +1,4 @@
-"""A user's array, made ready to be written into a tensor."""
+"""Converting a user's array to the type of the tensor that it will be written to."""
 
 import math
 from typing import Any
@@ -11,11 +11,15 @@ from htpsim_device.core.reporting.format import tensor_type
 
 
 def fits_within(shape: tuple[int, ...], room: tuple[int, ...]) -> bool:
+    """Tell whether `shape` has the rank of `room`, and is no larger on any axis."""
     return len(shape) == len(room) and all(map(int.__le__, shape, room))
 
 
 def converted(given: ArrayLike, dtype: str, room: tuple[int, ...]) -> NDArray[Any]:
-    """Floats may be rounded; integers are never changed."""
+    """Return `given` as an array of `dtype` that fits a tensor of shape `room`.
+
+    Converting to a float type may round. A value that an integer type cannot hold is refused.
+    """
     array = np.asarray(given)
     if array.shape == room and array.dtype == dtype:
         return array

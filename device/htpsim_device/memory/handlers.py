@@ -23,6 +23,8 @@ from htpsim_device.memory.region import Region
 
 
 class BufferHandlers:
+    """Answers the calls that read, write, view, sync and share a buffer."""
+
     def __init__(self, core: Core, host: HostMemory) -> None:
         self._core = core
         self._host = host
@@ -48,7 +50,7 @@ class BufferHandlers:
         span = region.contiguous_span()
         if span is None:
             raise InvalidRequest(
-                f"{buffer} is discontiguous, so no one array can show it. Use read() and write()."
+                f"{buffer} is discontiguous, so it cannot be one array. Use read() and write()."
             )
         region.check(self._core, Agent.CPU, Use.VIEW)
         memory, pages = buffer.memory, buffer.memory.pages

@@ -1,4 +1,4 @@
-"""An access to memory, and the states of memory that can make one wrong."""
+"""Accesses to memory, and hazards: states of a memory, such as a stale cache, that forbid some."""
 
 from collections.abc import Iterable
 from enum import Enum, auto
@@ -10,16 +10,20 @@ from htpsim_device.memory.ranges import Span
 
 
 class Agent(Enum):
+    """Who accesses memory."""
+
     CPU = auto()
     DSP = auto()  # A kernel's own loads and stores.
     DMA = auto()
-    DMA_BYPASS = auto()  # DMA that goes round the DSP's cache.
+    DMA_BYPASS = auto()  # DMA that bypasses the DSP's cache.
 
 
 class Use(Enum):
+    """What an access does to the bytes."""
+
     READ = auto()
     WRITE = auto()
-    VIEW = auto()  # A raw view is taken, and nobody can tell what is done through it.
+    VIEW = auto()  # Takes a raw view. htpsim cannot see what is then read or written through it.
 
 
 class Piece(NamedTuple):
@@ -29,10 +33,13 @@ class Piece(NamedTuple):
     span: Span  # In the memory.
 
     def offset_of(self, part: Span) -> int:
+        """Return the offset in the buffer of a part of this piece's span."""
         return self.offset + part.start - self.span.start
 
 
 class Access(NamedTuple):
+    """One read, write or view of some bytes of a buffer."""
+
     buffer: DeviceObject
     pieces: list[Piece]
     agent: Agent
@@ -40,10 +47,10 @@ class Access(NamedTuple):
 
 
 class Hazard(Protocol):
-    """Attached to a memory by whichever subsystem knows of the danger."""
+    """Checks every access to one memory. A subsystem adds it to `Memory.hazards`."""
 
     def inspect(self, access: Access) -> Iterable[Violation]:
         """Return what is wrong with an access that is about to happen, and change nothing."""
 
     def note(self, access: Access) -> None:
-        """The access goes ahead."""
+        """Update the hazard's state for an access that has been allowed."""

@@ -26,33 +26,37 @@ _ADDRESSES = Span(0x70_0000_0000, 2**52)  # Looks like Android's, and is exact i
 
 
 class AddressAndFd(NamedTuple):
-    """A native program's real ones, in place of those that the device would choose."""
+    """The real address and fd of a native program's buffer, used in place of simulated ones."""
 
     address: int
     fd: int
 
 
 class _Process:
+    """One process's free fds and addresses, and the buffer that each used one names."""
+
     def __init__(self) -> None:
         self.fds = RangeAllocator(_FDS)
         self.addresses = RangeAllocator(_ADDRESSES)
         self.by_number: dict[str, Buffer] = {}  # As "fd 3" or "address 0x7000000000".
 
     def forget(self, number: str, buffer: Buffer) -> None:
-        """A native program may have closed the fd, and got its number again."""
+        """Drop a buffer's entry, unless a native program has reused the number for another one."""
         if self.by_number.get(number) is buffer:
             del self.by_number[number]
 
 
 class HostMemory:
+    """Allocates the host's buffers, and keeps the ION heap within its capacity."""
+
     def __init__(self, core: Core, source: PageSource) -> None:
         self._core = core
         self.source = source
         self.next_number = count(1).__next__
         self._processes: defaultdict[str, _Process] = defaultdict(_Process)
-        self._heap: dict[Memory, Buffer] = {}  # With the buffer that it was allocated as.
+        self._heap: dict[Memory, Buffer] = {}  # Each ION memory, with its first buffer.
         self.heap_used_bytes = 0
-        # How FastRPC learns of the buffers that rpcmem makes.
+        # FastRPC sets this, so that it can register each new rpcmem buffer.
         self.on_rpcmem: Callable[[Buffer], object] = lambda _: None
 
     def new_memory(
@@ -61,6 +65,7 @@ class HostMemory:
         on_free: Callable[[], object] = lambda: None,
         pages: Pages | None = None,
     ) -> Memory:
+        """Make a memory that has no buffer yet, and that does not count against the ION heap."""
         return Memory(self.next_number(), size_bytes, self.source, on_free, pages)
 
     def allocate(
@@ -71,7 +76,7 @@ class HostMemory:
         owner: DeviceObject | None = None,
         numbers: AddressAndFd | None = None,
     ) -> Buffer:
-        """A new buffer: the client's, or else one that `owner` makes for itself."""
+        """Allocate memory and return its buffer, which is the caller's unless `owner` is given."""
         heap_bytes = 0 if kind == "heap" else round_up(size_bytes, PAGE_BYTES)
         if self.heap_used_bytes + heap_bytes > self._core.settings.host_heap_bytes:
             raise self._heap_exhausted(heap_bytes)
@@ -83,7 +88,7 @@ class HostMemory:
 
         memory = self.new_memory(size_bytes, give_back)
         process = owner.process if owner else self._core.call_context.process
-        self.heap_used_bytes += heap_bytes  # Before `open`, whose refusal gives it back.
+        self.heap_used_bytes += heap_bytes  # If `open` fails, `give_back` undoes this.
         buffer = self.open(memory, kind, process, name, owner, numbers)
         if heap_bytes:
             self._heap[memory] = buffer
@@ -100,7 +105,7 @@ class HostMemory:
         owner: DeviceObject | None = None,
         numbers: AddressAndFd | None = None,
     ) -> Buffer:
-        """A process's handle on `memory`, by default with the lowest free fd and address."""
+        """Give a process a buffer on `memory`, by default with its lowest free fd and address."""
         buffer = Buffer(
             name=name,
             owner=owner,
@@ -125,13 +130,16 @@ class HostMemory:
         return self._core.objects.add(buffer, process=process)
 
     def _used_after_free(self, numbers: list[str], gone: FreedRecord) -> Violation:
-        """A stale fd or pointer is worst when it has come to name another buffer."""
+        """Build a use-after-free that also names any buffer that now has the same fd or address."""
         tables = self._processes.get(gone.process)
         now = tables.by_number if tables else {}
         return lifetime_violations.used_after_free(gone, {n: now[n] for n in numbers if n in now})
 
     def _forget_if_empty(self, process: str) -> None:
-        """The main process's tables stay, or each lone buffer would pay for making them anew."""
+        """Drop the tables of a process that has no buffers.
+
+        The main process keeps its own, or a loop of alloc and free would rebuild them each time.
+        """
         if process != MAIN_PROCESS and not self._processes[process].by_number:
             del self._processes[process]
 
@@ -164,6 +172,7 @@ class HostMemory:
 
 
 def _lease(buffer: Buffer, numbers: RangeAllocator, size: int) -> int:
+    """Take the lowest `size` free fds or addresses for as long as `buffer` lives."""
     span = numbers.take_lowest(size)
     if span is None:
         buffer.release()

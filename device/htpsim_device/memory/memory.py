@@ -12,11 +12,13 @@ from htpsim_device.memory.ranges import Span
 
 
 class PageSource(Protocol):
+    """Makes zeroed pages for a memory."""
+
     def __call__(self, size_bytes: int) -> Pages: ...
 
 
 class Memory:
-    """Like a dma-buf, it lives while any buffer or mapping holds it."""
+    """The bytes that buffers refer to. Like a dma-buf, it lives while anything holds it."""
 
     def __init__(
         self,
@@ -26,7 +28,7 @@ class Memory:
         on_free: Callable[[], object],
         pages: Pages | None = None,
     ) -> None:
-        """`pages` are given if they exist already, as a native program's own do."""
+        """Pass `pages` if they exist already, as those of a native program's own memory do."""
         self.number = number
         self.size_bytes = size_bytes
         self.hazards: list[Hazard] = []
@@ -42,11 +44,11 @@ class Memory:
         return self._holders > 0
 
     def hold(self) -> Callable[[], None]:
-        """Keep it alive until the function that this returns is called."""
+        """Keep the memory alive until the returned function is called."""
         self._holders += 1
-        return self._let_go
+        return self._drop_hold
 
-    def _let_go(self) -> None:
+    def _drop_hold(self) -> None:
         self._holders -= 1
         if self._holders == 0:
             self._pages = self.cpu_cache = self.dsp_cache = None
@@ -59,27 +61,29 @@ class Memory:
 
     @property
     def touched(self) -> bool:
+        """Whether the CPU or the DSP may have written to it. If not, it is all zeros."""
         return self.has_pages or self.cpu_cache is not None
 
     @property
     def pages(self) -> Pages:
-        """Made at first touch, so that memory which is only declared costs nothing."""
+        """The pages. They are made at first use, so memory that is never touched costs nothing."""
         if self._pages is None:
             self._pages = self._source(self.size_bytes)
         return self._pages
 
     def seen_by(self, agent: Agent) -> Bytes:
+        """Return all the bytes as `agent` has them. Without coherency, the DSP has its own copy."""
         if self.cpu_cache is None or agent is Agent.CPU:
             return self.pages.bytes
         return self.cpu_cache.bytes
 
     def load(self, agent: Agent, span: Span) -> Bytes:
-        """What `agent` gets by reading: a view of the pages, unless a cache is in its way."""
+        """Return what `agent` reads: a view of the pages, or old bytes if a cache is stale."""
         newest = self.seen_by(agent)[span.start : span.end]
         return self.dsp_cache.as_read_by(agent, span, newest) if self.dsp_cache else newest
 
     def enter_dsp_cache(self, now: Callable[[], Event], *, keep_old_bytes: bool) -> None:
-        """A kernel is about to load from it or store to it."""
+        """Start tracking the DSP's cache, because a kernel is about to load or store here."""
         if self.dsp_cache is None:
             old = self._source(self.size_bytes) if keep_old_bytes else None
             self.dsp_cache = DspCache(lambda: self.seen_by(Agent.DSP), old, now)
@@ -91,10 +95,10 @@ class Memory:
             self.dsp_cache = None
 
     def leave_caches_to_client(self, now: Callable[[], Event]) -> Callable[[], None]:
-        """Give the DSP a view of its own, until the function that this returns is called."""
+        """Make each side's writes need a sync, until the returned function is called."""
         if self.cpu_cache is None:
             self.cpu_cache = CpuCache(lambda: self.pages.bytes, self._source(self.size_bytes), now)
-            if self._pages:  # Else both stay unbacked, which matters for a large buffer.
+            if self._pages:  # An untouched buffer needs no copying, and so takes no RAM.
                 self.cpu_cache.clean(Span(0, self.size_bytes))
             self.hazards.append(self.cpu_cache)
         self.cpu_cache.holders += 1
@@ -102,7 +106,7 @@ class Memory:
 
     def _take_caches_back(self) -> None:
         cpu_cache = self.cpu_cache
-        if cpu_cache is None:  # The memory has gone already.
+        if cpu_cache is None:  # The memory has been freed already.
             return
         cpu_cache.holders -= 1
         if cpu_cache.holders == 0:

@@ -16,7 +16,7 @@ Bytes = NDArray[np.uint8]
 
 
 class Mapped:
-    """A shared mapping. Every NumPy view keeps it alive, so no view can dangle."""
+    """A shared mapping of a file. Every NumPy view keeps it alive, so no view can dangle."""
 
     def __init__(self, descriptor: int, size_bytes: int, *, keep_descriptor: bool) -> None:
         try:
@@ -44,32 +44,33 @@ def _release(address: int, size_bytes: int, descriptor: int | None) -> None:
 
 
 class Pages:
-    """Mapped pages, with the descriptor that hands them on if one was kept."""
+    """Mapped pages as an array of bytes and, if it was kept, the descriptor that shares them."""
 
     def __init__(self, descriptor: int, size_bytes: int, *, keep_descriptor: bool) -> None:
-        """Takes `descriptor` over."""
+        """Map `descriptor` and take ownership of it, so the caller must not close it."""
         mapped = Mapped(descriptor, size_bytes, keep_descriptor=keep_descriptor)
         self.bytes: Bytes = np.asarray(mapped)
         self.descriptor = mapped.descriptor
 
     @classmethod
     def create(cls, size_bytes: int, *, keep_descriptor: bool) -> Self:
-        """Zeroed pages that take no memory until they are touched.
+        """Make zeroed pages, which take no RAM until they are touched.
 
-        The last quarter of the process's open files is left for connections, so pages that are
-        made beyond that point keep no descriptor. Descriptors are handed out lowest first.
+        The last quarter of the process's limit on open files is left for connections. Linux hands
+        out the lowest free descriptor, so one in that quarter is closed once it has been mapped.
         """
         try:
             descriptor = memfd.create("htpsim")
         except OSError as error:
             raise _host_refusal(error) from None
         os.ftruncate(descriptor, size_bytes)
-        # Were a client able to shrink the file, our next access would die of SIGBUS.
+        # If a client could shrink the file, our next access would die of SIGBUS.
         memfd.add_seals(descriptor, Seal.SHRINK | Seal.GROW | Seal.SEAL)
         keep_descriptor = keep_descriptor and descriptor < _open_file_limit() * 3 // 4
         return cls(descriptor, size_bytes, keep_descriptor=keep_descriptor)
 
     def require_descriptor(self) -> int:
+        """Return the descriptor by which another process can map these pages."""
         if self.descriptor is None:
             raise LimitExceeded(
                 "these pages cannot be shared, because htpsim was near its limit of "
@@ -80,7 +81,7 @@ class Pages:
 
 
 def shareable_mapping(array: NDArray[Any]) -> Mapped | None:
-    """The mapping that an array lies in densely, if that has a descriptor to hand on."""
+    """Return the mapping behind an array, if the array is contiguous and can be shared by fd."""
     owner: object = array
     while isinstance(owner, np.ndarray):
         owner = owner.base
@@ -94,6 +95,7 @@ def _open_file_limit() -> int:
 
 
 def _host_refusal(error: OSError) -> LimitExceeded:
+    """Turn the operating system's refusal to make pages into an error for the caller."""
     if error.errno == errno.EMFILE:
         return LimitExceeded(
             f"htpsim has reached its limit of {_open_file_limit()} open files, and needs one to "

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 PAGE_BYTES = 4096
-_FEW_GAPS = 32
+_FEW_GAPS = 32  # Comparing this many large gaps is faster than walking past many small ones.
 
 
 def round_up(size: int, granule: int) -> int:
@@ -13,6 +13,8 @@ def round_up(size: int, granule: int) -> int:
 
 
 class Span(NamedTuple):
+    """A range of integers, from `start` up to but not including `end`."""
+
     start: int
     size: int
 
@@ -25,7 +27,7 @@ class Span(NamedTuple):
 
 
 class RangeSet:
-    """Disjoint ranges, merged where they touch."""
+    """A set of integers, kept as sorted ranges that are merged where they touch."""
 
     def __init__(self) -> None:
         self._edges: list[int] = []  # start, end, start, end, ...
@@ -40,13 +42,13 @@ class RangeSet:
         )
 
     def add(self, span: Span) -> None:
-        self._paint(span, inside=True)
+        self._set_membership(span, inside=True)
 
     def discard(self, span: Span) -> None:
-        self._paint(span, inside=False)
+        self._set_membership(span, inside=False)
 
     def within(self, span: Span) -> Iterator[Span]:
-        """The parts of `span` that are in the set, lowest first."""
+        """Yield the parts of `span` that are in the set, lowest first."""
         edges = self._edges
         for index in range(bisect_right(edges, span.start) & ~1, len(edges), 2):
             start, end = max(edges[index], span.start), min(edges[index + 1], span.end)
@@ -55,14 +57,14 @@ class RangeSet:
             yield Span(start, end - start)
 
     def outside(self, span: Span) -> Iterator[Span]:
-        """The parts of `span` that are not in the set, lowest first."""
+        """Yield the parts of `span` that are not in the set, lowest first."""
         start = span.start
         for taken in (*self.within(span), Span(span.end, 0)):
             if taken.start > start:
                 yield Span(start, taken.start - start)
             start = taken.end
 
-    def _paint(self, span: Span, *, inside: bool) -> None:
+    def _set_membership(self, span: Span, *, inside: bool) -> None:
         if span.size == 0 or not (inside or self._edges):
             return
         # An odd index lies inside a range, so an edge is needed only where the state changes.
@@ -72,7 +74,7 @@ class RangeSet:
 
 
 class RangeAllocator:
-    """The free gaps of an address range. The caller chooses where each request goes."""
+    """Tracks the free gaps of an address range. The caller chooses where each request goes."""
 
     def __init__(self, whole: Span) -> None:
         self.capacity = whole.size
@@ -99,16 +101,16 @@ class RangeAllocator:
         return [self._gap(start) for start in self._starts]
 
     def first_fit(self, size: int) -> int | None:
-        """The lowest address at which `size` fits."""
+        """Return the lowest address at which `size` fits, without taking it."""
         fitting = len(self._by_size) - bisect_left(self._by_size, (size,))
         if fitting == 0:
             return None
-        if fitting <= _FEW_GAPS:  # Spares a walk past many small holes.
+        if fitting <= _FEW_GAPS:
             return min(start for _, start in self._by_size[-fitting:])
         return next(start for start in self._starts if self._sizes[start] >= size)
 
     def best_fit(self, size: int, align: int = 1, phase: int = 0) -> int | None:
-        """An address in the smallest gap that fits, with `address + phase` aligned."""
+        """Return an address in the smallest gap that fits, with `address + phase` aligned."""
         for index in range(bisect_left(self._by_size, (size,)), len(self._by_size)):
             gap_size, gap_start = self._by_size[index]
             start = round_up(gap_start + phase, align) - phase
@@ -117,6 +119,7 @@ class RangeAllocator:
         return None
 
     def take(self, span: Span) -> Span:
+        """Mark a free range as used, and return it."""
         start, size = span
         index = bisect_right(self._starts, start) - 1
         gap_start = self._starts[index]
@@ -130,11 +133,13 @@ class RangeAllocator:
         return span
 
     def take_lowest(self, size: int) -> Span | None:
+        """Take the lowest range of `size` that is free. Return None if there is none."""
         starts = self._starts
         start = starts[0] if starts and self._sizes[starts[0]] >= size else self.first_fit(size)
         return None if start is None else self.take(Span(start, size))
 
     def give_back(self, span: Span) -> None:
+        """Mark a range as free, and merge it with the gaps next to it."""
         start, size = span
         end, starts = start + size, self._starts
         index = bisect_left(starts, start)
@@ -155,7 +160,7 @@ class RangeAllocator:
         insort(self._by_size, (end - start, start))
 
     def _remove_gap(self, index: int) -> int:
-        """Returns its size."""
+        """Remove the gap at `index`, and return its size."""
         start = self._starts.pop(index)
         size = self._sizes.pop(start)
         del self._by_size[bisect_left(self._by_size, (size, start))]

@@ -1,4 +1,4 @@
-"""A checked range of a buffer. Every byte that anyone reads or writes goes through one."""
+"""Regions and tensors: checked ranges of a buffer, through which every read and write goes."""
 
 import math
 from typing import Any, Self
@@ -31,7 +31,7 @@ def require_within(
     case: Case | None = None,
     room: "Region | None" = None,
 ) -> None:
-    """The one bounds check: against the whole buffer, or against the `room` in it."""
+    """Refuse a range that is not inside the buffer, or inside the region `room` if one is given."""
     room_bytes = (room or buffer).size_bytes
     excess = offset + size_bytes - room_bytes
     if offset < 0 or excess > 0:
@@ -50,6 +50,8 @@ def require_within(
 
 
 class Region:
+    """A range of a buffer's bytes. Making one checks its bounds, and using one checks hazards."""
+
     def __init__(
         self,
         buffer: Buffer,
@@ -70,32 +72,32 @@ class Region:
         return self.buffer.with_origin if whole else f"the range at {self.offset} of {self.buffer}"
 
     def contiguous_span(self) -> Span | None:
-        """Where it lies in the memory, if that is one unbroken run."""
+        """Return where the region lies in the memory, or None if it has gaps there."""
         start = self.pieces[0].span.start if self.pieces else 0
         if all(piece.span.start - start == piece.offset - self.offset for piece in self.pieces):
             return Span(start, self.size_bytes)
         return None
 
     def ranges(self) -> RangeSet:
-        """Where its pieces lie in the memory."""
+        """Return the ranges of the memory that the region covers."""
         ranges = RangeSet()
         for _, span in self.pieces:
             ranges.add(span)
         return ranges
 
     def require_covers(self, offset: int, size_bytes: int, what: str) -> None:
-        """The bounds check for a part of the region, whose `offset` counts from its start."""
+        """Refuse a range that is not inside the region. `offset` counts from the region's start."""
         require_within(self.buffer, offset, size_bytes, what, room=self)
 
     def shared_bytes(self, other: "Region") -> int:
-        """How many bytes two ranges of flat buffers have in common."""
+        """Count the bytes that two regions have in common. Both must be of 1-D buffers."""
         if self.memory is not other.memory or not (self.pieces and other.pieces):
             return 0
         ours, theirs = self.pieces[0].span, other.pieces[0].span
         return max(0, min(ours.end, theirs.end) - max(ours.start, theirs.start))
 
     def check(self, core: Core, agent: Agent, use: Use) -> None:
-        """Report whatever makes this access wrong."""
+        """Ask the memory's hazards about an access, and raise or record what they find."""
         if not self.memory.hazards:
             return
         access = Access(self.buffer, self.pieces, agent, use)
@@ -104,6 +106,7 @@ class Region:
                 core.raise_or_record(violation)
 
     def note(self, agent: Agent, use: Use) -> None:
+        """Tell the memory's hazards that an access is happening."""
         if not self.memory.hazards:
             return
         access = Access(self.buffer, self.pieces, agent, use)
@@ -111,11 +114,12 @@ class Region:
             hazard.note(access)
 
     def views(self, agent: Agent) -> list[Bytes]:
+        """Return a view of each of the region's pieces, with no check of hazards."""
         whole = self.memory.seen_by(agent)
         return [whole[span.start : span.end] for _, span in self.pieces]
 
     def read(self, core: Core, agent: Agent) -> Bytes:
-        """Its bytes: a view of the pages where they are in one piece, and else a copy."""
+        """Check a read, and return the bytes: a view if they are contiguous, or else a copy."""
         self.check(core, agent, Use.READ)
         self.note(agent, Use.READ)
         if not (self.memory.touched and self.pieces):
@@ -124,6 +128,7 @@ class Region:
         return views[0] if len(views) == 1 else np.concatenate(views)
 
     def write(self, core: Core, agent: Agent, data: Bytes) -> None:
+        """Check a write, and store `data`, which may overlap the region."""
         self.check(core, agent, Use.WRITE)
         views = self.views(agent)
         self.note(agent, Use.WRITE)
@@ -133,12 +138,13 @@ class Region:
             view[:] = data[offset - self.offset :][: span.size]
 
     def clean_cache(self) -> None:
-        """The CPU's half of `sync("to_device")`. A coherent chip has nothing to do."""
+        """Let the DSP see what the CPU wrote here. On a coherent chip this does nothing."""
         if (cpu_cache := self.memory.cpu_cache) and self.memory.has_pages:
             for _, span in self.pieces:
                 cpu_cache.clean(span)
 
     def invalidate_cache(self) -> None:
+        """Let the CPU see what the DSP wrote here. On a coherent chip this does nothing."""
         if cpu_cache := self.memory.cpu_cache:
             for _, span in self.pieces:
                 cpu_cache.invalidate(span)
@@ -163,7 +169,8 @@ class Tensor(Region):
         self.dtype = dtype
         self.shape = shape
         size_bytes = tensor_bytes(dtype, shape)
-        fits = 0 <= offset <= buffer.size_bytes - size_bytes  # Wording it costs more than all else.
+        # Formatting the type is the slowest step here, so do it only for an error's message.
+        fits = 0 <= offset <= buffer.size_bytes - size_bytes
         super().__init__(buffer, offset, size_bytes, "" if fits else self.type, case)
 
     @property
@@ -172,22 +179,24 @@ class Tensor(Region):
 
     @classmethod
     def named_by(cls, core: Core, ref: TensorRef) -> Self:
+        """Return the tensor that a request refers to, if the caller may use its buffer."""
         return cls(core.objects.use(Buffer, ref.buffer), ref.offset, ref.dtype, ref.shape)
 
     def __str__(self) -> str:
         return f"{self.type} at offset {self.offset} of {self.buffer}"
 
     def reshaped(self, shape: tuple[int, ...]) -> "Tensor":
-        """Another shape, packed from the same start."""
+        """Return a tensor of another shape that starts at the same offset."""
         return self if shape == self.shape else Tensor(self.buffer, self.offset, self.dtype, shape)
 
     def require_aligned(self) -> None:
+        """Refuse a tensor whose offset is not a multiple of its element size."""
         element_bytes = ELEMENT_BYTES[self.dtype]
         if excess := self.offset % element_bytes:
             aligned = self.offset - excess + element_bytes
             raise Violation(
                 catalogue.MISALIGNED,
-                f"{self} is misaligned: {self.offset} is no multiple of the element size, "
+                f"{self} is misaligned: {self.offset} is not a multiple of the element size, "
                 f"{element_bytes} bytes.",
                 self.buffer,
                 hint=f"Pad what comes before it, so that it starts at offset {aligned}.",
@@ -197,7 +206,7 @@ class Tensor(Region):
             )
 
     def array(self, agent: Agent) -> NDArray[Any]:
-        """An unchecked view of the pages. The tensor must be contiguous."""
+        """Return a view of the pages, with no check of hazards. The tensor must be contiguous."""
         span = self.contiguous_span()
         assert span is not None
         return np.ndarray(self.shape, self.dtype, self.memory.seen_by(agent), span.start)

@@ -1,4 +1,4 @@
-"""The calls on VTCM reservations and DMA copies."""
+"""The requests and replies of the calls on VTCM reservations and DMA copies."""
 
 from typing import Annotated, Literal, Self
 
@@ -12,27 +12,31 @@ from htpsim_device.core.reporting.format import MIB
 from htpsim_device.memory.calls import Extent
 
 PoolName = Literal["best-fit", "tvm"]
-NORMAL_PRIORITY = 192  # Of a FastRPC thread, and of a QNN graph.
+NORMAL_PRIORITY = 192  # The default for a FastRPC thread, and for a QNN graph.
 
 
 class VtcmUse(Record):
+    """How much of the chip's VTCM is in use."""
+
     capacity_bytes: int
     used_bytes: int = Field(description="Held by reservations.")
     free_bytes: int
     largest_gap_bytes: int
-    peak_bytes: int = Field(description="What calls have borrowed counts too.")
+    peak_bytes: int = Field(description="The most ever used, including VTCM that calls borrowed.")
 
 
 class ReservationInfo(Info):
+    """A reservation, and the free gaps of its pool."""
+
     session: str
     offset: int = Field(description="From the start of VTCM.")
-    size: int = Field(description="What was granted.")
+    size: int = Field(description="The bytes that were granted.")
     priority: int
     yieldable: bool
-    yielded: bool = Field(description="It has given way, and must be acquired again.")
+    yielded: bool = Field(description="It gave up its VTCM, and must be acquired again.")
     timeout_us: int
     pool: PoolName
-    free: list[Extent] = Field(description="The pool's gaps, from the reservation's start.")
+    free: list[Extent] = Field(description="The pool's gaps, as offsets in the reservation.")
 
 
 class Reserve(Create[ReservationInfo]):
@@ -41,17 +45,17 @@ class Reserve(Create[ReservationInfo]):
     call_name = "reserve_vtcm"
 
     size: Positive
-    min_size: Positive | None = Field(None, description="The least that will do. By default, all.")
+    min_size: Positive | None = Field(None, description="The least to accept. By default, `size`.")
     session: Id | None = None
     priority: Annotated[int, Field(strict=True, ge=1, le=255), NumpyInteger] = Field(
         NORMAL_PRIORITY, description="A smaller number wins."
     )
-    yieldable: Flag = Field(False, description="Give way to a smaller priority number.")
-    timeout_us: Natural = Field(0, description="How long to wait before a refusal.")
+    yieldable: Flag = Field(False, description="Give up the VTCM to a smaller priority number.")
+    timeout_us: Natural = Field(0, description="How long to wait for VTCM before failing.")
     pool: PoolName = "best-fit"
 
     @model_validator(mode="after")
-    def _floor_is_below(self) -> Self:
+    def _check_min_size(self) -> Self:
         if (self.min_size or 0) > self.size:
             raise ValueError(f"'min_size' is {self.min_size}, above 'size', {self.size}")
         return self
@@ -72,7 +76,7 @@ class Release(Delete):
 
 
 class Acquire(Call[ReservationInfo]):
-    """Take back a reservation that had to yield. Its buffers keep their places, and hold junk."""
+    """Take back VTCM that was yielded. Its buffers keep their offsets, but not their contents."""
 
     call_name = "acquire_vtcm"
 
@@ -86,13 +90,15 @@ class CopyShape(Request):
     src_offset: Natural = 0
     dst_offset: Natural = 0
     rows: Positive = 1
-    src_stride: Natural | None = Field(None, description="Between rows. By default, `size`.")
+    src_stride: Natural | None = Field(
+        None, description="From one row's start to the next. By default, `size`."
+    )
     dst_stride: Natural | None = None
-    bypass: Flag = Field(False, description="Go round the DSP's cache.")
-    wait: Flag = Field(True, description="If false, its bytes are out of bounds until `wait`.")
+    bypass: Flag = Field(False, description="Bypass the DSP's cache.")
+    wait: Flag = Field(True, description="If false, its bytes must not be used until `wait`.")
 
     @model_validator(mode="after")
-    def _rows_are_apart(self) -> Self:
+    def _check_rows(self) -> Self:
         if self.rows > 1 and self.size is None:
             raise ValueError("'rows' needs 'size', the bytes in one row")
         if self.rows > 1 and self.dst_stride is not None and self.dst_stride < (self.size or 0):
@@ -101,7 +107,7 @@ class CopyShape(Request):
 
 
 class PieceInfo(Record):
-    """Offsets count from a host buffer's start, or from that of a VTCM buffer's reservation."""
+    """One contiguous part of a copy. In VTCM, offsets count from the start of the reservation."""
 
     src: int
     dst: int
@@ -109,11 +115,13 @@ class PieceInfo(Record):
 
 
 class CopyInfo(Info):
+    """A DMA copy, with the contiguous pieces that it moves."""
+
     src: str
     dst: str
     pieces: list[PieceInfo]
     finished: bool
-    time_us: float = Field(description="How long the engine takes. An estimate.")
+    time_us: float = Field(description="An estimate of how long the DMA engine takes.")
 
 
 class StartCopy(CopyShape, Create[CopyInfo]):
@@ -138,7 +146,7 @@ class ListCopies(ListAll[CopyInfo]):
 
 
 class DeleteCopy(Delete):
-    """Forget a copy. One that has not finished is waited for."""
+    """Delete a copy. If it has not finished, wait for it first."""
 
     call_name, of = "delete_copy", Kind.COPY
 

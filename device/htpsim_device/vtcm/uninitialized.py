@@ -1,4 +1,4 @@
-"""Fresh VTCM holds junk, and reading it is a mistake."""
+"""Detecting reads of VTCM that has not been written, which holds random junk."""
 
 import numpy as np
 
@@ -12,16 +12,17 @@ from htpsim_device.vtcm.reservation import VtcmBuffer
 
 
 class UninitializedTracker:
-    """The hazard on all of VTCM."""
+    """The hazard on all of VTCM. It reports reads of unwritten bytes, and use after a yield."""
 
     def __init__(self, memory: Memory, seed: int) -> None:
         self._memory = memory
         self._seed = seed
         self._fills = 0
         self._unwritten = RangeSet()
-        self._unfilled = RangeSet()  # Junk is made only when somebody looks, which is rare.
+        self._unfilled = RangeSet()  # Junk is written lazily, since it is rarely read.
 
     def refresh(self, span: Span) -> None:
+        """Mark a range as unwritten, because it has just been allocated or acquired again."""
         self._unwritten.add(span)
         self._unfilled.add(span)
 
@@ -49,6 +50,7 @@ class UninitializedTracker:
                 self._unwritten.discard(span)
 
     def _fill(self, span: Span) -> None:
+        """Write junk into a range. The same seed and calls give the same junk."""
         self._fills += 1
         junk = np.random.default_rng([self._seed, self._fills]).bytes(span.size)
         self._memory.pages.bytes[span.start : span.end] = np.frombuffer(junk, np.uint8)
@@ -56,14 +58,14 @@ class UninitializedTracker:
 
 def _uninitialized(buffer: VtcmBuffer, unwritten: list[Span]) -> Violation:
     first = unwritten[0]
-    for part in unwritten[1:]:  # A 2-D buffer's blocks are one range to its user.
+    for part in unwritten[1:]:  # Join parts that are adjacent in the buffer, across blocks.
         if part.start != first.end:
             break
         first = Span(first.start, first.size + part.size)
     unwritten_bytes = sum(part.size for part in unwritten)
     others = ""
     if unwritten_bytes > first.size:
-        others = f" In all, the read has {format_bytes(unwritten_bytes)} of junk."
+        others = f" In all, {format_bytes(unwritten_bytes)} of the read are unwritten."
     return Violation(
         catalogue.UNINITIALIZED_READ,
         f"bytes {first.start} to {first.end} of {buffer.with_origin} are read, but nobody has "

@@ -1,4 +1,4 @@
-"""To and from croutons: the blocks of 2048 bytes in which the matrix unit wants activations.
+"""Packing and unpacking croutons: the blocks of 2048 bytes in which HMX reads activations.
 
 The layouts are those of apache/tvm's ops/conv2d.h. Edges are filled with zeros.
 """
@@ -19,7 +19,7 @@ from htpsim_device.vtcm.pools import CROUTON_BYTES
 
 _HEIGHT, _DEPTH = 8, 32
 _DTYPES = ("uint8", "int8", "uint16", "int16", "float16")
-# From (y, block of x, pair of x, x in pair, block of c, c) to the order in memory.
+# Transposes (y, block of x, pair of x, x in pair, block of c, c) into the order in memory.
 _PACKED_AXES = (1, 4, 0, 2, 5, 3)
 
 
@@ -27,8 +27,8 @@ class _Patch(NamedTuple):
     """Croutons that follow each other in the packed tensor, and the pixels that they hold."""
 
     first: int
-    grid: tuple[int, int]  # Croutons across, and deep.
-    ys: range  # Counted over the whole batch.
+    grid: tuple[int, int]  # How many croutons it has along the width, and along the channels.
+    ys: range  # Rows of pixels, counted through all images of the batch.
     xs: range
     channels: range
 
@@ -42,6 +42,8 @@ class _Patch(NamedTuple):
 
 
 class _Tiling:
+    """Divides a plain [..., H, W, C] tensor into patches of croutons that fit VTCM."""
+
     def __init__(self, dsp: Dsp, name: str, plain: DspTensor) -> None:
         expect_dtype(name, plain, *_DTYPES)
         expect(len(plain.shape) >= 3, name, plain, "a shape [..., H, W, C]")
@@ -55,7 +57,10 @@ class _Tiling:
         self.packed_shape = (*batch, *self._grid, self.elements)
 
     def patches(self) -> Iterator[tuple[_Patch, DspTensor]]:
-        """Whole depths side by side if one fits, and else parts of one depth."""
+        """Yield each patch, with the VTCM tile to stage it in.
+
+        A patch has all the channels of its pixels if they fit, and otherwise only some of them.
+        """
         down, across, deep = self._grid
         if not self._plain.size:
             return
@@ -73,7 +78,7 @@ class _Tiling:
                     yield _Patch(first, (len(columns), len(layers)), ys, xs, channels), tile
 
     def boxes(self, patch: _Patch) -> Iterator[tuple[Matrix, range, range, slice]]:
-        """The patch as boxes of the plain tensor, each with the rows of the patch that it is."""
+        """Yield a patch's 2-D copies: a matrix, its rows and columns, and the patch's rows."""
         c, xs = self._c, patch.xs
         if len(patch.channels) == c:
             lines = Matrix(self._dsp, self._plain, self._w * c)
@@ -85,7 +90,7 @@ class _Tiling:
             yield pixels, line, patch.channels, slice(row, row + 1)
 
     def padded(self, patch: _Patch) -> tuple[NDArray[Any], NDArray[Any]]:
-        """Two views of one zeroed array: the patch's pixels, and its croutons in packed order."""
+        """Return two views of one zeroed array: the patch as pixels, and as packed croutons."""
         across, deep = patch.grid
         padded = np.zeros((_HEIGHT, across * self._width, deep * _DEPTH), self._plain.dtype)
         split = padded.reshape(_HEIGHT, across, -1, self._paired, deep, _DEPTH)
@@ -94,9 +99,9 @@ class _Tiling:
 
 @builtin("x", "y")
 def crouton_pack(dsp: Dsp, x: DspTensor, y: DspTensor) -> None:
-    """x[..., H, W, C] of 8 or 16 bits to y[..., rows, columns, layers, elements of a crouton].
+    """Pack x[..., H, W, C] into y[..., rows, columns, layers, elements of a crouton].
 
-    A crouton is 8 x 8 x 32 at 8 bits, and 8 x 4 x 32 at 16.
+    A crouton is 8 x 8 x 32 elements of 8 bits, or 8 x 4 x 32 elements of 16 bits.
     """
     tiling = _Tiling(dsp, "x", x)
     expect_dtype("y", y, x.dtype)
@@ -111,7 +116,7 @@ def crouton_pack(dsp: Dsp, x: DspTensor, y: DspTensor) -> None:
 
 @builtin("x", "y")
 def crouton_unpack(dsp: Dsp, x: DspTensor, y: DspTensor) -> None:
-    """The reverse of `crouton_pack`. The shape of y says how much of the edges is padding."""
+    """Undo `crouton_pack`. The shape of y says how much of the edges is padding."""
     tiling = _Tiling(dsp, "y", y)
     expect_dtype("x", x, y.dtype)
     shape = tiling.packed_shape

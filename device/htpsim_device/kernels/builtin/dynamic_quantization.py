@@ -1,4 +1,4 @@
-"""QNNPACK's dynamic quantization, bit for bit. Every precision and rounding here is meant."""
+"""QNNPACK's dynamic quantization, bit for bit. Each precision and rounding is deliberate."""
 
 from typing import NamedTuple
 
@@ -25,11 +25,14 @@ _MOST_RANK = 16
 
 
 class DynamicQuantization(NamedTuple):
+    """The scale and zero point that map a tensor's range of values onto uint8."""
+
     scale: np.float32
     zero_point: int
 
     @classmethod
     def for_range(cls, low: np.float32, high: np.float32) -> "DynamicQuantization":
+        """Choose a scale and zero point for values from `low` to `high`, as QNNPACK does."""
         low, high = min(low, f32(0)), max(high, f32(0))
         scale = (float(high) - float(low)) / _TOP_CODE
         if f32(scale) == 0 or np.isinf(f32(1) / f32(scale)):
@@ -49,10 +52,11 @@ class DynamicQuantization(NamedTuple):
 
     @property
     def reciprocal(self) -> np.float32:
-        """Values are multiplied by this. Dividing by the scale rounds otherwise."""
+        """The factor that quantizes a value. Dividing by the scale would round differently."""
         return f32(1) / self.scale
 
     def codes(self, values: Array) -> NDArray[np.uint8]:
+        """Quantize float values to uint8."""
         steps = values * self.reciprocal
         np.rint(steps, out=steps)
         steps += f32(self.zero_point)
@@ -61,8 +65,8 @@ class DynamicQuantization(NamedTuple):
 
 
 def _quantization_of(x: DspTensor) -> DynamicQuantization:
-    """One for the whole tensor, so a row's result depends on the other rows."""
-    values = x.peek()  # One pass of loads, which needs no tile.
+    """Choose one quantization for the whole tensor, so a row's result depends on other rows."""
+    values = x.peek()  # Finding the range only reads x once, so it needs no VTCM tile.
     low, high = values.min(initial=np.inf), values.max(initial=-np.inf)
     if not (np.isfinite(low) and np.isfinite(high)):
         cause = "holds NaN or Inf" if x.size else "is empty"
@@ -79,7 +83,7 @@ def _quantization_of(x: DspTensor) -> DynamicQuantization:
 def dynamic_quantize(
     dsp: Dsp, x: DspTensor, q: DspTensor, scale: DspTensor, zero_point: DspTensor
 ) -> None:
-    """float32 x to uint8 q, with the float32[1] scale and uint8[1] zero point that it chose."""
+    """Quantize float32 x to uint8 q. The scale is float32[1], and the zero point uint8[1]."""
     for name, tensor, dtype, shape in (
         ("x", x, "float32", x.shape),
         ("q", q, "uint8", x.shape),
@@ -95,7 +99,7 @@ def dynamic_quantize(
 
 
 def _pack(constants: Constants) -> Constants:
-    """The weights go in as [K, N], the order in which the product reads them."""
+    """Check the constants, and transpose the weights to [K, N], which the product reads."""
     weight = constants["weight"]
     n, k = (*weight.shape, 1, 1)[:2]
     whole = {"bias": np.zeros(n, f32), **constants}
@@ -107,12 +111,12 @@ def _pack(constants: Constants) -> Constants:
 
 @builtin("x", "y", "weight scale zero_point bias?", _pack)
 def dynamic_linear(dsp: Dsp, x: DspTensor, y: DspTensor) -> None:
-    """float32 x[..., K] to float32 y[..., N], through a quantization that each call chooses.
+    """Apply a linear layer to float32 x[..., K], quantized anew in each call, to give y[..., N].
 
     The constants are weight uint8[N, K], scale float32[N], zero_point uint8[N], bias float32[N].
     """
     weight = dsp.constants["weight"]
-    # Only this handle can reach its constants, so there is nothing to check in reading them.
+    # Only this kernel can reach its constants, so reading them needs no check of hazards.
     scales, zero_points, bias = (
         dsp.constants[name].tensor.array(Agent.DSP) for name in ("scale", "zero_point", "bias")
     )
@@ -140,12 +144,13 @@ def dynamic_linear(dsp: Dsp, x: DspTensor, y: DspTensor) -> None:
 
 
 def _require_normal(multipliers: Array, chosen: DynamicQuantization) -> None:
+    """Refuse a multiplier that is not a positive normal float, as QNNPACK does."""
     normal = (multipliers >= _SMALLEST_NORMAL) & np.isfinite(multipliers)
     if not normal.all():
         channel = int(normal.argmin())
         raise Violation(
             catalogue.KERNEL_FAILED,
-            f"the scale of channel {channel} times the input's, {chosen.scale:g}, is "
+            f"the scale of channel {channel} times the input's scale, {chosen.scale:g}, is "
             f"{multipliers[channel]:g}, and must be a positive normal number.",
             channel=channel,
         )

@@ -1,4 +1,4 @@
-"""Kernels that make each element from the elements at the same place."""
+"""Kernels that compute each output element from the input elements at the same index."""
 
 from typing import Annotated, Any
 
@@ -13,7 +13,7 @@ from htpsim_device.kernels.tensor import DspTensor
 
 _FLOATS = ("float32", "float16")
 _QUANTIZED = ("uint8", "int8", "uint16", "int16")
-_Scale = Annotated[float, Field(ge=1e-37, le=1e38)]  # Normal in float32.
+_Scale = Annotated[float, Field(ge=1e-37, le=1e38)]  # A normal number in float32.
 
 
 @builtin("x", "y")
@@ -68,6 +68,7 @@ def dequantize(dsp: Dsp, q: DspTensor, y: DspTensor, *, scale: _Scale, zero_poin
 
 
 def _limits(q: DspTensor, zero_point: int) -> "np.iinfo[Any]":
+    """Return the range of q's integer type, and refuse a zero point outside it."""
     limits = np.iinfo(q.dtype)
     if not limits.min <= zero_point <= limits.max:
         raise InvalidRequest(f"a 'zero_point' of {zero_point} is out of range for {q.dtype}")

@@ -29,7 +29,11 @@ def tiled_product(
     multiply: Callable[[Array, Array, range], Array],
     finish: Callable[[Array, range], Array],
 ) -> None:
-    """y[..., N] from a[..., K] and b[K, N]. Both functions are told their tile's columns."""
+    """Compute y[..., N] from a[..., K] and b[K, N], in tiles that fit VTCM.
+
+    `multiply` gives the product of two tiles, and `finish` turns the sum of those products into a
+    tile of y. Both are told which columns of y they are working on.
+    """
     m, (k, n) = math.prod(a.shape[:-1]), b.shape
     clock = dsp.core.clock
     if m * n == 0:
@@ -70,7 +74,7 @@ def matmul(dsp: Dsp, a: DspTensor, b: DspTensor, y: DspTensor) -> None:
     expect(len(a.shape) >= 1, "a", a, "a shape [..., K]")
     expect(len(b.shape) == 2 and b.shape[0] == a.shape[-1], "b", b, f"a shape [{a.shape[-1]}, N]")
     y.resize((*a.shape[:-1], b.shape[1]))
-    # In float64, integer sums are exact, and float16 sums all but independent of the tiling.
+    # In float64, integer sums are exact, and float16 sums hardly depend on the tiling.
     tiled_product(
         dsp,
         a,

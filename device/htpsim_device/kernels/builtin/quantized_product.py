@@ -16,7 +16,7 @@ def quantized_product(
     weights: NDArray[np.uint8],
     column_zero_points: NDArray[np.uint8],
 ) -> NDArray[np.int32]:
-    """(codes - zero_point) @ (weights - column_zero_points).
+    """Quantize x to codes, and return (codes - zero_point) @ (weights - column_zero_points).
 
     The codes are round(x * reciprocal) + zero_point, with ties to even, clamped to uint8.
     """
@@ -27,13 +27,13 @@ def quantized_product(
 
 @cache
 def _session() -> Any:
-    """The model is ours and fixed, so it is safe to run in any process."""
+    """Build the ONNX Runtime session. Its model is fixed, so it need not run in a worker."""
     import onnxruntime
     from onnx import TensorProto, helper
 
     graph = helper.make_graph(
         [
-            # QuantizeLinear divides by its scale, which rounds otherwise, so it is given 1.
+            # QuantizeLinear divides, which rounds differently. So multiply, and give it scale 1.
             helper.make_node("Constant", [], ["one"], value_float=1.0),
             helper.make_node("Mul", ["x", "reciprocal"], ["steps"]),
             helper.make_node("QuantizeLinear", ["steps", "one", "x0"], ["codes"]),

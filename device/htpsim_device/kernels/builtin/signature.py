@@ -12,7 +12,12 @@ from htpsim_device.kernels.tensor import DspTensor
 def builtin(
     inputs: str, outputs: str, constants: str = "", pack: Callable[[Constants], Constants] = dict
 ) -> Callable[[Callable[..., None]], KernelDefinition]:
-    """The function takes `dsp`, each input and each output, and then its keywords."""
+    """Return a decorator that makes a function a built-in kernel.
+
+    `inputs`, `outputs` and `constants` are names separated by spaces, and `?` ends the name of an
+    optional constant. `pack` prepares the constants once, when the kernel is opened. The function
+    takes `dsp`, each input, each output, and then its keywords.
+    """
     signature = Signature(
         tuple(inputs.split()), tuple(outputs.split()), tuple(constants.split()), pack
     )
@@ -20,6 +25,7 @@ def builtin(
 
 
 def expect(holds: bool, name: str, given: DspTensor, wanted: str) -> None:
+    """Refuse the argument `name` unless `holds`. `wanted` describes what the kernel takes."""
     if not holds:
         raise Violation(
             catalogue.TENSOR_MISMATCH,
@@ -34,10 +40,12 @@ def expect(holds: bool, name: str, given: DspTensor, wanted: str) -> None:
 
 
 def expect_dtype(name: str, given: DspTensor, *dtypes: str) -> None:
+    """Refuse the argument `name` unless it has one of `dtypes`."""
     expect(given.dtype in dtypes, name, given, " or ".join(dtypes))
 
 
 def expect_constant(constants: Constants, name: str, dtype: str, shape: tuple[int, ...]) -> None:
+    """Refuse the constant `name` unless it has exactly this type and shape."""
     given = constants[name]
     if (given.dtype.name, given.shape) != (dtype, shape):
         actual, wanted = tensor_type(given.dtype.name, given.shape), tensor_type(dtype, shape)

@@ -15,13 +15,17 @@ from htpsim_device.memory.region import tensor_bytes
 from htpsim_device.vtcm.dma.plan import Geometry
 from htpsim_device.vtcm.pools import CROUTON_BYTES, GRANULE_BYTES
 
-# An alias, since a nested function would build the type anew in each call of a kernel.
+# An alias, because annotating a nested function with NDArray[Any] is slow in each call.
 Array = NDArray[Any]
-_MOST_TILE_BYTES = 4 * MIB  # More gains nothing, and one descriptor holds this.
+_MOST_TILE_BYTES = 4 * MIB  # Larger tiles gain nothing, and one DMA descriptor holds this.
 
 
 def room_bytes(dsp: Dsp) -> int:
-    """What the tiles may take in all. TVM's pool places only whole croutons well."""
+    """Return the bytes that a kernel's tiles may take together.
+
+    That is a whole number of croutons if possible, because TVM's pool tries only its highest gap
+    for any other size.
+    """
     free_bytes = min(dsp.vtcm_free_bytes, _MOST_TILE_BYTES)
     granule = CROUTON_BYTES if free_bytes >= CROUTON_BYTES else GRANULE_BYTES
     return free_bytes // granule * granule
@@ -31,11 +35,12 @@ Wanted = Sequence[tuple[str, tuple[int, ...]]]  # The type and shape of each til
 
 
 def padded_bytes(wanted: Wanted) -> int:
+    """Return the bytes that these tiles take, each rounded up to whole HVX vectors."""
     return sum(round_up(tensor_bytes(*tile), GRANULE_BYTES) for tile in wanted)
 
 
 def tiles(dsp: Dsp, wanted: Wanted) -> list[DspTensor]:
-    """All in one allocation, which lasts for the call."""
+    """Allocate the tiles as one block of VTCM, which is freed when the kernel's call ends."""
     *offsets, size_bytes = accumulate((padded_bytes([tile]) for tile in wanted), initial=0)
     if room_bytes(dsp) >= (in_croutons := round_up(size_bytes, CROUTON_BYTES)):
         size_bytes = in_croutons
@@ -44,20 +49,21 @@ def tiles(dsp: Dsp, wanted: Wanted) -> list[DspTensor]:
 
 
 def runs(total: int, step: int) -> Iterator[range]:
+    """Split `range(total)` into consecutive ranges of at most `step`."""
     return (range(start, min(start + step, total)) for start in range(0, total, max(1, step)))
 
 
 def stream(
     dsp: Dsp, compute: Callable[..., Array], sources: Sequence[DspTensor], target: DspTensor
 ) -> None:
-    """Take equally long tensors through VTCM, a run of elements at a time."""
+    """Fill `target` with `compute` of equally long `sources`, one VTCM tile at a time."""
     dtypes = [source.dtype for source in sources]
-    if target.dtype != dtypes[-1]:  # Else the result can go out through the last source's tile.
+    if target.dtype != dtypes[-1]:  # Otherwise the result reuses the last source's tile.
         dtypes.append(target.dtype)
     widths = [ELEMENT_BYTES[dtype] for dtype in dtypes]
     lanes = GRANULE_BYTES // min(widths)
     vectors = room_bytes(dsp) // padded_bytes([(dtype, (lanes,)) for dtype in dtypes])
-    # With room for less than a vector of the narrowest, each tile is one vector of its own.
+    # If there is no room for that many elements of each, use tiles of at most one vector.
     step = max(1, min(vectors * lanes or GRANULE_BYTES // max(widths), target.size))
     whole_tiles = tiles(dsp, [(dtype, (step,)) for dtype in dtypes])
     for run in runs(target.size, step):
@@ -76,17 +82,19 @@ class Matrix(NamedTuple):
     width: int
 
     def load(self, rows: range, columns: range, into: DspTensor) -> DspTensor:
-        """A box of it, dense in the tile `into`."""
+        """Copy some rows and columns into the tile `into`, and return them, densely packed."""
         box = into.view(self.tensor.dtype, (len(rows), len(columns)))
         self._move(rows, columns, box, inward=True)
         return box
 
     def store(self, rows: range, columns: range, values: Array, by: DspTensor) -> None:
+        """Write `values` to some rows and columns, by way of the tile `by`."""
         box = by.view(self.tensor.dtype, (len(rows), len(columns)))
         box.write(values)
         self._move(rows, columns, box, inward=False)
 
     def _move(self, rows: range, columns: range, box: DspTensor, *, inward: bool) -> None:
+        """Copy by DMA between the matrix and a dense tile. `inward` means into the tile."""
         element_bytes = ELEMENT_BYTES[self.tensor.dtype]
         size, stride, count = len(columns) * element_bytes, self.width * element_bytes, len(rows)
         start = rows.start * stride + columns.start * element_bytes
@@ -95,7 +103,7 @@ class Matrix(NamedTuple):
         if size == stride:
             self.dsp.copy(src, dst, size * count, **{f"{far}_offset": start})
             return
-        # What a 2-D descriptor cannot hold goes row by row, as llama.cpp does it.
+        # If a 2-D descriptor cannot hold the copy, copy row by row, as llama.cpp does.
         too_large = Geometry(size, count, stride, size).overflow(self.dsp.core.settings.arch)
         for run in runs(count, 1 if too_large else count):
             places = {

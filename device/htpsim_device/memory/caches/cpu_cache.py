@@ -1,4 +1,4 @@
-"""What the DSP sees of a buffer on a chip that is not IO-coherent."""
+"""The CPU's cache on a chip that is not IO-coherent, where the two sides can see other bytes."""
 
 from collections.abc import Callable, Iterable, Iterator
 
@@ -11,15 +11,16 @@ from htpsim_device.memory.hazards import Access, Agent, Use
 from htpsim_device.memory.pages import Bytes, Pages
 from htpsim_device.memory.ranges import RangeSet, Span
 
-_COMPARED_AT_ONCE = 2**22  # Bounds the temporary that a comparison takes.
+_COMPARED_AT_ONCE = 2**22  # In bytes. It bounds the temporary array of a comparison.
 _LINE_BYTES = 64
 
 
 class CpuCache:
-    """The CPU's pages stand for its cache, and this copy for the DRAM behind it.
+    """Keeps the DSP's copy of a memory, and reports reads of bytes that have not been synced.
 
-    Either side can write through a raw view, with no call. So a third copy keeps what both last
-    agreed on, and a side has written wherever it differs from that.
+    The memory's own pages play the CPU's cache, and `bytes` plays the DRAM that the DSP sees.
+    Either side can write through a raw view, with no call to htpsim. So a third copy keeps what
+    both last agreed on, and a side has written wherever it differs from that copy.
     """
 
     def __init__(self, cpu: Callable[[], Bytes], dsp: Pages, now: Callable[[], Event]) -> None:
@@ -28,21 +29,25 @@ class CpuCache:
         self.holders = 0
         self._cpu = cpu
         self._now = now
-        self._agreed = np.zeros(dsp.bytes.size, np.uint8)  # Unbacked until it is written.
-        self._open_to_dsp = RangeSet()  # Elsewhere, its side is known to equal the agreed bytes.
-        self._last_write: dict[bool, Event] = {}  # By whether it was the CPU's.
+        self._agreed = np.zeros(dsp.bytes.size, np.uint8)  # It takes no RAM until it is written.
+        self._open_to_dsp = RangeSet()  # Where the DSP may have written since the last sync.
+        self._last_write: dict[bool, Event] = {}  # The CPU's under True, the DSP's under False.
 
     def clean(self, span: Span) -> None:
-        """Let the DSP see what the CPU wrote. Over the DSP's own stores, whole lines win."""
+        """Let the DSP see what the CPU wrote.
+
+        The CPU writes back whole cache lines, so it can overwrite the DSP's stores to other bytes
+        of the same line.
+        """
         for part in self._open_to_dsp.outside(span):
-            self._carry(self._cpu(), self.bytes, part, 1)
+            self._copy_changes(self._cpu(), self.bytes, part, 1)
         for part in self._open_to_dsp.within(span):
-            self._carry(self._cpu(), self.bytes, part, _LINE_BYTES)
+            self._copy_changes(self._cpu(), self.bytes, part, _LINE_BYTES)
 
     def invalidate(self, span: Span) -> None:
         """Let the CPU see what the DSP wrote."""
         for part in self._open_to_dsp.within(span):
-            self._carry(self.bytes, self._cpu(), part, 1)
+            self._copy_changes(self.bytes, self._cpu(), part, 1)
         self._open_to_dsp.discard(span)
 
     def inspect(self, access: Access) -> list[Violation]:
@@ -64,7 +69,7 @@ class CpuCache:
         for _, span in access.pieces:
             if not on_cpu:
                 self._open_to_dsp.add(span)
-            if access.use is Use.WRITE:  # It supersedes whatever the other side had written.
+            if access.use is Use.WRITE:  # This write replaces the other side's unsynced one.
                 for part in self._open_to_dsp.within(span):
                     other = self.bytes if on_cpu else self._cpu()
                     self._agreed[part.start : part.end] = other[part.start : part.end]
@@ -72,12 +77,14 @@ class CpuCache:
                     self._open_to_dsp.discard(span)
 
     def _differences(self, side: Bytes, span: Span) -> Iterator[tuple[slice, NDArray[np.bool_]]]:
+        """Yield each chunk in which one side has written, with a mask of the bytes that changed."""
         for start in range(span.start, span.end, _COMPARED_AT_ONCE):
             chunk = slice(start, min(start + _COMPARED_AT_ONCE, span.end))
             if (differs := side[chunk] != self._agreed[chunk]).any():
                 yield chunk, differs
 
-    def _carry(self, writer: Bytes, reader: Bytes, span: Span, line_bytes: int) -> None:
+    def _copy_changes(self, writer: Bytes, reader: Bytes, span: Span, line_bytes: int) -> None:
+        """Copy what one side has written to the other side, in whole lines of `line_bytes`."""
         for chunk, differs in self._differences(writer, span):
             if line_bytes > 1:
                 lines = np.logical_or.reduceat(differs, range(0, differs.size, line_bytes))
@@ -86,7 +93,7 @@ class CpuCache:
                 np.copyto(copy[chunk], writer[chunk], where=differs)
 
     def _changes_in(self, side: Bytes, spans: Iterable[Span]) -> Span | None:
-        """From the first byte that a side has changed to the last."""
+        """Return the range from the first byte that a side has changed to the last, if any."""
         first = last = -1
         for chunk, differs in (each for span in spans for each in self._differences(side, span)):
             first = first if first >= 0 else chunk.start + int(np.argmax(differs))
@@ -101,7 +108,7 @@ class CpuCache:
             catalogue.STALE_CACHE,
             f"the {reader} reads bytes {offset} to {offset + size} of {access.buffer}, which the "
             f"{writer} changed{f' at {write.place}' if write else ''} with no sync since. "
-            "This chip is not IO-coherent, and here the driver does not do the cache work.",
+            "This chip is not IO-coherent, and the driver does not sync this buffer for you.",
             access.buffer,
             hint=f"Call sync({direction!r}) on the buffer between the write and the read.",
             events=[write] if write else [],

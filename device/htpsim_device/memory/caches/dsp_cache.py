@@ -1,4 +1,4 @@
-"""The DSP's own cache, which matters only to DMA that goes round it."""
+"""The DSP's own cache, which matters only when DMA bypasses it."""
 
 from collections.abc import Callable
 
@@ -10,20 +10,21 @@ from htpsim_device.memory.ranges import RangeSet, Span
 
 
 class DspCache:
-    """The pages always hold the newest bytes. This knows for whom they are not there yet.
+    """Tracks which bytes of a memory are stale for a kernel, and which for DMA that bypasses.
 
-    It is a cache that never evicts, which is the case that shows a missing flush.
+    The pages themselves always hold the newest bytes. This cache never evicts a line, because that
+    is the case in which a missing flush or invalidate shows.
     """
 
     def __init__(
         self, newest: Callable[[], Bytes], old: Pages | None, now: Callable[[], Event]
     ) -> None:
-        """`old` keeps what a stale reader sees. With none, such a read is always refused."""
+        """`old` keeps the bytes that a stale read gets. It is None if such reads are refused."""
         self._newest = newest
         self._old = old
         self._now = now
         self._cached = RangeSet()
-        # By the reader to whom the bytes are stale.
+        # For each reader, the ranges in which it would get old bytes.
         self._stale = {Agent.DMA_BYPASS: RangeSet(), Agent.DSP: RangeSet()}
         self._last_write: dict[Agent, Event] = {}
 
@@ -32,14 +33,16 @@ class DspCache:
         return not self._cached
 
     def flush(self, span: Span) -> None:
+        """Write a kernel's stores back, so that DMA which bypasses the cache sees them."""
         self._stale[Agent.DMA_BYPASS].discard(span)
 
     def invalidate(self, span: Span) -> None:
-        """Lines that are dirty are written back first (assumed), so no store is lost."""
+        """Drop a range from the cache. Dirty lines are first written back (assumed)."""
         for ranges in (self._cached, *self._stale.values()):
             ranges.discard(span)
 
     def as_read_by(self, agent: Agent, span: Span, newest: Bytes) -> Bytes:
+        """Return the `newest` bytes of a range, with the old ones where it is stale for `agent`."""
         stale = list(self._stale[agent].within(span)) if agent in self._stale else []
         if not stale or self._old is None:
             return newest
@@ -63,15 +66,16 @@ class DspCache:
             if access.use is not Use.WRITE:
                 continue
             if agent is Agent.DSP:
-                self._hide(span, Agent.DMA_BYPASS)
+                self._make_stale(span, Agent.DMA_BYPASS)
             elif agent is Agent.DMA_BYPASS:
                 for part in list(self._cached.within(span)):
-                    self._hide(part, Agent.DSP)
+                    self._make_stale(part, Agent.DSP)
             for reader, ranges in self._stale.items():
                 if agent is reader or agent not in self._stale:
                     ranges.discard(span)
 
-    def _hide(self, span: Span, reader: Agent) -> None:
+    def _make_stale(self, span: Span, reader: Agent) -> None:
+        """Keep `reader` from seeing a write that is about to happen, by saving the old bytes."""
         if self._old is not None:
             for part in self._stale[reader].outside(span):
                 self._old.bytes[part.start : part.end] = self._newest()[part.start : part.end]

@@ -1,4 +1,4 @@
-"""Copies that the host asks for."""
+"""The calls by which the host starts a DMA copy and waits for it."""
 
 from collections import deque
 
@@ -11,6 +11,8 @@ from htpsim_device.vtcm.dma.engine import Copy, DmaEngine
 
 
 class CopyHandlers:
+    """Answers the host's calls on copies. A kernel's own copies go straight to the engine."""
+
     def __init__(self, core: Core, engine: DmaEngine) -> None:
         self._core = core
         self._engine = engine
@@ -35,7 +37,7 @@ class CopyHandlers:
         return copy.info()
 
     def _remember(self, copy: Copy) -> None:
-        """Nobody has to delete a finished copy, so only the latest are kept."""
+        """Keep only the latest copies, since a client does not have to delete finished ones."""
         kept = self._core.limits.freed_histories
         self._recent.append(copy)
         if len(self._recent) > kept and (oldest := self._recent.popleft()).finished:

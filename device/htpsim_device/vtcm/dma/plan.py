@@ -14,13 +14,15 @@ _FIRST_WIDE_ARCH = 75
 
 
 class Move(NamedTuple):
+    """One contiguous part of a copy, by its addresses in the two memories."""
+
     src: int
     dst: int
     size: int
 
 
 def cut(sources: Iterable[Span], targets: Iterable[Span]) -> list[Move]:
-    """Pair the bytes of two sides in order, with a cut wherever either side has one."""
+    """Pair source bytes with target bytes in order. A move ends where a span of either ends."""
     moves = []
     remaining = iter(targets)
     dst = dst_end = 0
@@ -36,7 +38,7 @@ def cut(sources: Iterable[Span], targets: Iterable[Span]) -> list[Move]:
 
 
 def merged(moves: Iterable[Move]) -> list[Move]:
-    """By source address, and joined where both sides run on."""
+    """Sort moves by source address, and join those that are adjacent on both sides."""
     joined: list[Move] = []
     for move in sorted(moves):
         last = joined[-1] if joined else None
@@ -48,7 +50,7 @@ def merged(moves: Iterable[Move]) -> list[Move]:
 
 
 class Geometry(NamedTuple):
-    """What goes into a descriptor, under the names of a request's fields."""
+    """The numbers of a copy that a DMA descriptor must hold, named as in the request."""
 
     size: int
     rows: int
@@ -56,7 +58,7 @@ class Geometry(NamedTuple):
     dst_stride: int
 
     def overflow(self, arch: str) -> tuple[str, int] | None:
-        """The first field that is too narrow, with the most that it holds."""
+        """Return the first field that is too large for a descriptor, with its limit, or None."""
         if self.rows == 1:
             return ("size", MOST_IN_24_BITS) if self.size > MOST_IN_24_BITS else None
         wide = MOST_IN_24_BITS if int(arch[1:]) >= _FIRST_WIDE_ARCH else _MOST_IN_16_BITS
@@ -64,6 +66,7 @@ class Geometry(NamedTuple):
         return next(((field, most) for field, value, most in limits if value > most), None)
 
     def require_fits(self, arch: str, *subjects: Subject) -> None:
+        """Refuse a copy that one descriptor of this architecture cannot hold."""
         if overflow := self.overflow(arch):
             field, most = overflow
             value, shape = getattr(self, field), "1-D" if self.rows == 1 else "2-D"
