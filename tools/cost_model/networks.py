@@ -1,9 +1,8 @@
 """The image classifiers of the published tables, layer by layer as their papers describe them."""
 
-from collections.abc import Callable
 from functools import partial
 
-from tools.cost_model.sketch import CLASSES, Sketch, Tensor
+from tools.cost_model.sketch import CLASSES, Layers, Sketch, Tensor
 
 
 def _stem(s: Sketch, x: Tensor) -> Tensor:
@@ -46,10 +45,15 @@ def vit(s: Sketch, x: Tensor) -> Tensor:
     patches = s.reshape(s.conv(x, width, 16, 16, padded=False, then=None), (1, width, -1))
     x = s.op("Concat", s.transpose(patches, 0, 2, 1), s.weight(1, 1, width), axis=1)
     x = s.op("Add", x, s.weight(1, 197, width))
-    for _ in range(12):
+    return s.op("Gather", transformer(s, x, depth=12, heads=heads), s.constant(0), axis=1)
+
+
+def transformer(s: Sketch, x: Tensor, *, depth: int, heads: int) -> Tensor:
+    """Add encoder layers that normalize first, over a tensor of [1, tokens, channels]."""
+    for _ in range(depth):
         x = s.op("Add", x, _attention(s, s.norm(x), heads))
         x = s.op("Add", x, _perceptron(s, s.norm(x)))
-    return s.op("Gather", s.norm(x), s.constant(0), axis=1)
+    return s.norm(x)
 
 
 def _attention(s: Sketch, x: Tensor, heads: int) -> Tensor:
@@ -201,7 +205,7 @@ def convnext_tiny(s: Sketch, x: Tensor) -> Tensor:
     return s.norm(s.averaged(x))
 
 
-NETWORKS: dict[str, Callable[[Sketch, Tensor], Tensor]] = {
+NETWORKS: dict[str, Layers] = {
     "resnet18": partial(resnet, depths=(2, 2, 2, 2)),
     "resnet50": partial(resnet, depths=(3, 4, 6, 3), width=64),
     "resnet101": partial(resnet, depths=(3, 4, 23, 3), width=64),

@@ -1,4 +1,4 @@
-"""Writes a network as ONNX with true shapes and no weights, in float or in QDQ form."""
+"""Write a network as ONNX, layer by layer, in float or in 8-bit QDQ form."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -20,27 +20,36 @@ class Tensor:
 
 
 class Sketch:
-    def __init__(self, *, quantized: bool) -> None:
+    """Builds one model. Its weights have shapes but no values, unless `with_values` is set."""
+
+    def __init__(self, *, quantized: bool, with_values: bool = False) -> None:
         self._quantized = quantized
+        self._random = np.random.default_rng(0) if with_values else None
         self._names = (f"t{number}" for number in count())
         self._nodes: list[onnx.NodeProto] = []
         self._constants: list[TensorProto] = []
         self._encoding = self.constant(np.float32(1)), self.constant(np.uint8(0))
 
-    def classifier(self, features: Callable[["Sketch", Tensor], Tensor]) -> onnx.ModelProto:
-        """`features` turns an image into its classes' scores, or the vector they follow from."""
-        image = (
-            self.node("DequantizeLinear", "image", *self._encoding) if self._quantized else "image"
-        )
-        vector = features(self, Tensor(image, _IMAGE[1]))
-        scores = (vector if vector.channels == CLASSES else self.linear(vector, CLASSES)).name
+    def model(self, layers: "Layers", shape: Sequence[int]) -> onnx.ModelProto:
+        """Return the model that applies `layers` to an input whose second axis is its channels."""
+        x = self.node("DequantizeLinear", "x", *self._encoding) if self._quantized else "x"
+        y = layers(self, Tensor(x, shape[1])).name
         if self._quantized:
-            scores = self._nodes.pop().input[0]
+            y = self._nodes.pop().input[0]
         of = TensorProto.UINT8 if self._quantized else TensorProto.FLOAT
-        inputs = [helper.make_tensor_value_info("image", of, _IMAGE)]
-        outputs = [helper.make_tensor_value_info(scores, of, (1, CLASSES))]
+        inputs = [helper.make_tensor_value_info("x", of, shape)]
+        outputs = [helper.make_tensor_value_info(y, of, None)]
         graph = helper.make_graph(self._nodes, "sketch", inputs, outputs, self._constants)
-        return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 21)])
+        return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 21)], ir_version=10)
+
+    def classifier(self, features: "Layers") -> onnx.ModelProto:
+        """Return an ImageNet classifier, adding the last linear layer if `features` lacks it."""
+
+        def scores(_: Sketch, image: Tensor) -> Tensor:
+            vector = features(self, image)
+            return vector if vector.channels == CLASSES else self.linear(vector, CLASSES)
+
+        return self.model(scores, _IMAGE)
 
     def node(self, op_type: str, *inputs: str, **attributes: Any) -> str:
         output = next(self._names)
@@ -48,7 +57,7 @@ class Sketch:
         return output
 
     def op(self, op_type: str, x: Tensor, *others: Tensor | str, **attributes: Any) -> Tensor:
-        """An operator that keeps the channels."""
+        """Add an operator that keeps the number of channels."""
         names = (other if isinstance(other, str) else other.name for other in others)
         result = self.node(op_type, x.name, *names, **attributes)
         if self._quantized:
@@ -61,12 +70,27 @@ class Sketch:
         return self._constants[-1].name
 
     def weight(self, *shape: int) -> str:
-        of = TensorProto.UINT8 if self._quantized else TensorProto.FLOAT
+        if not self._quantized:
+            return self._initializer(TensorProto.FLOAT, shape)
+        stored = self._initializer(TensorProto.UINT8, shape)
+        return self.node("DequantizeLinear", stored, *self._encoding)
+
+    def bias(self, channels: int) -> str:
+        """Add a convolution's bias, which quantizers store in 32 bits."""
+        if not self._quantized:
+            return self.weight(channels)
+        stored = self._initializer(TensorProto.INT32, (channels,))
+        return self.node("DequantizeLinear", stored, self._encoding[0], self.constant(np.int32(0)))
+
+    def _initializer(self, of: int, shape: Sequence[int]) -> str:
+        if self._random:
+            dtype = helper.tensor_dtype_to_np_dtype(of)
+            return self.constant(self._random.uniform(1, 100, shape).astype(dtype))
         name = next(self._names)
         self._constants.append(
             TensorProto(name=name, data_type=of, dims=shape, data_location=TensorProto.EXTERNAL)
         )
-        return self.node("DequantizeLinear", name, *self._encoding) if self._quantized else name
+        return name
 
     def conv(
         self,
@@ -79,8 +103,8 @@ class Sketch:
         padded: bool = True,
         then: str | None = "Relu",
     ) -> Tensor:
-        """With its batch normalization folded in, and `then` as its activation."""
-        weights = self.weight(channels, x.channels // groups, size, size), self.weight(channels)
+        """Add a convolution, with any batch normalization folded in and `then` as activation."""
+        weights = self.weight(channels, x.channels // groups, size, size), self.bias(channels)
         pads = [size // 2 * padded] * 4
         y = self.op("Conv", x, *weights, strides=[stride] * 2, pads=pads, group=groups)
         return self.activation(Tensor(y.name, channels), then)
@@ -119,3 +143,6 @@ class Sketch:
 
     def transpose(self, x: Tensor, *order: int) -> Tensor:
         return self.op("Transpose", x, perm=order)
+
+
+Layers = Callable[[Sketch, Tensor], Tensor]

@@ -42,7 +42,7 @@ def test_the_light_networks_fit_with_nothing_on_the_cpu():
     assert (len(plans), chip["findings"]) == (9, [])
     assert all(plan["unsized_nodes"] == [] for plan in plans.values())
     assert plans["light_resnet50.onnx"]["weights_bytes"] == pytest.approx(2 * 25.6e6, rel=0.01)
-    assert plans["light_vgg19.onnx"]["spill_fill_bytes"] > 0
+    assert plans["light_vgg19.onnx"]["spill_fill_bytes"] == 0  # Its convolutions are tiled.
 
 
 def test_minilms_report_reads_well(minilm):

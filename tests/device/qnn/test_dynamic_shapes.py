@@ -51,7 +51,7 @@ def test_a_dimension_with_neither_size_nor_bound_is_refused_by_name(context):
 
 def test_memory_is_planned_for_the_bounds(context):
     def plan(**sizes):
-        nodes = [node("Neg", "x", "t"), node("Abs", "t", "y")]
+        nodes = [node("Neg", "x", "t"), node("Softmax", "t", "y")]
         return context.build([port("x", ["n"])], [port("y", ["n"])], nodes, **sizes).plan
 
     assert (

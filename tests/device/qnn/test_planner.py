@@ -13,6 +13,7 @@ from htpsim_device.qnn.graphs.ports import Dimensions
 from tests.support import KIB, MIB, node, onnx_model, port, refused, registered, unary
 
 FLAT = {"flat": np.array([1, -1])}
+UNTILED = "Softmax"  # It needs all of a row, and these tests' tensors are one row each.
 
 
 def plan_of(nodes, size_bytes, vtcm_bytes=8 * MIB):
@@ -43,7 +44,7 @@ def test_a_skip_connection_stays_alive():
 
 
 def test_the_tensor_needed_last_is_the_one_that_spills():
-    nodes = [*chain("Neg", "Neg", "Neg", "Neg")[:-1], node("Add", "t1 t3", "y")]
+    nodes = [*chain(*[UNTILED] * 4)[:-1], node("Add", "t1 t3", "y")]
     plan = plan_of(nodes, 3 * MIB)
     assert ([each.name for each in plan.spills], plan.spill_fill_bytes) == (["t1"], 3 * MIB)
 
@@ -54,9 +55,9 @@ def test_a_reshape_takes_no_memory():
 
 
 def joined(concat, axis):
-    halves = [node("Neg", "x", "a"), node("Abs", "x", "b")]
+    halves = [node(UNTILED, "x", "a"), node(UNTILED, "x", "b")]
     turned = [node("Transpose", name, f"{name}t") for name in "ab"]
-    return [*halves, *turned, node("Concat", concat, "c", axis=axis), node("Neg", "c", "y")]
+    return [*halves, *turned, node("Concat", concat, "c", axis=axis), node(UNTILED, "c", "y")]
 
 
 @pytest.mark.parametrize(
@@ -64,8 +65,12 @@ def joined(concat, axis):
 )
 def test_a_concat_is_a_view_only_where_its_pieces_are_unbroken(concat, axis, in_place):
     plan = plan_of(joined(concat, axis), 3 * MIB)
-    assert (plan.spill_fill_bytes == 0) == in_place
     assert any(each.op == "Concat" for each in plan.costliest_nodes) != in_place
+
+
+def test_a_concat_that_is_a_view_takes_no_memory_of_its_own():
+    assert plan_of(joined("a b", 1), 3 * MIB).spills == []
+    assert plan_of(joined("a a", 1), 3 * MIB).spills != []
 
 
 @pytest.mark.parametrize(("axis", "in_place"), [(0, True), (1, False)])
@@ -74,37 +79,25 @@ def test_a_split_likewise(axis, in_place):
         node("Concat", "x x", "rows", axis=0),
         node("Split", "rows", "a b", axis=axis, num_outputs=2),
     ]
-    plan = plan_of([*nodes, node("Add", "a b", "y")], 3 * MIB)
-    assert (plan.spill_fill_bytes == 0) == in_place
+    plan = plan_of([*nodes, node("Add", "a b", "y")], MIB)
+    assert any(each.op == "Split" for each in plan.costliest_nodes) != in_place
 
 
-@pytest.mark.parametrize(("skip", "spills"), [("n", []), ("a", ["a"])])
-def test_an_untiled_node_spills_only_what_it_has_no_room_for(context, skip, spills):
-    nodes = [
-        node("Neg", "x", "a"),
-        node("Neg", "a", "b"),
-        node("InstanceNormalization", "b one one", "n"),
-        node("Add", f"n {skip}", "y"),
-    ]
-    ports = [port("x", (1, 1, 3 * 2**19))], [port("y", (1, 1, 3 * 2**19))]
-    plan = context.build(*ports, nodes, {"one": np.float32([1])}).plan
-    assert [each.name for each in plan.spills] == spills
-    assert plan.vtcm_peak_bytes <= 8 * MIB
-
-
-def test_large_tensors_are_tiled_and_their_spill_fill_is_charged(local, context):
+def test_large_tensors_are_streamed_and_their_spill_fill_is_charged(local, context):
     ports = [port("x", [2**24])], [port("y", [2**24])]
-    graph = context.build(*ports, chain("Neg", "Neg", "Neg", "Neg"))
+    graph = context.build(*ports, chain(*[UNTILED] * 4))
     assert (graph.findings, graph.plan.spill_fill_bytes) == ([], 64 * MIB)
     assert graph.plan.vtcm_peak_bytes <= 8 * MIB
     assert local.stats().address_space[graph.session].used_bytes == 64 * MIB
     with refused("spill-fill-too-small"):
-        local.context(spill_fill_bytes=MIB).build(*ports, chain("Neg", "Neg"))
+        local.context(spill_fill_bytes=MIB).build(*ports, chain(UNTILED, UNTILED))
 
 
 def test_a_graph_built_for_less_vtcm_is_planned_in_it(context):
     ports = [port("x", [2**20])], [port("y", [2**20])]
-    whole, part = (context.build(*ports, chain("Neg", "Neg"), vtcm_bytes=n) for n in (None, MIB))
+    whole, part = (
+        context.build(*ports, chain(UNTILED, UNTILED), vtcm_bytes=n) for n in (None, MIB)
+    )
     assert (whole.plan.spill_fill_bytes, part.plan.spill_fill_bytes) == (0, 2 * MIB)
     assert (whole.vtcm_bytes, part.vtcm_bytes) == (None, MIB)
     assert part.plan.vtcm_peak_bytes <= MIB
@@ -140,6 +133,7 @@ def test_any_graph_stays_within_vtcm_and_spills_only_under_pressure(data):
         forms = [
             node("Neg", a, f"t{index}"),
             node("Erf", a, f"t{index}"),
+            node(UNTILED, a, f"t{index}"),
             node("Reshape", f"{a} flat", f"t{index}"),
             node("Concat", f"{a} {b}", f"t{index}", axis=1),
         ]
