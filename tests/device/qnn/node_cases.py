@@ -18,7 +18,7 @@ from tests.support import registered
 
 def all_cases():
     with warnings.catch_warnings(action="ignore"):
-        return collect_testcases()
+        return collect_testcases(op_type=None)
 
 
 def has_tensor_ports(case):

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, Final, Generic, Literal
 
-from pydantic import Field
+from pydantic import Field, with_config
 
 from htpsim_device.control.calls import Stats
 from htpsim_device.core.api.base_models import Record
@@ -44,6 +44,7 @@ class MemoryMap(Record):
     gaps: list[Span] = Field(description="Each is `[start, size]`.")
 
 
+@with_config(json_schema_serialization_defaults_required=True)  # pydantic 2.12 does not inherit it.
 @dataclass(slots=True)
 class Flow:
     """A buffer that has been an input or an output of a graph or a kernel."""
