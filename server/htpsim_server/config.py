@@ -33,9 +33,9 @@ def is_loopback(host: str) -> bool:
 
 
 def _split_commas(value: object) -> object:
-    """A variable holds one text, and an option that is repeated gives a list of them."""
+    """Split a text at its commas, or each text in the list that a repeated option gives."""
     text = ",".join(value) if isinstance(value, list) else value
-    return [part.strip() for part in text.split(",")] if isinstance(text, str) else text
+    return [part.strip() for part in text.split(",") if part] if isinstance(text, str) else text
 
 
 def _host_name(given: str) -> str:
@@ -67,6 +67,11 @@ class ServiceLimits(Limits):
     nesting: PositiveInt = Field(64, le=190, description="Depth of arrays and objects in JSON.")
     devices: PositiveInt = Field(1000, description="Devices, beside the default one.")
     connections: PositiveInt = Field(2000, description="Connections to the Unix socket.")
+    http_connections: PositiveInt = Field(2000, description="Open HTTP connections.")
+    # Longer than HTTP libraries keep an idle connection, so that the client is the one to close it.
+    http_wait_seconds: _Seconds = Field(
+        75, description="Time that an HTTP client may stay idle, or stall in a request or a reply."
+    )
     idle_seconds: _Seconds = Field(3600, description="Time that a device may go unused.")
     device_page_bytes: PositiveInt = Field(
         16 * GIB, description="One device's touched buffers, models and weights."

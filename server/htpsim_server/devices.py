@@ -6,15 +6,14 @@ import logging
 import secrets
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 from htpsim_device.control.calls import Close
 from htpsim_device.core.api.calls import Call, Caller, Reply, ReplyT
 from htpsim_device.core.api.errors import DeviceError, NotFound
 from htpsim_device.core.reporting.findings import Finding
-from htpsim_device.device import SimulatedDevice
 from htpsim_device.kernels.definition import KernelDefinition
 from htpsim_device.profiles.spec import DeviceSpec
 from htpsim_server.config import ServiceLimits
@@ -22,6 +21,7 @@ from htpsim_server.logs import log
 from htpsim_server.metrics import Metrics
 from htpsim_server.protocol.messages import DeviceInfo
 from htpsim_server.protocol.routes import DEVICES_PATH
+from htpsim_server.quick_calls import ServedDevice
 from htpsim_server.quotas import DevicePages, PageBudget, Quota
 from htpsim_server.workers.engine import WorkerEngine
 from htpsim_server.workers.pool import WorkerPool
@@ -29,17 +29,19 @@ from htpsim_server.workers.pool import WorkerPool
 DEFAULT_DEVICE = "default"
 MAX_SITE_CHARACTERS = 1024
 _TIDY_SECONDS = 0.5
+_THREADS_PER_DEVICE = 8  # Each starts when it is first needed. Further requests wait in a queue.
+
+_ResultT = TypeVar("_ResultT")
 
 
 class HostedDevice:
-    def __init__(self, device_id: str, device: SimulatedDevice, home: "Devices") -> None:
+    def __init__(self, device_id: str, device: ServedDevice, home: "Devices") -> None:
         self.id = device_id
         self.last_used_s = time.monotonic()
         self._device = device
         self._home = home
         self._connections: set[object] = set()
-        # Its one thread is the device's queue. It starts at the first slow call.
-        self._queue = ThreadPoolExecutor(1, thread_name_prefix="htpsim-device")
+        self._threads = ThreadPoolExecutor(_THREADS_PER_DEVICE, "htpsim-device")
 
     def call(self, call: Call[ReplyT], caller: Caller) -> ReplyT:
         """For a thread that may wait."""
@@ -56,14 +58,18 @@ class HostedDevice:
             self._home.forget(self)
         return reply
 
-    async def call_soon(self, call: Call[ReplyT], caller: Caller) -> ReplyT:
-        """For the event loop. A hop to a thread costs more than a short call, so those run here."""
-        if not call.slow and self._device.lock.acquire(blocking=False):
+    async def run(self, work: Callable[[], _ResultT], call: Call[Any] | None = None) -> _ResultT:
+        """Run `work` for the event loop, on one of this device's threads.
+
+        If all it does is to make and answer `call`, which is quick and need not wait, it runs here.
+        """
+        if call is not None and self._device.lock.acquire(blocking=False):
             try:
-                return self.call(call, caller)
+                if self._device.is_quick(call):
+                    return work()
             finally:
                 self._device.lock.release()
-        return await asyncio.wrap_future(self._queue.submit(self.call, call, caller))
+        return await asyncio.wrap_future(self._threads.submit(work))
 
     @contextlib.contextmanager
     def keep_alive(self, connection: object) -> Iterator[None]:
@@ -198,7 +204,7 @@ class Devices:
 
     def _add(self, device_id: str, spec: DeviceSpec) -> HostedDevice:
         pages = DevicePages(self._pages)
-        device = SimulatedDevice(
+        device = ServedDevice(
             spec,
             engine=WorkerEngine(self._workers, pages),
             limits=self.limits,

@@ -31,6 +31,7 @@ class Metrics:
         self.devices = gauge("devices", "Devices, beside the default one.")
         self.expired_devices = counter("expired_devices", "Devices deleted for being idle.")
         self.connections = gauge("socket_connections", "Connections to the Unix socket.")
+        self.http_connections = gauge("http_connections", "Open HTTP connections.")
         self.page_bytes = gauge("page_bytes", "Sizes of the buffers that have pages.")
         self.model_bytes = gauge("model_bytes", "Sizes of uploaded models and of graphs' weights.")
         self.workers = gauge("workers", "Processes that run graphs.")

@@ -1,35 +1,41 @@
 """Starting and stopping the service."""
 
+import asyncio
 import contextlib
 import logging
+import math
 import os
 import signal
 import socket
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from typing import cast
 
 import uvicorn
 
 from htpsim_device.core.api.errors import InvalidRequest
 from htpsim_device.kernels.discovery import load_kernels
-from htpsim_server import logs
+from htpsim_server import garbage, logs
 from htpsim_server.config import ServerConfig
 from htpsim_server.devices import Devices
 from htpsim_server.quotas import allow_many_open_files
 from htpsim_server.rest.app import create_app
-from htpsim_server.rest.uvicorn_protocol import HttpProtocol
+from htpsim_server.rest.connections import HttpConnections
 from htpsim_server.unix.server import SocketServer
 
 _GRACE_SECONDS = 5
 _POLL_SECONDS = 0.05
-_KEEP_ALIVE_SECONDS = 75  # Longer than any client's, so that the client is the one to close.
+# While another thread computes, a request waits this long for the GIL after each system call.
+_SWITCH_SECONDS = 0.001
 
 
 def serve(config: ServerConfig, announce: Callable[[str], None]) -> None:
     """Run until SIGINT or SIGTERM. `announce` is given each URL once it takes connections."""
     allow_many_open_files()
+    sys.setswitchinterval(_SWITCH_SECONDS)
     logs.to_standard_error(config.log_level)
     kernels = [replace(each, hide_folders=True) for each in load_kernels(config.kernels)]
     devices = Devices(config.limits, kernels)
@@ -37,7 +43,12 @@ def serve(config: ServerConfig, announce: Callable[[str], None]) -> None:
     # Once it has stopped, uvicorn raises the signal again, which would skip our own cleanup.
     for stop in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop, server.handle_exit)
-    with devices, _listen(config) as listener, _unix_socket(config, devices):
+    with (
+        garbage.short_pauses(),
+        devices,
+        _listen(config) as listener,
+        _unix_socket(config, devices),
+    ):
         host = f"[{config.host}]" if ":" in config.host else config.host
         announce(f"http://{host}:{listener.getsockname()[1]}")
         if config.socket is not None:
@@ -53,16 +64,17 @@ class _HttpServer(uvicorn.Server):
     def __init__(self, config: ServerConfig, devices: Devices) -> None:
         self._devices = devices
         self.deadline_s = 0.0  # Once it is stopping: when calls must have ended.
+        connections = HttpConnections(create_app(config, devices), config.limits, devices.metrics)
         super().__init__(
             uvicorn.Config(
-                create_app(config, devices),
-                http=HttpProtocol,
+                connections,
+                http=cast("type[asyncio.Protocol]", connections.protocol),
                 log_config=None,
                 access_log=False,
                 server_header=False,
                 ws="none",
                 lifespan="off",
-                timeout_keep_alive=_KEEP_ALIVE_SECONDS,
+                timeout_keep_alive=math.ceil(config.limits.http_wait_seconds),
                 timeout_graceful_shutdown=_GRACE_SECONDS,
             )
         )

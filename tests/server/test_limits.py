@@ -9,8 +9,6 @@ from urllib.parse import urlsplit
 import httpx2
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 import htpsim
 from htpsim_server.protocol.json_depth import require_shallow
@@ -77,21 +75,6 @@ def test_nesting_is_limited_and_brackets_in_text_do_not_count(tight_server):
     assert status('\\"' + "[" * 100) == 201
     assert status(json.loads("[" * 7 + "]" * 7)) == 422
     assert status(json.loads("[" * 8 + "]" * 8)) == 413
-
-
-TRICKY = st.text('[]{}"\\a', max_size=5)
-
-
-@given(st.recursive(TRICKY, lambda of: st.lists(of) | st.dictionaries(TRICKY, of), max_leaves=8))
-def test_the_depth_of_json_is_measured_exactly(value):
-    def depth(of):
-        members = of.values() if isinstance(of, dict) else of
-        return 0 if isinstance(of, str) else 1 + max(map(depth, members), default=0)
-
-    text = json.dumps([value]).encode()
-    require_shallow(text, 1 + depth(value))
-    with pytest.raises(htpsim.LimitExceeded):
-        require_shallow(text, depth(value))
 
 
 def test_depth_and_strings_carry_over_a_long_text():

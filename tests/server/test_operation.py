@@ -64,10 +64,14 @@ def test_options_come_from_variables_and_the_command_line_wins(monkeypatch):
         "HTPSIM_TOKEN": "",
         "HTPSIM_ALLOW_UNAUTHENTICATED": "1",
         "HTPSIM_MAX_GRAPH_BYTES": "2GiB",
+        "HTPSIM_KERNELS": "my kernels/a.py, b",
+        "HTPSIM_ALLOWED_HOSTS": "loses",
     }
-    CliRunner().invoke(app, ["serve", "--port", "2", "--max-objects", "3"], env=variables)
+    options = ["--port", "2", "--max-objects", "3", "--allowed-hosts", "wins"]
+    CliRunner().invoke(app, ["serve", *options], env=variables)
     (config,) = given
     assert (config.port, config.token, config.allow_unauthenticated) == (2, None, True)
+    assert (config.kernels, config.allowed_hosts) == (("my kernels/a.py", "b"), ("wins",))
     assert config.limits == ServiceLimits(graph_bytes=2 * GIB, objects=3)
 
 

@@ -6,7 +6,7 @@ import httpx2
 import pytest
 
 from htpsim_server.protocol.routes import ROUTES
-from htpsim_server.rest.uvicorn_protocol import MAX_HEAD_BYTES
+from htpsim_server.rest.connections import MAX_HEAD_BYTES
 from tests.support import node, port
 
 

@@ -1,5 +1,7 @@
 """The REST API: the routes of the service itself, and those of its devices."""
 
+import asyncio
+from collections.abc import Callable
 from functools import cache
 from importlib.metadata import version
 
@@ -16,6 +18,7 @@ from htpsim_device.kernels.discovery import library
 from htpsim_device.profiles.files import builtin_profiles
 from htpsim_device.profiles.profile import Profile
 from htpsim_device.profiles.spec import DeviceSpec
+from htpsim_server import json_codec
 from htpsim_server.config import ServerConfig
 from htpsim_server.dashboard.route import add_dashboard
 from htpsim_server.devices import Devices
@@ -23,18 +26,20 @@ from htpsim_server.protocol.messages import DeviceInfo, Health
 from htpsim_server.protocol.routes import DEVICES_PATH
 from htpsim_server.rest import bodies, errors, openapi
 from htpsim_server.rest.auth import AccessControl
-from htpsim_server.rest.endpoints import DEVICE_PATH, add_device_routes, checked, query
+from htpsim_server.rest.endpoints import DEVICE_PATH, add_device_routes, query
 
 
 def create_app(config: ServerConfig, devices: Devices) -> FastAPI:
-    # FastAPI's own documentation pages load their scripts from the internet.
+    # FastAPI would build the OpenAPI document on the event loop, and its documentation pages load
+    # their scripts from the internet. `openapi_url=None` turns off both.
     app = FastAPI(
         title="htpsim",
         version=version("htpsim"),
         summary="A simulated Snapdragon Hexagon NPU for tests.",
-        docs_url=None,
-        redoc_url=None,
+        openapi_url=None,
         redirect_slashes=False,
+        # FastAPI would look for an OpenTelemetry provider at every request.
+        telemetry={"tracing": False, "metrics": False, "logs": False},
         generate_unique_id_function=lambda route: route.name,
         responses=errors.DOCUMENTED,
         dependencies=[Depends(_require_no_query)],
@@ -61,20 +66,34 @@ def _add_registry(app: FastAPI, config: ServerConfig, devices: Devices) -> None:
     def base_url(request: Request) -> str:
         return (config.public_url or str(request.base_url)).rstrip("/")
 
-    @app.post(DEVICES_PATH, status_code=201, include_in_schema=False)  # See openapi.py.
-    async def create_device(request: Request) -> DeviceInfo:
-        spec = checked(DeviceSpec, await bodies.json_object(request, config.limits))
-        return devices.create(spec).info(base_url(request))
+    @app.post(DEVICES_PATH, include_in_schema=False)  # See openapi.py.
+    async def create_device(request: Request) -> Response:
+        def create() -> DeviceInfo:
+            spec = json_codec.validate(DeviceSpec, body.fields())
+            return devices.create(spec).info(base_url(request))
 
-    @app.get(DEVICES_PATH, tags=["devices"])
-    async def list_devices(request: Request) -> list[DeviceInfo]:
+        body = bodies.JsonBody(request, config.limits)
+        await body.receive()
+        if body.is_small:
+            return bodies.response(json_codec.encode(create()), bodies.JSON, 201)
+        return await _json_from_thread(create, 201)
+
+    @app.get(DEVICES_PATH, tags=["devices"], response_model=list[DeviceInfo])
+    async def list_devices(request: Request) -> Response:
         """Every device. The one named `default` is always there."""
-        return [device.info(base_url(request)) for device in devices.all()]
+        url = base_url(request)
+        return await _json_from_thread(lambda: [device.info(url) for device in devices.all()])
 
-    @app.get(DEVICE_PATH, tags=["devices"])
-    async def get_device(request: Request, device_id: str) -> DeviceInfo:
+    @app.get(DEVICE_PATH, tags=["devices"], response_model=DeviceInfo)
+    async def get_device(request: Request, device_id: str) -> Response:
         """How a device was made."""
-        return devices.get(device_id).info(base_url(request))
+        return await _json_from_thread(lambda: devices.get(device_id).info(base_url(request)))
+
+
+async def _json_from_thread(make: Callable[[], object], status: int = 200) -> Response:
+    """Call `make`, and encode what it returns, off the event loop."""
+    text = await asyncio.to_thread(lambda: json_codec.encode(make()))
+    return bodies.response(text, bodies.JSON, status)
 
 
 def _add_reference(app: FastAPI, devices: Devices) -> None:
@@ -109,8 +128,12 @@ def _add_operation(app: FastAPI, devices: Devices) -> None:
         """Answers while the service runs. It needs no token."""
         return Health(version=app.version)
 
+    @app.api_route("/openapi.json", methods=["GET", "HEAD"], include_in_schema=False)
+    async def openapi_document() -> Response:
+        return await _json_from_thread(app.openapi)
+
     @app.get("/metrics", tags=["service"], response_class=PlainTextResponse)
     async def metrics() -> Response:
         """Counts and times, in Prometheus's text format."""
-        text = generate_latest(devices.metrics.registry)
+        text = await asyncio.to_thread(generate_latest, devices.metrics.registry)
         return Response(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)

@@ -1,79 +1,126 @@
-"""Bodies over HTTP: JSON within its limits, and bulk bytes with no second copy in memory."""
+"""Receiving and sending HTTP bodies. The event loop only passes their chunks along."""
 
-import json
+import asyncio
+import contextlib
 import mmap
 import tempfile
-from collections.abc import AsyncIterator
-from typing import Any
+from collections.abc import AsyncIterator, Iterator
+from typing import IO, Any
 
 from fastapi import Request, Response
 from fastapi.responses import StreamingResponse
 
 from htpsim_device.core.api.errors import InvalidRequest, LimitExceeded
 from htpsim_device.core.limits import limit_option
-from htpsim_device.core.reporting.format import MIB, format_bytes
+from htpsim_device.core.reporting.format import KIB, MIB, format_bytes
+from htpsim_server import json_codec
 from htpsim_server.config import ServiceLimits
-from htpsim_server.protocol.json_depth import require_shallow
 
 JSON = "application/json"
 OCTETS = "application/octet-stream"
-_KEPT_IN_MEMORY = 8 * MIB
+_KEPT_IN_MEMORY_BYTES = 8 * MIB
 _CHUNK_BYTES = MIB
+_SMALL_JSON_BYTES = 4 * KIB
 
 
-async def json_object(request: Request, limits: ServiceLimits) -> dict[str, Any]:
-    """No body is the same as `{}`."""
-    text = b"".join([chunk async for chunk in _chunks(request, limits, "json_bytes")])
-    if not text:
+class Body:
+    """A request's body. This base class is for routes that take none, and ignores what is sent."""
+
+    is_small = True  # Whether `fields` is quick enough for the event loop.
+
+    def __init__(self, request: Request, limits: ServiceLimits) -> None:
+        self._request = request
+        self._limits = limits
+        self._chunks: list[bytes] = []
+
+    async def receive(self) -> None:
+        """Receive all of the body, so that a request that is cut off changes nothing."""
+
+    def fields(self) -> dict[str, Any]:
+        """Return the fields of a call that the body gives. Call this once, after `receive`."""
         return {}
-    if request.headers.get("content-type", "").partition(";")[0].strip().lower() != JSON:
-        raise InvalidRequest(
-            f"the body must be sent as JSON: add the header 'Content-Type: {JSON}' "
-            "(with curl, use --json in place of -d)"
-        )
-    require_shallow(text, limits.nesting)
-    try:
-        body = json.loads(text.decode("utf-8-sig"))
-    except UnicodeDecodeError:
-        raise InvalidRequest("the body is not JSON in UTF-8") from None
-    except json.JSONDecodeError as error:
-        cause = f"{error.msg}, at character {error.pos}"
-        raise InvalidRequest(f"the body is not valid JSON: {cause}") from None
-    except ValueError:
-        raise InvalidRequest("a number in the body has too many digits") from None
-    if not isinstance(body, dict):
-        raise InvalidRequest("the body must be a JSON object")
-    return body
 
 
-async def spool(request: Request, limits: ServiceLimits) -> memoryview:
-    """The whole body, before the device sees any: an upload that is cut off changes nothing."""
+class JsonBody(Body):
+    """A JSON object. An empty body is the same as `{}`."""
+
+    async def receive(self) -> None:
+        self._chunks = [chunk async for chunk in _chunks(self._request, self._limits, "json_bytes")]
+        self.is_small = sum(map(len, self._chunks)) <= _SMALL_JSON_BYTES
+
+    def fields(self) -> dict[str, Any]:
+        text = b"".join(self._chunks)
+        self._chunks.clear()
+        if not text:
+            return {}
+        content_type = self._request.headers.get("content-type", "")
+        if content_type.partition(";")[0].strip().lower() != JSON:
+            raise InvalidRequest(
+                f"the body must be sent as JSON: add the header 'Content-Type: {JSON}' "
+                "(with curl, use --json in place of -d)"
+            )
+        return json_codec.parse_object(text, self._limits.nesting, "the body")
+
+
+class Upload(Body):
+    """Raw bytes, for a call's `payload`. A large upload waits in a temporary file."""
+
+    _file: IO[bytes] | None = None
+
+    async def receive(self) -> None:
+        held_bytes = 0
+        try:
+            async for chunk in _chunks(self._request, self._limits, "upload_bytes"):
+                self._chunks.append(chunk)
+                held_bytes += len(chunk)
+                if held_bytes > _KEPT_IN_MEMORY_BYTES:
+                    await asyncio.to_thread(self._move_chunks_to_file)
+                    held_bytes = 0
+        except Exception:
+            if self._file:
+                await asyncio.to_thread(self._file.close)  # Deleting a large file takes a while.
+            raise
+        self.is_small = self._file is None and held_bytes <= _CHUNK_BYTES
+
+    def fields(self) -> dict[str, Any]:
+        if self._file is None:
+            return {"payload": memoryview(b"".join(self._chunks))}
+        with _refusing_if_no_room(), self._file as file:
+            file.writelines(self._chunks)
+            file.flush()
+            return {"payload": memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))}
+
+    def _move_chunks_to_file(self) -> None:
+        with _refusing_if_no_room():
+            self._file = self._file or tempfile.TemporaryFile()  # noqa: SIM115
+            self._file.writelines(self._chunks)
+        self._chunks.clear()
+
+
+def response(content: bytes | memoryview, media_type: str, status: int = 200) -> Response:
+    """Make a response. A large one is sent in chunks, with other clients served in between."""
+    if len(content) <= _CHUNK_BYTES:
+        return Response(bytes(content), status, media_type=media_type)
+
+    async def chunks() -> AsyncIterator[memoryview]:
+        for start in range(0, len(content), _CHUNK_BYTES):
+            yield memoryview(content)[start : start + _CHUNK_BYTES]
+            await asyncio.sleep(0)
+
+    return StreamingResponse(chunks(), status, {"Content-Length": str(len(content))}, media_type)
+
+
+@contextlib.contextmanager
+def _refusing_if_no_room() -> Iterator[None]:
     try:
-        with tempfile.SpooledTemporaryFile(_KEPT_IN_MEMORY) as file:
-            async for chunk in _chunks(request, limits, "upload_bytes"):
-                file.write(chunk)
-            size_bytes = file.tell()
-            file.seek(0)
-            if size_bytes <= _KEPT_IN_MEMORY:
-                return memoryview(file.read())
-            return memoryview(mmap.mmap(file.fileno(), size_bytes, access=mmap.ACCESS_READ))
+        yield
     except OSError as error:
         raise LimitExceeded(f"the server cannot hold the upload: {error.strerror}") from None
 
 
-def stream(payload: memoryview) -> Response:
-    if len(payload) <= _CHUNK_BYTES:
-        return Response(bytes(payload), media_type=OCTETS)
-
-    async def chunks() -> AsyncIterator[memoryview]:
-        for start in range(0, len(payload), _CHUNK_BYTES):
-            yield payload[start : start + _CHUNK_BYTES]
-
-    headers = {"Content-Length": str(len(payload))}
-    return StreamingResponse(chunks(), headers=headers, media_type=OCTETS)
-
-
 async def _chunks(request: Request, limits: ServiceLimits, limit: str) -> AsyncIterator[bytes]:
+    """Yield the body as it arrives, up to the size in the field of `limits` named `limit`."""
+
     def require_within(size_bytes: int) -> None:
         if size_bytes > (most := getattr(limits, limit)):
             raise LimitExceeded(

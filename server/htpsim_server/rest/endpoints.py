@@ -6,26 +6,26 @@ them costs more than the device's work. `openapi.py` describes them from the sam
 
 import asyncio
 from collections.abc import Awaitable, Callable, Container
-from typing import Any, TypeVar
+from typing import Any
 from urllib.parse import unquote_to_bytes
 
 from fastapi import FastAPI, Request, Response
-from pydantic import BaseModel, ValidationError
 from pydantic.fields import FieldInfo
 from starlette.convertors import PathConvertor, register_url_convertor
 
-from htpsim_device.core.api.calls import Caller, reply_codec
-from htpsim_device.core.api.errors import InvalidRequest, NotFound
+from htpsim_device.core.api.calls import Call, Caller, reply_codec
+from htpsim_device.core.api.errors import DeviceError, InvalidRequest, NotFound
 from htpsim_device.core.api.fields import MAX_NAME_CHARACTERS
 from htpsim_device.core.reporting.format import quoted
+from htpsim_server import json_codec
 from htpsim_server.devices import MAX_SITE_CHARACTERS, Devices
 from htpsim_server.protocol.messages import STOPPING
 from htpsim_server.protocol.routes import DEVICES_PATH, PROCESS_HEADER, ROUTES, SITE_HEADER, Route
-from htpsim_server.rest import bodies
+from htpsim_server.quick_calls import QUICK_CALLS
+from htpsim_server.rest import bodies, errors
+from htpsim_server.rest.bodies import Body, JsonBody, Upload
 
 DEVICE_PATH = DEVICES_PATH + "/{device_id}"
-
-_ModelT = TypeVar("_ModelT", bound=BaseModel)
 
 
 class _AnyText(PathConvertor):
@@ -44,13 +44,6 @@ def given_fields(route: Route) -> dict[str, FieldInfo]:
     return {name: field for name, field in route.call.model_fields.items() if name not in skipped}
 
 
-def checked(model: type[_ModelT], fields: dict[str, Any]) -> _ModelT:
-    try:
-        return model.model_validate(fields)
-    except ValidationError as error:
-        raise InvalidRequest.from_validation(error.errors()) from None
-
-
 def query(request: Request, known_names: Container[str] = ()) -> dict[str, Any]:
     fields = dict(request.query_params) if request.scope["query_string"] else {}
     if unknown := [name[:80] for name in fields if name not in known_names]:
@@ -60,28 +53,41 @@ def query(request: Request, known_names: Container[str] = ()) -> dict[str, Any]:
 
 def _endpoint(route: Route, devices: Devices) -> Callable[[Request], Awaitable[Response]]:
     query_names = () if route.takes_json else given_fields(route)
+    body_type = Upload if route.takes_bytes else JsonBody if route.takes_json else Body
+    may_be_quick = route.call in QUICK_CALLS
 
     async def endpoint(request: Request) -> Response:
         try:
-            return await answer(request)
-        except asyncio.CancelledError:  # Only a stop cancels, and uvicorn would answer 500.
+            return await receive_and_answer(request)
+        except asyncio.CancelledError:  # The server is stopping, and uvicorn would answer 500.
             raise NotFound(STOPPING) from None
 
-    async def answer(request: Request) -> Response:
-        in_path = dict(request.path_params)
-        device = devices.get(in_path.pop("device_id"))
-        fields = query(request, query_names)
-        if route.takes_bytes:
-            fields["payload"] = await bodies.spool(request, devices.limits)
-        elif route.takes_json:
-            fields = await bodies.json_object(request, devices.limits)
-        if repeated := fields.keys() & in_path:
+    async def receive_and_answer(request: Request) -> Response:
+        device = devices.get(request.path_params["device_id"])
+        in_query = query(request, query_names)
+        body = body_type(request, devices.limits)
+        await body.receive()
+        early = read_call(request, body, in_query) if may_be_quick and body.is_small else None
+
+        def answer() -> Response:
+            try:
+                call = early or read_call(request, body, in_query)
+                reply = device.call(call, _caller(request))
+            except DeviceError as error:  # Encoded here, because a finding can be large too.
+                return errors.response_to(error)
+            if route.gives_bytes:
+                return bodies.response(reply.payload, bodies.OCTETS)
+            text = json_codec.encode(reply, reply_codec(route.call))
+            return bodies.response(text, bodies.JSON, route.status)
+
+        return await device.run(answer, early)
+
+    def read_call(request: Request, body: Body, in_query: dict[str, Any]) -> Call[Any]:
+        fields = body.fields()
+        if repeated := [name for name in route.path_fields if name in fields]:
             raise InvalidRequest(f"unknown field {quoted(repeated)}: the path gives that")
-        reply = await device.call_soon(checked(route.call, fields | in_path), _caller(request))
-        if route.gives_bytes:
-            return bodies.stream(reply.payload)
-        text = reply_codec(route.call).dump_json(reply)
-        return Response(text, route.status, media_type=bodies.JSON)
+        fields |= in_query | {name: request.path_params[name] for name in route.path_fields}
+        return json_codec.validate(route.call, fields)
 
     return endpoint
 

@@ -35,6 +35,10 @@ def refusal(status: int, detail: str, headers: Mapping[str, str] | None = None) 
     return _reply(Problem(type="about:blank", title=title, status=status, detail=detail), headers)
 
 
+def response_to(error: DeviceError) -> Response:
+    return _reply(Problem.of(error))
+
+
 def _reply(problem: Problem, headers: Mapping[str, str] | None = None) -> Response:
     return _CountedResponse(problem.to_json(), problem.status, headers, PROBLEM_MEDIA_TYPE)
 
@@ -50,7 +54,7 @@ def install(app: FastAPI, metrics: Metrics) -> None:
 
     @app.exception_handler(DeviceError)
     async def refused(request: Request, error: DeviceError) -> Response:
-        return _reply(Problem.of(error))
+        return response_to(error)
 
     @app.exception_handler(HTTPException)
     async def unrouted(request: Request, error: HTTPException) -> Response:

@@ -4,7 +4,7 @@ import gc
 import inspect
 import os
 from collections.abc import Iterator
-from typing import Annotated, Any
+from typing import Any
 
 import typer
 from pydantic import ValidationError
@@ -26,8 +26,7 @@ def serve(**options: Any) -> None:
     gc.freeze()
     gc.enable()
     with reporting_wrong_use():
-        given = {n: value or os.environ.get(f"HTPSIM_{n.upper()}") for n, value in options.items()}
-        config = _config({name: value for name, value in given.items() if value})
+        config = _config({name: value for name, value in options.items() if value})
         service.serve(config, announce=lambda url: typer.echo(f"htpsim is listening on {url}"))
 
 
@@ -55,18 +54,23 @@ def _parameters() -> Iterator[inspect.Parameter]:
 
 
 def _parameter(name: str, field: FieldInfo) -> inspect.Parameter:
-    """Values stay text, for the model to check."""
+    """Describe one option to Typer. Its value stays text, for `ServerConfig` to check."""
     is_flag, is_limit = field.annotation is bool, name.startswith(_LIMIT)
+    is_repeated, variable = field.annotation == tuple[str, ...], f"HTPSIM_{name.upper()}"
     option = typer.Option(
+        None,
         "--" + name.replace("_", "-"),
+        envvar=variable,
+        show_envvar=False,  # The command's own help gives the rule.
         metavar="" if is_flag else "N" if is_limit else name.rpartition("_")[2].upper(),
         help=field.description,
         show_default=_shown(name, field.default),
         rich_help_panel="Limits" if is_limit else None,
     )
-    of: Any = bool if is_flag else list[str] if field.annotation == tuple[str, ...] else str
-    kind = inspect.Parameter.KEYWORD_ONLY
-    return inspect.Parameter(name, kind, default=None, annotation=Annotated[of | None, option])
+    if is_repeated:  # Typer would split the variable at spaces, which a path may contain.
+        option.envvar, option.default = None, lambda: [os.environ.get(variable, "")]
+    of = bool if is_flag else list[str] if is_repeated else str
+    return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=option, annotation=of)
 
 
 def _shown(name: str, default: Any) -> str | bool:
