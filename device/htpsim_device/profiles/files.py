@@ -128,6 +128,8 @@ def _parse(path: Path) -> _File:
         raise InvalidRequest(f"{path}: not valid TOML: {error}") from None
     if "version" not in document:
         raise InvalidRequest(f"{path}: add `version = {FORMAT_VERSION}` as its first line")
+    if isinstance(document["version"], str):
+        raise InvalidRequest(f"{path}: write `version = {FORMAT_VERSION}`, a number without quotes")
     if document["version"] != FORMAT_VERSION:
         raise InvalidRequest(
             f"{path}: its format version is {document['version']!r}, "

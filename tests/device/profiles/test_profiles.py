@@ -107,6 +107,7 @@ def test_a_users_file_extends_a_profile(make_device, tmp_path, saved):
     ("old", "new", "cause"),
     [
         ("version = 1", "version = 2", "format version is 2"),
+        ("version = 1", 'version = "1"', "a number without quotes"),
         ("version = 1", "", "add `version = 1`"),
         ("vtcm_bytes", "vtcm_byte", "nearest is 'vtcm_bytes'"),
         ("4_194_304", "-1", "'vtcm_bytes'"),

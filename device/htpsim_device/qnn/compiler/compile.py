@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from htpsim_device.core.reporting.findings import Violation
 from htpsim_device.core.settings import Settings
 from htpsim_device.qnn.compiler import violations
+from htpsim_device.qnn.compiler.known_defects import find_known_defects
 from htpsim_device.qnn.compiler.network import Network, Operand, dtype_name
 from htpsim_device.qnn.compiler.placement.fusion import with_tails_fused
 from htpsim_device.qnn.compiler.placement.partitions import partitioned
@@ -69,6 +70,7 @@ class Compilation:
             and not self._support.runs_dynamically(op)
         ]:
             yield violations.dynamic_shapes(graph, static_only, self._chip)
+        yield from find_known_defects(graph, self.on_htp)
 
     def _plan(self) -> Plan:
         operations = self._network.operations

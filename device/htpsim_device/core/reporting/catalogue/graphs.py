@@ -92,6 +92,13 @@ FP16_OVERFLOW = rule(
     "Scale the node's inputs or weights down, or quantize it.",
     silent("the result holds Inf or NaN", "onnxruntime/onnxruntime-qnn#686"),
 )
+KNOWN_DEFECT = rule(
+    "known-defect",
+    "warning",
+    "A node matches a publicly reported fault of Qualcomm's compiler.",
+    "Change the node as the finding says, or compare the results on your device with the CPU's.",
+    silent("the results are wrong", "the reports that the finding names"),
+)
 HIDDEN_COPY = rule(
     "hidden-copy",
     "warning",
