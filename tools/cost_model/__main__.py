@@ -7,7 +7,7 @@ from pathlib import Path
 
 from htpsim_device.profiles import accuracy
 from htpsim_device.profiles.files import DEFAULT_PROFILE, builtin_profiles, find_profile
-from tools.cost_model.fitting import fit, is_open, left_out_errors
+from tools.cost_model.fitting import fit, is_fitted, left_out_errors
 from tools.cost_model.published import FITTED_TO, OTHERS, Latency, Rates, read_latencies
 
 _PROFILES = accuracy.FILE.parent
@@ -25,6 +25,7 @@ def main() -> None:
 
 
 def _summary(title: str, latencies: Sequence[Latency], errors: list[float]) -> accuracy.Errors:
+    """Print a table of the errors for the manual, and return their median and worst."""
     by_network = defaultdict(list)
     for each, error in zip(latencies, errors, strict=True):
         by_network[each.network, each.precision].append((abs(error), error, each.profile))
@@ -43,7 +44,11 @@ def _summary(title: str, latencies: Sequence[Latency], errors: list[float]) -> a
 
 
 def _write_profiles(fitted: dict[str, Rates]) -> None:
-    """A chip with no published figures borrows from its architecture, by the nearest VTCM."""
+    """Write the rates into every profile.
+
+    A chip with no published latencies gets the rates of the fitted chip that has the same
+    architecture and the nearest size of VTCM.
+    """
     names = list(dict.fromkeys(rate for rates in fitted.values() for rate in rates))
 
     def rates_of(model: str) -> Rates:
@@ -54,13 +59,13 @@ def _write_profiles(fitted: dict[str, Rates]) -> None:
         model, chip = profile.model, profile.settings
         alike = [each for each in map(find_profile, fitted) if each.settings.arch == chip.arch]
         lender = min(alike, key=lambda each: abs(each.settings.vtcm_bytes - chip.vtcm_bytes)).model
-        rates = {name: rate for name, rate in rates_of(lender).items() if is_open(model, name)}
+        rates = {name: rate for name, rate in rates_of(lender).items() if is_fitted(model, name)}
         source = accuracy.FITTED if lender == model else f"assumed, as {lender}"
         _write(_PROFILES / "socs" / f"{model}.toml", rates, source)
 
 
 def _write(path: Path, rates: Rates, source: str) -> None:
-    """At the end of `[settings]`, in place of any earlier lines for these rates."""
+    """Write the rates at the end of `[settings]`, replacing any earlier lines for them."""
     settings, gap, tables = path.read_text().partition("\n[settings.")
     lines = [line for line in settings.splitlines() if line.partition(" ")[0] not in rates]
     lines += [

@@ -1,10 +1,10 @@
-"""The rates that best explain some latencies.
+"""Find the rates that best explain some published latencies.
 
-A few networks cannot settle five rates for each chip, so the chips lend each other strength:
+A few networks cannot determine five rates for each chip, so the chips share some of the unknowns:
 
     log(rate) = log(prior) + shared[rate] + speed[chip] + own[chip, rate]
 
-Each of the three terms is drawn towards zero, and Gauss-Newton minimizes the squared log errors.
+Gauss-Newton minimizes the squared log errors, with a penalty on the size of each of the terms.
 """
 
 import math
@@ -29,19 +29,19 @@ _PRIORS = {
 }
 _SPEED_SPREAD = 1.0
 _OWN_SPREAD = 0.25
-_NOISE = 0.07  # Of a published figure. A proxy's is taken as twice that.
+_NOISE = 0.07  # The relative noise of a published figure. It is doubled for a proxy device.
 _ROUNDS = 12
 _DAMPING = 0.7
 _STEP = 0.02
 
 
-def is_open(profile: str, rate: str) -> bool:
-    """A rate that someone has measured is left as it is."""
+def is_fitted(profile: str, rate: str) -> bool:
+    """Return whether the fit may set this rate. One that has a measured source is left alone."""
     return find_profile(profile).sources[rate].startswith((ASSUMED, FITTED))
 
 
 def fit(latencies: Sequence[Latency]) -> dict[str, Rates]:
-    """By profile."""
+    """Return the fitted rates of each profile that has latencies."""
     chips = list(dict.fromkeys(each.profile for each in latencies))
     spreads = np.array(
         [spread for _, spread in _PRIORS.values()]
@@ -66,7 +66,7 @@ def fit(latencies: Sequence[Latency]) -> dict[str, Rates]:
 
 
 def left_out_errors(latencies: Sequence[Latency]) -> list[float]:
-    """For each latency, by rates that were fitted without its network."""
+    """Return each latency's error under rates that were fitted without its network."""
     fits = {
         network: fit([each for each in latencies if each.network != network])
         for network in dict.fromkeys(each.network for each in latencies)
@@ -75,7 +75,7 @@ def left_out_errors(latencies: Sequence[Latency]) -> list[float]:
 
 
 def _mix(chip: int, chips: int) -> NDArray[np.float64]:
-    """The matrix that sums the terms of one chip's rates."""
+    """Return the matrix that adds up the three terms of each of one chip's rates."""
     rates, which = np.eye(len(_PRIORS)), np.eye(chips)[chip]
     return np.hstack([rates, np.tile(which, (len(rates), 1)), np.kron(which, rates)])
 
@@ -84,7 +84,7 @@ def _rates(profile: str, logs: NDArray[np.float64]) -> Rates:
     return {
         rate: prior * math.exp(log)
         for (rate, (prior, _)), log in zip(_PRIORS.items(), logs, strict=True)
-        if is_open(profile, rate)
+        if is_fitted(profile, rate)
     }
 
 

@@ -20,7 +20,7 @@ Rates = dict[str, float]  # By the name of their setting.
 
 FITTED_TO = Path(__file__).with_name("latencies.csv")
 OTHERS = Path(__file__).with_name("other_latencies.csv")
-# The last three are read from their names alone.
+# The last three are matched to a profile by their names alone.
 _PROFILES = {
     "Snapdragon 8 Gen 3": "SM8650",
     "Snapdragon 8 Elite for Galaxy": "SM8750",
@@ -34,6 +34,8 @@ _PROFILES = {
 
 @dataclass(frozen=True)
 class Latency:
+    """One published time of one network on one chip."""
+
     network: str
     precision: str
     profile: str
@@ -42,7 +44,7 @@ class Latency:
     workload: Workload
 
     def error(self, rates: Rates) -> float:
-        """Of the estimate, relative to the published figure, with `rates` over the profile's."""
+        """Return the estimate's relative error, with `rates` replacing the profile's."""
         chip = find_profile(self.profile).settings.model_copy(update=rates)
         return timed(self.workload, chip).total_us / self.time_us - 1
 

@@ -11,14 +11,16 @@ from tools.cost_model.sketch import Layers, Sketch, Tensor
 
 
 class Case(NamedTuple):
+    """A network, and the sizes of VTCM that it is planned for."""
+
     name: str
     layers: Layers
     shape: tuple[int, ...]
     precision: str  # "float" or "w8a8".
     vtcm_mib: tuple[int, ...] = (2, 4, 8)
 
-    def model(self) -> onnx.ModelProto:
-        sketch = Sketch(quantized=self.precision != "float", with_values=True)
+    def model(self, *, with_values: bool) -> onnx.ModelProto:
+        sketch = Sketch(quantized=self.precision != "float", with_values=with_values)
         return sketch.model(self.layers, self.shape)
 
 
@@ -26,6 +28,10 @@ def _convolutions(s: Sketch, x: Tensor, *, depth: int, channels: int) -> Tensor:
     for _ in range(depth):
         x = s.conv(x, channels, 3)
     return x
+
+
+def _image_filter(s: Sketch, x: Tensor) -> Tensor:
+    return s.conv(_convolutions(s, x, depth=3, channels=32), 3, 3)
 
 
 def _squeeze_and_excite(s: Sketch, x: Tensor) -> Tensor:
@@ -78,6 +84,7 @@ def _style_transfer(s: Sketch, x: Tensor) -> Tensor:
 _FOUR = partial(_convolutions, depth=4, channels=32)
 # The compiler's figures for networks like these were known when the planner was written.
 KNOWN = (
+    Case("4 convolutions, to 3 channels", _image_filter, (1, 3, 512, 512), "w8a8"),
     Case("4 convolutions", _FOUR, (1, 32, 512, 512), "w8a8"),
     Case("Squeeze-and-excite", _squeeze_and_excite, (1, 64, 224, 224), "w8a8"),
     Case("Whisper-tiny's encoder", _speech_encoder, (1, 80, 3000), "float", (8,)),

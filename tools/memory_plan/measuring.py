@@ -2,7 +2,6 @@
 
 import tempfile
 from pathlib import Path
-from typing import NamedTuple
 
 import onnx
 
@@ -19,14 +18,10 @@ from tools.memory_plan.cases import Case
 _CHIP = "SM8650"
 
 
-class SpillFill(NamedTuple):
-    estimated_bytes: int
-    compiled_bytes: int
-
-
 def estimated_bytes(case: Case) -> list[int]:
     """Return the planner's spill-fill at each of the case's VTCM sizes."""
-    network = analysed(OnnxModel.of(case.model(), Limits()), Dimensions({}, {}), Limits()).network
+    model = OnnxModel.of(case.model(with_values=False), Limits())
+    network = analysed(model, Dimensions({}, {}), Limits()).network
     chip = find_profile(_CHIP).settings
     plans = [Compilation(network, chip, Options(size * MIB)).plan for size in case.vtcm_mib]
     assert not plans[0].cpu_nodes, f"htpsim puts part of {case.name} on the CPU"
@@ -37,7 +32,17 @@ def compiled_bytes(case: Case, compiler: QnnCompiler) -> list[int]:
     """Return the compiler's spill-fill at each of the case's VTCM sizes."""
     chip = find_profile(_CHIP).settings
     with tempfile.TemporaryDirectory() as folder:
-        onnx.save(case.model(), path := Path(folder, "case.onnx"))
+        onnx.save(case.model(with_values=True), path := Path(folder, "case.onnx"))
         results = [compiler.compile(path, chip, vtcm_bytes=size * MIB) for size in case.vtcm_mib]
     assert not results[0].cpu_nodes, f"QNN puts part of {case.name} on the CPU"
     return [result.spill_fill_bytes for result in results]
+
+
+def first_cells(case: Case) -> str:
+    """Return the start of the case's row in the manual's table, up to its figures."""
+    shape, sizes = " × ".join(map(str, case.shape[1:])), " / ".join(map(str, case.vtcm_mib))
+    return f"| {case.name} | {shape} | {case.precision} | {sizes} |"
+
+
+def in_mib(sizes_bytes: list[int]) -> str:
+    return " / ".join(f"{size / MIB:.1f}" if size else "0" for size in sizes_bytes)

@@ -4,9 +4,14 @@ import numpy as np
 import pytest
 
 import htpsim
+from htpsim_device.core.limits import Limits
 from htpsim_device.profiles.accuracy import measured_accuracy
 from htpsim_device.profiles.files import find_profile
-from tests.support import node, port
+from htpsim_device.qnn.compiler.analysis import analysed
+from htpsim_device.qnn.compiler.planning.op_cost import work_of
+from htpsim_device.qnn.compiler.reading.model import OnnxModel
+from htpsim_device.qnn.graphs.ports import Dimensions
+from tests.support import node, onnx_model, port
 from tools.cost_model.fitting import fit, left_out_errors
 from tools.cost_model.published import FITTED_TO, OTHERS, read_latencies
 
@@ -87,6 +92,13 @@ def test_attention_costs_its_multiplications_however_it_is_spelt(local, context,
     shape = (2, 3, 64, 64)
     plan = context.build([port("x", shape)], [port("y", shape)], [product]).plan
     assert plan.time.hmx_us == pytest.approx(6 * 64**3 / local.capabilities().hmx_fp16_macs_per_us)
+
+
+def test_attention_as_one_operator_costs_both_of_its_products():
+    ports = [port("q", (2, 3, 64, 32)), port("k", (2, 3, 128, 32))], [port("y", (2, 3, 64, 32))]
+    model = onnx_model(*ports, [node("Attention", "q k k", "y")], opset=23)
+    network = analysed(OnnxModel.of(model, Limits()), Dimensions({}, {}), Limits()).network
+    assert work_of(network.operations[0], ()).macs == 2 * 6 * 64 * 128 * 32
 
 
 def test_each_step_of_a_recurrence_passes_over_all_its_weights(local, context):

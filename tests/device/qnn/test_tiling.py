@@ -1,4 +1,4 @@
-"""Tiling across chains of local operators. Every figure here is worked out by hand."""
+"""Tiling across chains of local operators."""
 
 import numpy as np
 import pytest
@@ -13,7 +13,9 @@ from htpsim_device.qnn.compiler.compile import Compilation, Options
 from htpsim_device.qnn.compiler.planning.sweeps import sweeps_of
 from htpsim_device.qnn.compiler.reading.model import OnnxModel
 from htpsim_device.qnn.graphs.ports import Dimensions
-from tests.support import KIB, MIB, node, onnx_model, port
+from tests.support import KIB, MIB, ROOT, node, onnx_model, port
+from tools.memory_plan.cases import KNOWN, UNSEEN
+from tools.memory_plan.measuring import estimated_bytes, first_cells, in_mib
 
 IMAGE = (1, 32, 512, 512)  # 16 MiB as HTP holds it, and 32 KiB in each row.
 CONSTANTS = {"w": np.ones((32, 32, 3, 3), np.float32), "ones": np.ones(32, np.float32)}
@@ -153,6 +155,13 @@ def test_the_start_of_an_output_does_not_depend_on_the_end_of_its_input(operatio
         np.moveaxis(changed, input_axis, 0)[-1] += 100
         before, after = (ReferenceEvaluator(model).run(None, {"x": v})[0] for v in (x, changed))
         assert np.array_equal(before.take(0, output_axis), after.take(0, output_axis))
+
+
+@pytest.mark.parametrize("case", KNOWN + UNSEEN, ids=lambda case: case.name)
+def test_the_manual_shows_todays_estimates(case):
+    row = f"{first_cells(case)} {in_mib(estimated_bytes(case))} |"
+    page = (ROOT / "docs" / "memory-plan.md").read_text(encoding="utf-8")
+    assert row in page, "put the tables of `python -m tools.memory_plan` into docs/memory-plan.md"
 
 
 @settings(max_examples=40)

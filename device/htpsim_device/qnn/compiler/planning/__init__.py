@@ -1,1 +1,1 @@
-"""Estimating the memory and the time that a graph needs on HTP."""
+"""Estimate the memory and the time that a graph needs on HTP."""

@@ -1,4 +1,8 @@
-"""How long a run takes: a roofline, in which DMA runs ahead of the work as far as it has room."""
+"""Estimate how long a run takes on one chip.
+
+Operations run one after another. DMA works at the same time, and fetches ahead as far as VTCM has
+room, so only the transfers that it cannot finish in time add to the total.
+"""
 
 import heapq
 from dataclasses import dataclass
@@ -11,7 +15,7 @@ from htpsim_device.qnn.compiler.planning.op_cost import Work
 from htpsim_device.qnn.graphs.plan import NodeCost, TimeSplit
 
 _Unit = Literal["dma", "hvx", "hmx", "cpu"]
-# Assumed, for a few of a phone's CPU cores. They serve only to show what a fallback costs.
+# Assumed rates for a few of a phone's CPU cores. They only show roughly what a fallback costs.
 _CPU_MACS_PER_US = 50_000
 _CPU_OPERATIONS_PER_US = 10_000
 _PREFETCH_SHARE = 0.5  # Assumed: how much of VTCM may hold what later nodes will read.
@@ -19,21 +23,26 @@ _PREFETCH_SHARE = 0.5  # Assumed: how much of VTCM may hold what later nodes wil
 
 @dataclass(frozen=True)
 class Workload:
+    """All the work of one run, in units that do not depend on the chip's speed."""
+
     on_htp: dict[Operation, Work]
     on_cpu: dict[Operation, Work]
     vtcm_bytes: int
     partitions: int
     edge_bytes: int  # The partitions' inputs and outputs, as HTP holds them.
-    fallback_bytes: int
+    fallback_bytes: int  # What is copied to and from the operations on the CPU.
 
 
 class Timing(NamedTuple):
+    """The time of a run, its parts, and the nodes that take longest."""
+
     total_us: float
     split: TimeSplit
     costliest: list[NodeCost]
 
 
 def timed(workload: Workload, chip: Settings, *, most_nodes: int = 0) -> Timing:
+    """Return the time of the workload on `chip`, listing at most `most_nodes` nodes."""
     clock = Clock(chip)
     parts = {
         "call_us": workload.partitions * clock.round_trip_us(),
@@ -43,6 +52,7 @@ def timed(workload: Workload, chip: Settings, *, most_nodes: int = 0) -> Timing:
         "cpu_us": clock.copy_us(workload.fallback_bytes),
     }
     nodes: dict[Operation, tuple[float, _Unit]] = {}
+    # The lead is how far DMA is ahead of the computation.
     lead_us, most_lead_us = 0.0, clock.dma_us(workload.vtcm_bytes) * _PREFETCH_SHARE
     for op, work in workload.on_htp.items():
         unit: _Unit = "hmx" if work.macs else "hvx"

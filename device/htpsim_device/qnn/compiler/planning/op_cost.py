@@ -1,4 +1,4 @@
-"""What an operation asks of each unit, whatever the chip's speed."""
+"""Count the work that an operation gives HMX, HVX and DMA, whatever the chip's speed."""
 
 import math
 from collections.abc import Callable, Container
@@ -18,7 +18,7 @@ from htpsim_device.qnn.compiler.network import (
 _CHANNELS = 32
 _TILE_EDGE = 8
 _ROWS = 32
-# Assumed: the vector steps for each byte of an operator's largest tensor. The rest take one.
+# Assumed: the vector steps for each byte of an operator's largest tensor. Any other takes one.
 _STEPS = {
     **dict.fromkeys(("Div", "HardSigmoid", "HardSwish", "Reciprocal", "Resize", "Sqrt"), 2),
     **dict.fromkeys(("Elu", "Exp", "Gelu", "Log", "Pow", "QuickGelu", "Sigmoid", "Tanh"), 2),
@@ -28,19 +28,22 @@ _STEPS = {
     **dict.fromkeys(("LRN", "RMSNormalization", "SimplifiedLayerNormalization"), 8),
     **dict.fromkeys(("LogSoftmax", "Softmax"), 12),
 }
-# HTP keeps channels last, so these cancel against the transposes that a runtime adds.
+# HTP keeps channels last, so these permutations cancel against the transposes that a runtime adds.
 _LAYOUT_CHANGES = [0, 2, 3, 1], [0, 3, 1, 2]
 _READS_A_PART = frozenset({"Gather", "GatherElements", "GatherND", "Slice"})
 
 
 class Work(NamedTuple):
-    macs: int
-    dtype: str  # Of the multiplications.
+    """The work of one operation."""
+
+    macs: int  # Multiply-accumulates, including those wasted on partly filled tiles.
+    dtype: str  # The type whose rate the multiplications run at.
     vector_operations: int
     dma_bytes: int
 
 
 def work_of(op: Operation, in_ddr: Container[Operand]) -> Work:
+    """Count an operation's work. Its weights, and its tensors that are `in_ddr`, need DMA."""
     result_bytes = sum(out.htp_bytes for out in op.outputs)
     read_bytes = {operand: operand.htp_bytes for operand in op.inputs}
     if op.type in _READS_A_PART:
@@ -56,7 +59,10 @@ def work_of(op: Operation, in_ddr: Container[Operand]) -> Work:
 
 
 def edge_bytes(part: Network) -> int:
-    """Its inputs and outputs as HTP lays them out: after Quantize, and before Dequantize."""
+    """Return the size of a partition's inputs and outputs, which HTP converts to and from tiles.
+
+    A tensor that is quantized on its way in, or dequantized on its way out, counts as quantized.
+    """
     edges = {operand: operand.htp_bytes for operand in (*part.inputs, *part.outputs)}
     for op in part.operations:
         if op.type in (QUANTIZE, DEQUANTIZE):
@@ -75,18 +81,18 @@ def _multiplied_as(op: Operation) -> str:
 
 
 def _macs(op: Operation) -> int:
-    count = _PRODUCTS.get(op.type)
+    count = _MAC_COUNTERS.get(op.type)
     sized = all(operand.elements for operand in (*op.inputs[:2], op.outputs[0]))
     return count(op) if count and sized and len(op.inputs) > 1 else 0
 
 
 def _shape(operand: Operand) -> tuple[int, ...]:
-    """With at least two axes."""
+    """Return the shape, padded at the front to at least two axes."""
     shape = operand.shape or ()
     return (1,) * (2 - len(shape)) + shape
 
 
-def _convolution(op: Operation) -> int:
+def _convolution_macs(op: Operation) -> int:
     swept = op.inputs[0] if op.type == "ConvTranspose" else op.outputs[0]
     weight = op.input_at.get(3, op.inputs[1]) if op.type == "QLinearConv" else op.inputs[1]
     batch, channels, *extent = _shape(swept)
@@ -99,7 +105,7 @@ def _convolution(op: Operation) -> int:
     return batch * positions * round_up(channels, _CHANNELS) * reduced
 
 
-def _matrix_product(op: Operation) -> int:
+def _matrix_product_macs(op: Operation) -> int:
     *batch, rows, columns = _shape(op.outputs[0])
     depth = _shape(op.inputs[0])[-2 if op.attribute("transA", 0) else -1]
     if len(_shape(op.inputs[1])) == 2:  # One matrix serves the whole batch.
@@ -108,7 +114,7 @@ def _matrix_product(op: Operation) -> int:
     return math.prod(batch) * tile
 
 
-def _contraction(op: Operation) -> int:
+def _einsum_macs(op: Operation) -> int:
     """Einsum multiplies once for each combination of its indices."""
     terms = op.attribute("equation", b"").replace(b" ", b"").partition(b"->")[0].split(b",")
     sizes: dict[int, int] = {}
@@ -121,16 +127,25 @@ def _contraction(op: Operation) -> int:
     return math.prod(sizes.values())
 
 
-def _recurrence(op: Operation) -> int:
-    """Each step waits for the one before, so its few rows take a whole tile."""
+def _attention_macs(op: Operation) -> int:
+    """Each element of the output costs two products with every key, past keys included."""
+    keys = op.inputs[0] if op.inputs[1].constant else op.inputs[1]  # A constant is a projection.
+    present = [out for out in op.outputs[1:2] if len(_shape(out)) >= 4]
+    key_count = _shape(present[0] if present else keys)[-2]
+    return 2 * op.outputs[0].elements * round_up(key_count, _CHANNELS)
+
+
+def _recurrence_macs(op: Operation) -> int:
+    """Count every step's rows as a whole tile, because each step must wait for the one before."""
     steps, rows, *_ = _shape(op.inputs[0])
     return steps * round_up(rows, _ROWS) * sum(weight.elements for weight in op.inputs[1:3])
 
 
-_PRODUCTS: dict[str, Callable[[Operation], int]] = {
-    **dict.fromkeys(("Conv", "ConvInteger", "ConvTranspose", "QLinearConv"), _convolution),
-    **dict.fromkeys(("FusedMatMul", "Gemm", "MatMul", "MatMulInteger"), _matrix_product),
-    **dict.fromkeys(("MatMulNBits", "QLinearMatMul"), _matrix_product),
-    **dict.fromkeys(("GRU", "LSTM", "RNN"), _recurrence),
-    "Einsum": _contraction,
+_MAC_COUNTERS: dict[str, Callable[[Operation], int]] = {
+    **dict.fromkeys(("Conv", "ConvInteger", "ConvTranspose", "QLinearConv"), _convolution_macs),
+    **dict.fromkeys(("FusedMatMul", "Gemm", "MatMul", "MatMulInteger"), _matrix_product_macs),
+    **dict.fromkeys(("MatMulNBits", "QLinearMatMul"), _matrix_product_macs),
+    **dict.fromkeys(("GRU", "LSTM", "RNN"), _recurrence_macs),
+    **dict.fromkeys(("Attention", "GroupQueryAttention", "MultiHeadAttention"), _attention_macs),
+    "Einsum": _einsum_macs,
 }
