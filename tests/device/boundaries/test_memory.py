@@ -105,14 +105,19 @@ def test_only_the_bytes_that_the_dsp_wrote_are_stale_for_the_cpu(incoherent, at,
 
 
 @pytest.mark.parametrize(("at", "survives"), [(63, False), (64, True)])
-def test_the_cpu_writes_back_its_whole_line_over_the_dsps_store(incoherent, at, survives):
-    buffer, on_dsp = incoherent
-    view = buffer.array
-    for place in (0, at):
-        on_dsp(place, store=True)
-    view[0] = 1
-    buffer.sync("to_device"), buffer.sync("to_cpu")
-    assert (view[0], view[at]) == (1, 7 * survives)
+def test_the_cpu_writes_back_its_whole_line_over_the_dsps_store(at, survives):
+    @htpsim.kernel("store")
+    def store(dsp, inputs, outputs):
+        dsp.mapped(buffer.fd).array[at] = 7
+
+    with device(kernels=[store], io_coherent=False) as dev:
+        session, buffer = dev.session(), dev.alloc(PAGE)
+        session.map(buffer)
+        view = buffer.array
+        dev.kernel("store", session=session).invoke()
+        view[0] = 1
+        buffer.sync("to_device"), buffer.sync("to_cpu")
+        assert (view[0], view[at]) == (1, 7 * survives)
 
 
 @pytest.mark.parametrize(("flushed", "stale"), [((4, 8), False), ((5, 8), True), ((4, 7), True)])
