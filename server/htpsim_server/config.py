@@ -1,4 +1,4 @@
-"""How the service is set up. `htpsim serve` makes an option and a variable of each field."""
+"""The service's settings. Each field is an option of `htpsim serve`, and a variable."""
 
 import contextlib
 import ipaddress
@@ -39,7 +39,7 @@ def _split_commas(value: object) -> object:
 
 
 def _host_name(given: str) -> str:
-    """Only the name is compared, and people also write a port, or a whole URL."""
+    """Return the host name alone, since people also write a port or a whole URL."""
     with contextlib.suppress(ValueError):
         return str(ipaddress.ip_address(given))
     name = urlsplit(given if "//" in given else f"//{given}").hostname or ""
@@ -53,19 +53,19 @@ def _from_octal(value: object) -> object:
 
 
 _Words = Annotated[tuple[str, ...], BeforeValidator(_split_commas)]
-# One that was read from a file ends in a line break, which no header can carry.
+# A token that was read from a file ends in a line break, which no header can carry.
 _Token = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 _Mode = Annotated[int, Field(ge=0, le=0o777), BeforeValidator(_from_octal)]
 
 
 class ServiceLimits(Limits):
-    """A device's limits, and those that only a server has."""
+    """The limits of each device, and those that only a server has."""
 
     json_bytes: PositiveInt = Field(64 * MIB, description="A JSON body, or a frame's header.")
     upload_bytes: PositiveInt = Field(4 * GIB, description="A raw body, or a frame's payload.")
     # Pydantic's own parser stops at 200.
     nesting: PositiveInt = Field(64, le=190, description="Depth of arrays and objects in JSON.")
-    devices: PositiveInt = Field(1000, description="Devices, beside the default one.")
+    devices: PositiveInt = Field(1000, description="Devices, not counting the default one.")
     connections: PositiveInt = Field(2000, description="Connections to the Unix socket.")
     http_connections: PositiveInt = Field(2000, description="Open HTTP connections.")
     # Longer than HTTP libraries keep an idle connection, so that the client is the one to close it.
@@ -79,7 +79,7 @@ class ServiceLimits(Limits):
     total_page_bytes: PositiveInt = Field(
         64 * GIB, description="All devices' touched buffers, models and weights."
     )
-    # Each is one mapping, and by default Linux allows a process 65,530.
+    # Each touched buffer is one memory mapping, and by default Linux allows a process 65,530.
     device_paged_buffers: PositiveInt = Field(25_000, description="Touched buffers on one device.")
     total_paged_buffers: PositiveInt = Field(50_000, description="Touched buffers on all devices.")
     graph_seconds: _Seconds = Field(300, description="Real time to load a graph, or run it once.")
@@ -89,6 +89,7 @@ class ServiceLimits(Limits):
     @field_validator("*", mode="before")
     @classmethod
     def _with_unit(cls, value: object, info: ValidationInfo) -> object:
+        """Read a size that has a unit, such as "2GiB"."""
         if isinstance(value, str) and str(info.field_name).endswith("_bytes"):
             return int(TypeAdapter(ByteSize).validate_python(value))
         return value
@@ -96,26 +97,30 @@ class ServiceLimits(Limits):
     @field_validator("*")
     @classmethod
     def _within_64_bits(cls, value: float) -> float:
-        """A huge number is how people say "no limit", and system calls take none so large."""
+        """Lower a huge number, which is how people say "no limit", to one that system calls take."""
         return min(value, 2**62)
 
 
 class ServerConfig(Request):
+    """Where the server listens, who may use it, and its limits."""
+
     host: str = Field("127.0.0.1", description="The address to listen on.")
-    port: int = Field(8750, ge=0, le=65535, description="With 0, any free port.")
+    port: int = Field(
+        8750, ge=0, le=65535, description="The port to listen on; 0 picks a free one."
+    )
     socket: Path | None = Field(None, description="Also listen on this Unix socket.")
     socket_mode: _Mode = Field(0o600, description="The socket's permissions, in octal.")
     token: _Token | None = Field(
         None, repr=False, description="Require this bearer token over HTTP."
     )
-    allow_unauthenticated: bool = Field(False, description="Listen beyond loopback with no token.")
+    allow_unauthenticated: bool = Field(False, description="Allow other machines with no token.")
     allowed_hosts: _Words = Field(
         (), description="A name that clients may call the server by. May be repeated."
     )
     public_url: str | None = Field(
         None,
         pattern=r"^https?://[^/\s]",
-        description="What devices' URLs start with, in place of the request's own host.",
+        description="The start of devices' URLs. By default, the host that the client used.",
     )
     kernels: _Words = Field((), description="A module or .py file of kernels. May be repeated.")
     log_level: Literal["debug", "info", "warning", "error"] = Field(
@@ -128,17 +133,17 @@ class ServerConfig(Request):
     def _as_names(cls, hosts: tuple[str, ...]) -> tuple[str, ...]:
         return tuple(map(_host_name, hosts))
 
-    @model_validator(mode="after")  # A field's own validator would quote the token.
+    @model_validator(mode="after")  # A field validator's error would quote the token.
     def _token_can_be_sent(self) -> Self:
         if self.token and not self.token.isprintable():
             raise ValueError("--token has a character that no HTTP header can carry")
         return self
 
     @model_validator(mode="after")
-    def _closed_unless_told(self) -> Self:
+    def _require_token_beyond_loopback(self) -> Self:
         if not (is_loopback(self.host) or self.token or self.allow_unauthenticated):
             raise ValueError(
                 f"host {self.host!r} can be reached from other machines; give a --token, "
-                "or --allow-unauthenticated if the network is yours alone"
+                "or --allow-unauthenticated if you trust everyone on the network"
             )
         return self

@@ -35,6 +35,8 @@ _ResultT = TypeVar("_ResultT")
 
 
 class HostedDevice:
+    """One of the server's devices, with its id, its threads and the time of its last use."""
+
     def __init__(self, device_id: str, device: ServedDevice, home: "Devices") -> None:
         self.id = device_id
         self.last_used_s = time.monotonic()
@@ -44,7 +46,7 @@ class HostedDevice:
         self._threads = ThreadPoolExecutor(_THREADS_PER_DEVICE, "htpsim-device")
 
     def call(self, call: Call[ReplyT], caller: Caller) -> ReplyT:
-        """For a thread that may wait."""
+        """Make a call, and count and log it. This waits for the device's lock."""
         started_s = time.monotonic()
         try:
             reply = self._device.call(call, caller)
@@ -59,9 +61,10 @@ class HostedDevice:
         return reply
 
     async def run(self, work: Callable[[], _ResultT], call: Call[Any] | None = None) -> _ResultT:
-        """Run `work` for the event loop, on one of this device's threads.
+        """Run `work` on one of this device's threads, so that the event loop stays free.
 
-        If all it does is to make and answer `call`, which is quick and need not wait, it runs here.
+        Pass `call` if `work` only makes that call and encodes the reply. If the call is quick and
+        the device is not busy, `work` then runs at once, on the event loop.
         """
         if call is not None and self._device.lock.acquire(blocking=False):
             try:
@@ -73,7 +76,10 @@ class HostedDevice:
 
     @contextlib.contextmanager
     def keep_alive(self, connection: object) -> Iterator[None]:
-        """A client on the socket may work on shared pages for long, and make no call."""
+        """Keep the device from expiring during a `with` block.
+
+        A client on the socket may work on shared pages for a long time without making a call.
+        """
         self._connections.add(connection)
         try:
             yield
@@ -82,6 +88,7 @@ class HostedDevice:
             self._connections.remove(connection)
 
     def close_if_unused_since(self, moment_s: float) -> bool:
+        """Close the device unless it is in use or was used after `moment_s`. True if closed."""
         if self.last_used_s > moment_s or self._connections:
             return False
         if not self._device.lock.acquire(blocking=False):  # It is in a long call.
@@ -94,11 +101,13 @@ class HostedDevice:
         return True
 
     def wait_until_idle(self, deadline_s: float) -> bool:
+        """Wait for the running call to end. Return False if the deadline comes first."""
         if idle := self._device.lock.acquire(timeout=max(0, deadline_s - time.monotonic())):
             self._device.lock.release()
         return idle
 
     def info(self, base_url: str | None) -> DeviceInfo:
+        """Describe the device. Without a `base_url`, as on the socket, it has no URL."""
         spec = self._device.spec
         return DeviceInfo(
             id=self.id,
@@ -118,6 +127,7 @@ class HostedDevice:
         outcome: str,
         findings: Sequence[Finding],
     ) -> None:
+        """Record a finished call in the metrics and the log."""
         self.last_used_s = time.monotonic()
         seconds, metrics = self.last_used_s - started_s, self._home.metrics
         metrics.calls(call.call_name, outcome).observe(seconds)
@@ -138,10 +148,13 @@ class HostedDevice:
 
 
 class Devices:
-    """Use it in a `with` block, within which idle devices expire and at whose end workers stop."""
+    """All of a server's devices, with the limits, workers and metrics that they share.
+
+    Use it in a `with` block: idle devices expire during the block, and the workers stop at its end.
+    """
 
     def __init__(self, limits: ServiceLimits, kernels: Sequence[KernelDefinition] = ()) -> None:
-        """Every device offers `kernels`, beside the built-in ones."""
+        """Make the default device. Every device offers `kernels` as well as the built-in ones."""
         self.limits = limits
         self.kernels = kernels
         self.metrics = Metrics()
@@ -164,7 +177,7 @@ class Devices:
         self.stop()
 
     def stop(self) -> None:
-        """End the runs that are under way, so that no call is left waiting."""
+        """Stop the workers, which ends the graphs that are running and the calls waiting on them."""
         self._stopped.set()
         self._workers.stop()
 
@@ -179,6 +192,7 @@ class Devices:
         return hosted
 
     def get(self, device_id: str) -> HostedDevice:
+        """Return the device with this id. That counts as a use, and so delays its expiry."""
         hosted = self._by_id.get(device_id)
         if hosted is None:
             raise NotFound(
@@ -194,6 +208,7 @@ class Devices:
             return list(self._by_id.values())
 
     def forget(self, hosted: HostedDevice) -> None:
+        """Remove a device that has been closed. The default device is replaced by a new one."""
         if hosted.id == DEFAULT_DEVICE:
             self._add_default()
         else:

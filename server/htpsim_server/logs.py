@@ -1,4 +1,4 @@
-"""The log: one JSON object a line, in ASCII, so that no user's text can forge a line."""
+"""The server's log: one JSON object a line, in ASCII, so that users' text cannot forge a line."""
 
 import json
 import logging
@@ -8,12 +8,13 @@ _logger = logging.getLogger("htpsim")
 
 
 def log(level: int, event: str, cause: BaseException | None = None, **fields: object) -> None:
+    """Log an event with its fields, and with the traceback of `cause` if one is given."""
     if _logger.isEnabledFor(level):
         _logger.log(level, event, exc_info=cause, extra={"fields": fields})
 
 
 def to_standard_error(level: str) -> None:
-    """Libraries' warnings take the same form."""
+    """Send the log to standard error, with libraries' warnings in the same format."""
     handler = logging.StreamHandler()
     handler.setFormatter(_JsonLines())
     handler.setLevel(level.upper())

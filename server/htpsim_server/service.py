@@ -33,14 +33,17 @@ _SWITCH_SECONDS = 0.001
 
 
 def serve(config: ServerConfig, announce: Callable[[str], None]) -> None:
-    """Run until SIGINT or SIGTERM. `announce` is given each URL once it takes connections."""
+    """Run the server until SIGINT or SIGTERM.
+
+    `announce` is called with each of the server's URLs, once clients can connect to it.
+    """
     allow_many_open_files()
     sys.setswitchinterval(_SWITCH_SECONDS)
     logs.to_standard_error(config.log_level)
     kernels = [replace(each, hide_folders=True) for each in load_kernels(config.kernels)]
     devices = Devices(config.limits, kernels)
     server = _HttpServer(config, devices)
-    # Once it has stopped, uvicorn raises the signal again, which would skip our own cleanup.
+    # After stopping, uvicorn raises the signal again. The default handler would skip our cleanup.
     for stop in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop, server.handle_exit)
     with (
@@ -61,9 +64,11 @@ def serve(config: ServerConfig, announce: Callable[[str], None]) -> None:
 
 
 class _HttpServer(uvicorn.Server):
+    """uvicorn's server, set up for htpsim. When it shuts down, it ends running graphs first."""
+
     def __init__(self, config: ServerConfig, devices: Devices) -> None:
         self._devices = devices
-        self.deadline_s = 0.0  # Once it is stopping: when calls must have ended.
+        self.deadline_s = 0.0  # Set at shutdown, to the time by which calls must have ended.
         connections = HttpConnections(create_app(config, devices), config.limits, devices.metrics)
         super().__init__(
             uvicorn.Config(
@@ -81,7 +86,7 @@ class _HttpServer(uvicorn.Server):
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         self.deadline_s = time.monotonic() + _GRACE_SECONDS
-        self._devices.stop()  # Else the wait for open requests would be a wait for their graphs.
+        self._devices.stop()  # Otherwise uvicorn would wait for requests that are running graphs.
         await super().shutdown(sockets)
 
 
@@ -96,6 +101,7 @@ def _listen(config: ServerConfig) -> socket.socket:
 
 @contextlib.contextmanager
 def _unix_socket(config: ServerConfig, devices: Devices) -> Iterator[None]:
+    """Serve the Unix socket during a `with` block, if the configuration names one."""
     if config.socket is None:
         yield
         return

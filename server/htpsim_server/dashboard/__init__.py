@@ -1,1 +1,1 @@
-"""One page that shows a device: live at `/`, or from a saved journal."""
+"""The dashboard: a page that shows a device, either live at `/` or from a saved journal."""

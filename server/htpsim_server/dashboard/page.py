@@ -1,4 +1,4 @@
-"""The page, put together as one file that needs no other."""
+"""Building the dashboard as a single HTML file, with its scripts and styles inside."""
 
 import base64
 import hashlib
@@ -8,21 +8,24 @@ from string import Template
 
 from htpsim_device.control.views.calls import Overview
 
-# Each comes after those that it imports, so that joining them makes one module.
+# Each module is listed after those that it imports, so they can be joined into one script.
 _MODULES = ("words", "dom", "findings", "maps", "flows", "buffers", "chart", "timeline", "view")
 _IMPORT = re.compile(r"^import .*;\n", re.MULTILINE)
 
 
 def live_page() -> str:
+    """Return the page that polls a server for its devices."""
     return _page("live", "")
 
 
 def report_page(overview: Overview) -> str:
-    # With no `<` in it, no name can end the element that holds the data.
+    """Return a page that holds `overview`, and so needs no server."""
+    # Escaping `<` keeps a user's text from closing the element that holds the data.
     return _page("report", overview.model_dump_json().replace("<", "\\u003c"))
 
 
 def _page(entry: str, data: str) -> str:
+    """Fill in the template. `entry` names the script that starts the page."""
     script = "\n".join(_IMPORT.sub("", _asset(f"{name}.js")) for name in (*_MODULES, entry))
     style = _asset("style.css")
     policy = (
@@ -38,4 +41,5 @@ def _asset(name: str) -> str:
 
 
 def _hash(source: str) -> str:
+    """Return the hash by which a Content-Security-Policy allows this inline script or style."""
     return f"'sha256-{base64.b64encode(hashlib.sha256(source.encode()).digest()).decode()}'"

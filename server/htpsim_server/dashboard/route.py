@@ -1,4 +1,4 @@
-"""The dashboard's route. The page holds no data, so it needs no token; its requests do."""
+"""The dashboard's route. The page holds no data, so only the requests it makes need the token."""
 
 from functools import cache
 

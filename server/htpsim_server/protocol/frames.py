@@ -19,14 +19,16 @@ PROTOCOL_VERSION = 1
 MAX_PART_BYTES = 2**32 - 1
 _LENGTHS = struct.Struct("<II")
 _SENT_WITH_HEADER = 2**16  # A larger payload is not worth copying to save a system call.
-_ROOM_FOR_DESCRIPTOR = socket.CMSG_LEN(4)  # The kernel closes any more that were sent.
+_ROOM_FOR_DESCRIPTOR = socket.CMSG_LEN(4)  # Linux closes any further descriptors that were sent.
 _NO_PAYLOAD = memoryview(b"")
 
 
 class Frame(NamedTuple):
+    """One message on the socket."""
+
     header: bytes
     payload: memoryview
-    descriptor: int | None  # The receiver's to close.
+    descriptor: int | None  # The receiver must close it.
 
 
 def send_frame(
@@ -35,6 +37,7 @@ def send_frame(
     payload: memoryview | bytes = b"",
     descriptor: int | None = None,
 ) -> None:
+    """Send one frame. The caller keeps its own `descriptor` open."""
     _require_within(len(payload), MAX_PART_BYTES, "payload")
     small = len(payload) <= _SENT_WITH_HEADER
     start = b"".join((_LENGTHS.pack(len(header), len(payload)), header, payload if small else b""))
@@ -50,7 +53,7 @@ def receive_frame(
     max_header_bytes: int = MAX_PART_BYTES,
     max_payload_bytes: int = MAX_PART_BYTES,
 ) -> Frame:
-    """Raises `ConnectionError` when the peer has gone."""
+    """Receive one frame, or raise `ConnectionError` if the other end has closed the connection."""
     start, ancillary, _, _ = connection.recvmsg(_LENGTHS.size, _ROOM_FOR_DESCRIPTOR)
     descriptors = [number for _, _, numbers in ancillary for number in array("i", numbers)]
     try:
@@ -76,7 +79,7 @@ def _require_within(size_bytes: int, limit_bytes: int, part: str) -> None:
 
 
 def _receive_text(connection: socket.socket, size_bytes: int) -> bytes:
-    """A header nearly always arrives in one piece, and then needs no buffer."""
+    """Receive a header. It nearly always arrives in one piece, and then needs no second buffer."""
     text = connection.recv(min(size_bytes, _SENT_WITH_HEADER)) if size_bytes else b""
     if len(text) < size_bytes:
         text += _receive_exactly(connection, size_bytes - len(text))
@@ -84,7 +87,7 @@ def _receive_text(connection: socket.socket, size_bytes: int) -> bytes:
 
 
 def _receive_exactly(connection: socket.socket, size_bytes: int) -> memoryview:
-    # Not zeroed, so that a length which is only claimed takes no memory.
+    # The array is not zeroed, so it takes memory only as the bytes really arrive.
     whole = rest = np.empty(size_bytes, np.uint8).data
     while rest:
         received = connection.recv_into(rest)

@@ -1,4 +1,4 @@
-"""What the service itself says, beside the replies of its devices."""
+"""The service's own messages and errors, as opposed to its devices' replies."""
 
 from typing import Any, Literal
 
@@ -20,8 +20,10 @@ PROBLEM_MEDIA_TYPE = "application/problem+json"
 
 
 class DeviceInfo(Record):
+    """A device's id and URL, and the settings that it was made with."""
+
     id: str
-    url: str | None = Field(description="Absolute. Over the Unix socket there is none.")
+    url: str | None = Field(description="An absolute URL, or null over the Unix socket.")
     name: str | None
     profile: str
     mode: Mode
@@ -30,6 +32,8 @@ class DeviceInfo(Record):
 
 
 class Health(Record):
+    """The reply to a health check."""
+
     status: Literal["ok"] = "ok"
     version: str
 
@@ -39,7 +43,7 @@ class AccessDenied(DeviceError):
 
 
 class ServerFull(LimitExceeded):
-    """Past a limit that all clients share. The same request may succeed later."""
+    """The server is at a limit that all its clients share. The request may succeed later."""
 
 
 _STATUSES: dict[type[DeviceError], tuple[int, str]] = {
@@ -53,13 +57,13 @@ _STATUSES: dict[type[DeviceError], tuple[int, str]] = {
 }
 _ERRORS = {status: error for error, (status, _) in _STATUSES.items()} | {401: AccessDenied}
 
-# Said in place of an exception's own words, which may hold the server's paths.
+# Clients get this in place of an exception's message, which may contain the server's paths.
 OWN_FAULT = "htpsim itself failed. The server's log has the cause; please report it."
 STOPPING = "the server is stopping. Devices live in its memory, and end with it."
 
 
 class Problem(Record):
-    """A refusal, as in RFC 9457. A broken rule adds its finding's fields."""
+    """A refusal, in the format of RFC 9457. For a broken rule, it also has the finding's fields."""
 
     model_config = Record.model_config | {"json_schema_serialization_defaults_required": False}
 
@@ -82,6 +86,7 @@ class Problem(Record):
 
     @classmethod
     def of(cls, error: DeviceError) -> "Problem":
+        """Describe an error, with the HTTP status that its class stands for."""
         status, title = _STATUSES[type(error)]
         if finding := error.finding:
             kind = f"/v1/rules/{finding.rule}"
@@ -92,6 +97,6 @@ class Problem(Record):
         return self.model_dump_json(exclude_unset=True).encode()
 
     def to_error(self) -> DeviceError:
-        """The exception that the same call raises in-process."""
+        """Return the exception that the same call would raise on an in-process device."""
         finding = Finding.model_validate(dict(self)) if self.rule else None
         return _ERRORS.get(self.status, DeviceError)(self.detail, finding)

@@ -1,4 +1,4 @@
-"""Which call each route under a device's URL makes. The server and the SDK both read this."""
+"""The table of a device's routes and the call that each makes, for the server and the SDK."""
 
 import re
 from dataclasses import dataclass
@@ -22,7 +22,10 @@ PROCESS_HEADER = "X-Htpsim-Process"
 
 @dataclass(frozen=True)
 class Route:
-    """Fields that the path does not name go in the JSON body, or else in the query."""
+    """The HTTP method and path of a call, under a device's URL.
+
+    The call's other fields go in the JSON body if the route takes one, and otherwise in the query.
+    """
 
     method: Literal["GET", "POST", "PUT", "DELETE"]
     path: str
@@ -55,6 +58,7 @@ def _collection(
     get: type[Get[Any]],
     delete: type[Delete],
 ) -> list[Route]:
+    """Return the four routes that every kind of object has."""
     path = f"/{get.of.plural}"
     return [
         Route("POST", path, create),
@@ -102,6 +106,6 @@ ROUTES = [
     Route("DELETE", "", control.Close),
 ]
 
-# The socket carries the same calls, and the one that hands over pages.
+# The socket carries the same calls, and also `View`, which hands over a buffer's pages.
 _SOCKET_CALLS: list[type[Call[Any]]] = [*(route.call for route in ROUTES), memory.View]
 SOCKET_CALLS = {call.call_name: call for call in _SOCKET_CALLS}

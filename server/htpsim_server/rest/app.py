@@ -30,6 +30,7 @@ from htpsim_server.rest.endpoints import DEVICE_PATH, add_device_routes, query
 
 
 def create_app(config: ServerConfig, devices: Devices) -> FastAPI:
+    """Build the web application that serves `devices`."""
     # FastAPI would build the OpenAPI document on the event loop, and its documentation pages load
     # their scripts from the internet. `openapi_url=None` turns off both.
     app = FastAPI(
@@ -57,12 +58,17 @@ def create_app(config: ServerConfig, devices: Devices) -> FastAPI:
 
 
 async def _require_no_query(request: Request) -> None:
-    """FastAPI would ignore it. Probes, scrapers and browsers may add what they like."""
+    """Refuse a query on the API's routes, where FastAPI would silently ignore it.
+
+    Routes outside `/v1/` accept one, because probes, scrapers and browsers add their own.
+    """
     if request.scope["path"].startswith("/v1/"):
         query(request)
 
 
 def _add_registry(app: FastAPI, config: ServerConfig, devices: Devices) -> None:
+    """Add the routes that make and list devices."""
+
     def base_url(request: Request) -> str:
         return (config.public_url or str(request.base_url)).rstrip("/")
 
@@ -80,13 +86,13 @@ def _add_registry(app: FastAPI, config: ServerConfig, devices: Devices) -> None:
 
     @app.get(DEVICES_PATH, tags=["devices"], response_model=list[DeviceInfo])
     async def list_devices(request: Request) -> Response:
-        """Every device. The one named `default` is always there."""
+        """List the devices. The one named `default` always exists."""
         url = base_url(request)
         return await _json_from_thread(lambda: [device.info(url) for device in devices.all()])
 
     @app.get(DEVICE_PATH, tags=["devices"], response_model=DeviceInfo)
     async def get_device(request: Request, device_id: str) -> Response:
-        """How a device was made."""
+        """Get the settings that a device was made with."""
         return await _json_from_thread(lambda: devices.get(device_id).info(base_url(request)))
 
 
@@ -97,24 +103,26 @@ async def _json_from_thread(make: Callable[[], object], status: int = 200) -> Re
 
 
 def _add_reference(app: FastAPI, devices: Devices) -> None:
+    """Add the routes that list the kernels, profiles and rules."""
+
     @app.get("/v1/kernels", tags=["reference"])
     async def list_kernel_definitions() -> list[KernelDescription]:
-        """The kernels that a device can open: the built-in ones, and those of `--kernels`."""
+        """List the kernels that a device can open: the built-in ones, and those of `--kernels`."""
         return [definition.describe() for definition in library(devices.kernels).values()]
 
     @app.get("/v1/profiles", tags=["reference"])
     async def list_profiles() -> list[Profile]:
-        """The chips that can be simulated, with the source of each value."""
+        """List the chips that can be simulated, with the source of each value."""
         return list(builtin_profiles())
 
     @app.get("/v1/rules", tags=["reference"])
     async def list_rules() -> list[Rule]:
-        """Every rule, with what hardware does when it is broken."""
+        """List the rules, each with what hardware does when it is broken."""
         return list(RULES.values())
 
     @app.get("/v1/rules/{rule_id}", tags=["reference"])
     async def get_rule(rule_id: str) -> Rule:
-        """One rule. A refusal's `type` leads here."""
+        """Get one rule. The `type` of a refusal links here."""
         if rule_id not in RULES:
             guesses = quoted(nearest(rule_id[:80], RULES))
             raise NotFound(f"there is no rule {rule_id!r:.80}; the nearest are {guesses}")
@@ -122,10 +130,12 @@ def _add_reference(app: FastAPI, devices: Devices) -> None:
 
 
 def _add_operation(app: FastAPI, devices: Devices) -> None:
-    @app.head("/healthz", include_in_schema=False)  # As `wget --spider` asks.
+    """Add the health check, the OpenAPI document and the metrics."""
+
+    @app.head("/healthz", include_in_schema=False)  # `wget --spider` sends HEAD.
     @app.get("/healthz", tags=["service"])
     async def health() -> Health:
-        """Answers while the service runs. It needs no token."""
+        """Check that the service is running. This needs no token."""
         return Health(version=app.version)
 
     @app.api_route("/openapi.json", methods=["GET", "HEAD"], include_in_schema=False)
@@ -134,6 +144,6 @@ def _add_operation(app: FastAPI, devices: Devices) -> None:
 
     @app.get("/metrics", tags=["service"], response_class=PlainTextResponse)
     async def metrics() -> Response:
-        """Counts and times, in Prometheus's text format."""
+        """Get the server's counts and times, in Prometheus's text format."""
         text = await asyncio.to_thread(generate_latest, devices.metrics.registry)
         return Response(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)

@@ -1,4 +1,4 @@
-"""What every HTTP request must pass before it is read: the token, and where it comes from."""
+"""Access control for HTTP: the token, and the Host and Origin headers."""
 
 import ipaddress
 import secrets
@@ -16,6 +16,8 @@ _OPEN_PATHS = ("/healthz", "/")
 
 
 class AccessControl:
+    """Middleware that refuses a request, before its body is read, if the client may not make it."""
+
     def __init__(self, app: ASGIApp, config: ServerConfig) -> None:
         self._app = app
         self._config = config
@@ -24,19 +26,22 @@ class AccessControl:
         if config.public_url:
             self._hosts.add(_hostname(config.public_url))
             self._public_origin = "/".join(config.public_url.split("/")[:3])
-        # A token is proof enough, so long as nobody asked for a list of hosts.
+        # A web page cannot know the token, so with one any host passes, unless hosts were listed.
         self._any_host = "*" in self._hosts or bool(config.token and not config.allowed_hosts)
-        self._accepts_host = lru_cache(maxsize=16)(self._is_own)
+        self._accepts_host = lru_cache(maxsize=16)(self._is_own_host)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http" or scope["path"] in _OPEN_PATHS:
             return await self._app(scope, receive, send)
         headers = Headers(scope=scope)
-        answer = self._foreign(headers) or self._unauthorized(headers) or self._app
+        answer = self._check_host_and_origin(headers) or self._check_token(headers) or self._app
         return await answer(scope, receive, send)
 
-    def _foreign(self, headers: Headers) -> Response | None:
-        """A web page can send requests to a local server, but cannot choose these two headers."""
+    def _check_host_and_origin(self, headers: Headers) -> Response | None:
+        """Return a refusal if the request may come from another site's web page.
+
+        Such a page can send requests to a local server, but cannot choose their Host and Origin.
+        """
         host, origin = headers.get("host", ""), headers.get("origin")
         if not self._accepts_host(host):
             return refusal(403, f"the Host {host!r:.80} is not among --allowed-hosts")
@@ -45,11 +50,12 @@ class AccessControl:
             return refusal(403, f"a page from {origin!r:.80} may not use this server")
         return None
 
-    def _is_own(self, host: str) -> bool:
+    def _is_own_host(self, host: str) -> bool:
         name = _hostname(f"//{host}")
         return self._any_host or name in self._hosts or name == "localhost" or _is_address(name)
 
-    def _unauthorized(self, headers: Headers) -> Response | None:
+    def _check_token(self, headers: Headers) -> Response | None:
+        """Return a refusal if the server has a token and the request lacks it."""
         token = self._config.token
         scheme, _, given = headers.get("authorization", "").partition(" ")
         if token is None or (
@@ -69,7 +75,7 @@ def _hostname(url: str) -> str:
 
 
 def _is_address(host: str) -> bool:
-    """DNS rebinding needs a name, so a bare address is always safe."""
+    """Return whether `host` is an IP address, which is safe because DNS rebinding needs a name."""
     try:
         ipaddress.ip_address(host)
     except ValueError:

@@ -1,7 +1,7 @@
 """An endpoint for each row of the route table.
 
-They are Starlette's plain kind, because a call checks its own fields, and FastAPI's checking of
-them costs more than the device's work. `openapi.py` describes them from the same table.
+These are plain Starlette endpoints. A call validates its own fields, and FastAPI's validation would
+cost more than the device's work. `openapi.py` describes them from the same table.
 """
 
 import asyncio
@@ -29,7 +29,9 @@ DEVICE_PATH = DEVICES_PATH + "/{device_id}"
 
 
 class _AnyText(PathConvertor):
-    regex = "(?s:.*)"  # A process's name may hold a line break, as well as a slash.
+    """A path parameter that matches any text, since a process's name may hold any character."""
+
+    regex = "(?s:.*)"
 
 
 def add_device_routes(app: FastAPI, devices: Devices) -> None:
@@ -39,12 +41,13 @@ def add_device_routes(app: FastAPI, devices: Devices) -> None:
 
 
 def given_fields(route: Route) -> dict[str, FieldInfo]:
-    """Those that go in the JSON body, or else in the query."""
+    """Return the call's fields that a client gives in the JSON body or the query."""
     skipped = (*route.path_fields, "payload")
     return {name: field for name, field in route.call.model_fields.items() if name not in skipped}
 
 
 def query(request: Request, known_names: Container[str] = ()) -> dict[str, Any]:
+    """Return the query's parameters, refusing any that is not in `known_names`."""
     fields = dict(request.query_params) if request.scope["query_string"] else {}
     if unknown := [name[:80] for name in fields if name not in known_names]:
         raise InvalidRequest(f"unknown query parameter {quoted(unknown)}")
@@ -67,11 +70,11 @@ def _endpoint(route: Route, devices: Devices) -> Callable[[Request], Awaitable[R
         in_query = query(request, query_names)
         body = body_type(request, devices.limits)
         await body.receive()
-        early = read_call(request, body, in_query) if may_be_quick and body.is_small else None
+        small_call = read_call(request, body, in_query) if may_be_quick and body.is_small else None
 
         def answer() -> Response:
             try:
-                call = early or read_call(request, body, in_query)
+                call = small_call or read_call(request, body, in_query)
                 reply = device.call(call, _caller(request))
             except DeviceError as error:  # Encoded here, because a finding can be large too.
                 return errors.response_to(error)
@@ -80,7 +83,7 @@ def _endpoint(route: Route, devices: Devices) -> Callable[[Request], Awaitable[R
             text = json_codec.encode(reply, reply_codec(route.call))
             return bodies.response(text, bodies.JSON, route.status)
 
-        return await device.run(answer, early)
+        return await device.run(answer, small_call)
 
     def read_call(request: Request, body: Body, in_query: dict[str, Any]) -> Call[Any]:
         fields = body.fields()
@@ -93,6 +96,7 @@ def _endpoint(route: Route, devices: Devices) -> Callable[[Request], Awaitable[R
 
 
 def _caller(request: Request) -> Caller:
+    """Read from the headers which process makes the call, and from which line."""
     process, site = _header_text(request, PROCESS_HEADER), _header_text(request, SITE_HEADER)
     if process and len(process) > MAX_NAME_CHARACTERS:
         raise InvalidRequest(f"{PROCESS_HEADER} is over {MAX_NAME_CHARACTERS} characters long")
@@ -100,6 +104,6 @@ def _caller(request: Request) -> Caller:
 
 
 def _header_text(request: Request, name: str) -> str | None:
-    """The SDK percent-encodes, and curl sends UTF-8 as it is. Both mean the same."""
+    """Decode a header, which the SDK percent-encodes and curl sends as plain UTF-8."""
     value = request.headers.get(name)
     return unquote_to_bytes(value.encode("latin-1")).decode(errors="replace") if value else None

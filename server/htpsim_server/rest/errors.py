@@ -31,11 +31,13 @@ DOCUMENTED: dict[int | str, dict[str, Any]] = {
 
 
 def refusal(status: int, detail: str, headers: Mapping[str, str] | None = None) -> Response:
+    """Make the response for a refusal that is not a `DeviceError`."""
     title = HTTPStatus(status).phrase
     return _reply(Problem(type="about:blank", title=title, status=status, detail=detail), headers)
 
 
 def response_to(error: DeviceError) -> Response:
+    """Make the response that reports `error`."""
     return _reply(Problem.of(error))
 
 
@@ -44,12 +46,15 @@ def _reply(problem: Problem, headers: Mapping[str, str] | None = None) -> Respon
 
 
 class _CountedResponse(Response):
+    """A response that adds itself to the metric of refusals when it is sent."""
+
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         scope["app"].state.refusals.labels(self.status_code).inc()
         await super().__call__(scope, receive, send)
 
 
 def install(app: FastAPI, metrics: Metrics) -> None:
+    """Make `app` answer every exception with a `Problem`."""
     app.state.refusals = metrics.refusals
 
     @app.exception_handler(DeviceError)
@@ -76,5 +81,5 @@ def install(app: FastAPI, metrics: Metrics) -> None:
 
     @app.exception_handler(Exception)
     async def failed(request: Request, error: Exception) -> Response:
-        """Starlette raises it again afterwards, for uvicorn to log, and uvicorn then hangs up."""
+        """Answer a fault in htpsim. Afterwards uvicorn logs it and closes the connection."""
         return refusal(500, OWN_FAULT, {"Connection": "close"})

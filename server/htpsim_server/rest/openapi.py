@@ -1,4 +1,4 @@
-"""The OpenAPI document. It is made at the first request for it, which keeps start-up short."""
+"""The OpenAPI document. It is built when it is first requested, to keep start-up short."""
 
 import inspect
 import warnings
@@ -38,8 +38,8 @@ _NEW_ID = "$response.body#/id"
 
 
 def document(app: FastAPI) -> dict[str, Any]:
-    """FastAPI's own, with the routes that it does not type and the refusals that it cannot see."""
-    # FastAPI silences this about its own aliases, but not for models that are built late, as ours.
+    """Return FastAPI's document, with the device routes and refusals that FastAPI cannot see."""
+    # FastAPI's own aliases cause this warning. It hides it, but not for lazily built models.
     with warnings.catch_warnings(action="ignore", category=UnsupportedFieldAttributeWarning):
         routes = [_device_creation(), *app.routes, *map(_described, ROUTES)]
         whole = get_openapi(
@@ -56,6 +56,8 @@ def document(app: FastAPI) -> dict[str, Any]:
 
 
 def _device_creation() -> APIRoute:
+    """Describe `POST /v1/devices`, whose real endpoint reads its own body."""
+
     def create_device(spec: Annotated[DeviceSpec, Body(default_factory=DeviceSpec)]) -> None:
         """Make a device that shares nothing with the others."""
 
@@ -74,6 +76,8 @@ def _device_creation() -> APIRoute:
 
 
 def _described(route: Route) -> APIRoute:
+    """Return a FastAPI route that only describes `route`, and is never served."""
+
     def signature_only() -> None: ...
 
     vars(signature_only)["__signature__"] = inspect.Signature(list(_parameters(route)))
@@ -106,6 +110,8 @@ def _described(route: Route) -> APIRoute:
 
 
 def _parameters(route: Route) -> Iterator[inspect.Parameter]:
+    """Yield the parameters that a FastAPI endpoint for `route` would declare."""
+
     def parameter(name: str, of: Any, default: Any = inspect.Parameter.empty) -> inspect.Parameter:
         return inspect.Parameter(
             name, inspect.Parameter.KEYWORD_ONLY, annotation=of, default=default
@@ -131,7 +137,7 @@ def _parameters(route: Route) -> Iterator[inspect.Parameter]:
 
 
 def _links_from(creation: Route) -> Iterator[tuple[str, dict[str, Any]]]:
-    """Where a new object's id can go: in its own routes' paths, and in fields named for it."""
+    """Yield a link to each route that takes the new object's id, in its path or its body."""
     collection = _collection(creation)
     noun = collection.removesuffix("s")
     for route in ROUTES:
@@ -151,5 +157,6 @@ def _collection(route: Route) -> str:
 
 
 def _description(call: type[Call[Any]]) -> str:
+    """Return the call's docstring, or that of its generic base if it has none."""
     base = next((of for of in (Get, ListAll, Delete, Create) if issubclass(call, of)), call)
     return inspect.cleandoc(call.__doc__ or base.__doc__ or "")

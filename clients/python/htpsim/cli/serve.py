@@ -1,4 +1,4 @@
-"""`htpsim serve`. Its options are the fields of `ServerConfig`, and those of its limits."""
+"""`htpsim serve`. Its options are generated from the fields of `ServerConfig` and its limits."""
 
 import gc
 import inspect
@@ -19,8 +19,8 @@ _LIMIT = "max_"
 
 
 def serve(**options: Any) -> None:
-    """Run the service. Each option is also a variable, as --public-url is HTPSIM_PUBLIC_URL."""
-    gc.disable()  # Imports make no garbage, and looking for it is a tenth of the start-up.
+    """Run the service. Each option is also a variable: --public-url is HTPSIM_PUBLIC_URL."""
+    gc.disable()  # Imports leave no garbage, and searching for it takes a tenth of the start-up.
     from htpsim_server import service
 
     gc.freeze()
@@ -31,6 +31,7 @@ def serve(**options: Any) -> None:
 
 
 def _config(given: dict[str, Any]) -> ServerConfig:
+    """Validate the options. An error names the option, and not the field behind it."""
     limits = {n.removeprefix(_LIMIT): given.pop(n) for n in list(given) if n.startswith(_LIMIT)}
     try:
         return ServerConfig.model_validate(given | {"limits": limits})
@@ -41,6 +42,7 @@ def _config(given: dict[str, Any]) -> ServerConfig:
 
 
 def _option_at(location: tuple[int | str, ...]) -> tuple[str, ...]:
+    """Turn a field's location, such as `("limits", "devices")`, into `("--max-devices",)`."""
     words = ["max" if part == "limits" else str(part).replace("_", "-") for part in location]
     return ("--" + "-".join(words),) if words else ()
 
@@ -74,6 +76,7 @@ def _parameter(name: str, field: FieldInfo) -> inspect.Parameter:
 
 
 def _shown(name: str, default: Any) -> str | bool:
+    """Return a default as the help shows it, or False to show none."""
     if name.endswith("_bytes"):
         return format_size(default)
     if name.endswith("_mode"):

@@ -1,4 +1,4 @@
-"""The calls that show a device as a whole: to the dashboard, to Perfetto, and in a file."""
+"""The calls that describe a whole device: for the dashboard, for Perfetto, or as a saved file."""
 
 from dataclasses import dataclass
 from typing import Any, Final, Generic, Literal
@@ -22,7 +22,7 @@ JOURNAL_VERSION: Final = 1
 
 @dataclass(slots=True)
 class Block:
-    """A range that is in use."""
+    """A range of a memory that is in use, and the object that holds it."""
 
     start: int
     size_bytes: int
@@ -32,7 +32,7 @@ class Block:
 
 
 class MemoryMap(Record):
-    """The chip's VTCM, the pool of a reservation, or the address space of a session."""
+    """The used and free ranges of the chip's VTCM, a reservation's pool or an address space."""
 
     id: str
     name: str | None = None
@@ -47,7 +47,7 @@ class MemoryMap(Record):
 @with_config(json_schema_serialization_defaults_required=True)  # pydantic 2.12 does not inherit it.
 @dataclass(slots=True)
 class Flow:
-    """A buffer that has been an input or an output of a graph or a kernel."""
+    """A buffer's use as one input or output of a graph or a kernel, totalled over its runs."""
 
     user: str
     user_name: str | None
@@ -61,7 +61,7 @@ class Flow:
 
 
 class Overview(Record):
-    """A device at one moment, with its latest calls and what the chip did in them."""
+    """A device's present state, with its latest calls and the chip's work during them."""
 
     profile: str
     mode: Mode
@@ -72,19 +72,21 @@ class Overview(Record):
     pools: list[MemoryMap]
     address_spaces: list[MemoryMap]
     flows: list[Flow]
-    buffers: list[Lifetime] = Field(description="The live ones, and those that `calls` freed.")
+    buffers: list[Lifetime] = Field(description="Live buffers, and those freed by `calls`.")
     slices: list[Slice]
     levels: list[Level]
     calls: list[JournalEntry]
 
 
 class OwnKernel(Record):
+    """A user's kernel, of which a saved journal keeps only the name and the kind."""
+
     name: str
     raw: bool
 
 
 class Recording(Record):
-    """What it takes to make the same device again."""
+    """The settings that a replay needs to make the same device again."""
 
     format: Literal["htpsim-journal"]
     version: int
@@ -92,15 +94,15 @@ class Recording(Record):
     seed: int
     settings: dict[str, Any]
     limits: dict[str, int]
-    kernels: list[OwnKernel] = Field(description="The user's own, whose code is not kept.")
+    kernels: list[OwnKernel] = Field(description="The user's kernels. Their code is not saved.")
 
 
 class SavedJournal(Overview, Recording):
-    """A device's settings, all of its calls and its final state. It holds nobody's data."""
+    """A device's settings, its calls and its final state, without any buffer's or model's data."""
 
 
 class Trace(Record):
-    """Chrome's JSON trace format, which Perfetto opens."""
+    """A trace in Chrome's JSON format, which Perfetto opens."""
 
     traceEvents: list[dict[str, Any]]
     displayTimeUnit: Literal["ns"] = "ns"
@@ -115,7 +117,7 @@ class _View(Call[ReplyT], Generic[ReplyT]):
 
 
 class GetOverview(_View[Overview | None]):
-    """All that the dashboard shows. It is null if no call has been made since `since`."""
+    """Get all that the dashboard shows, or null if no call has been made after `since`."""
 
     call_name = "overview"
 
@@ -124,12 +126,12 @@ class GetOverview(_View[Overview | None]):
 
 
 class GetTrace(_View[Trace]):
-    """The journal as a trace for Perfetto."""
+    """Get the journal as a trace for Perfetto."""
 
     call_name = "trace"
 
 
 class SaveJournal(_View[SavedJournal]):
-    """The file that `htpsim replay` and `htpsim report` read."""
+    """Get the contents of the file that `htpsim replay` and `htpsim report` read."""
 
     call_name = "save_journal"

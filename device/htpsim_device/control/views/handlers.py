@@ -1,4 +1,4 @@
-"""Putting together what a device holds and what it has done."""
+"""The handlers that build an overview, a trace or a saved journal."""
 
 from collections.abc import Iterable
 from copy import copy
@@ -32,6 +32,8 @@ from htpsim_device.vtcm.reservation import Reservation
 
 
 class ViewHandlers:
+    """Gathers the state and history of every subsystem into one reply."""
+
     def __init__(
         self,
         core: Core,
@@ -72,6 +74,7 @@ class ViewHandlers:
         )
 
     def _overview(self, since: int) -> Overview:
+        """Return the present state, with the history of the calls numbered above `since`."""
         core = self._core
         since = max(since, core.journal.first_seq - 1)
         timeline, reservations = core.journal.timeline, core.objects.all(Reservation)
@@ -96,7 +99,7 @@ class ViewHandlers:
 
 
 def _levels_since(levels: Iterable[Level], seq: int) -> list[Level]:
-    """Beginning with those that were in force at that call."""
+    """Return each memory's level of use as of call `seq`, followed by all later changes."""
     in_force = {level.memory: level for level in levels if level.seq <= seq}
     later = (level for level in levels if level.seq > seq)
     return [*(level for level in in_force.values() if level.used_bytes), *later]

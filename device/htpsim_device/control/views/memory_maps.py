@@ -1,4 +1,4 @@
-"""Who has which range of VTCM and of each address space."""
+"""Maps that show which object holds each range of VTCM and of each address space."""
 
 from collections.abc import Iterable
 
@@ -12,6 +12,7 @@ from htpsim_device.vtcm.reservation import Reservation
 
 
 def vtcm_map(vtcm: VtcmManager) -> MemoryMap:
+    """Map the chip's VTCM, with a block for each reservation."""
     return MemoryMap(
         id=VTCM,
         start=0,
@@ -22,6 +23,7 @@ def vtcm_map(vtcm: VtcmManager) -> MemoryMap:
 
 
 def pool_map(reservation: Reservation) -> MemoryMap:
+    """Map a reservation's pool, with the blocks of its buffers."""
     blocks = (
         _block(span, "buffer", buffer) for buffer in reservation.buffers for span in buffer.taken
     )
@@ -31,6 +33,7 @@ def pool_map(reservation: Reservation) -> MemoryMap:
 
 
 def address_map(session: Session) -> MemoryMap:
+    """Map a session's address space, with a block for each range in use."""
     blocks = (
         _block(charge.span, charge.as_held.purpose, charge.claim.holder)
         for charge in session.space.charges.values()

@@ -20,6 +20,7 @@ _UNIT_TRACKS: dict[Unit, tuple[int, str]] = {
 
 
 def trace_of(view: Overview) -> Trace:
+    """Turn an overview into a trace of its calls, the chip's work, memory use and buffers."""
     tracks = _Tracks()
     events = [*_calls(view, tracks), *_work(view, tracks), *_counters(view), *_lifetimes(view)]
     events.sort(key=lambda event: event["ts"])
@@ -27,16 +28,20 @@ def trace_of(view: Overview) -> Trace:
 
 
 class _Tracks:
-    """Slices on one track must nest, so one that overlaps another gets a track beside it."""
+    """Assigns events to tracks, which the format calls threads.
+
+    Slices on one track must not partly overlap, so an overlapping slice goes on an extra track.
+    """
 
     def __init__(self) -> None:
         self._tids: dict[tuple[int, str, int], int] = {}
         self._free_from_us: dict[int, float] = {}
         for pid, name in _UNIT_TRACKS.values():
-            if pid == _DSP:  # An idle unit is worth seeing too.
+            if pid == _DSP:  # The DSP's units get a track even if they stay idle.
                 self._tid(pid, name, 0)
 
     def slice(self, pid: int, track: str, start_us: float, end_us: float) -> Event:
+        """Return the fields that place a slice on the first free lane of a track."""
         start_us, end_us, lane = _to_ns(start_us), _to_ns(end_us), 0
         while self._free_from_us.get(tid := self._tid(pid, track, lane), start_us) > start_us:
             lane += 1
@@ -44,10 +49,12 @@ class _Tracks:
         return {"ph": "X", "pid": pid, "tid": tid, "ts": start_us, "dur": _to_ns(end_us - start_us)}
 
     def mark(self, pid: int, track: str, at_us: float) -> Event:
+        """Return the fields that place an instant event on a track."""
         tid = self._tid(pid, track, 0)
         return {"ph": "i", "s": "t", "pid": pid, "tid": tid, "ts": _to_ns(at_us)}
 
     def names(self) -> Iterator[Event]:
+        """Yield the metadata events that name the groups and the tracks."""
         for pid, name in _GROUPS.items():
             yield {"ph": "M", "name": "process_name", "pid": pid, "tid": 0, "args": {"name": name}}
         for (pid, name, lane), tid in self._tids.items():
@@ -55,12 +62,12 @@ class _Tracks:
             yield {"ph": "M", "name": "thread_name", "pid": pid, "tid": tid, "args": label}
 
     def _tid(self, pid: int, name: str, lane: int) -> int:
-        # Past the groups' numbers: a thread that has its process's number is its main thread.
+        # Track numbers start above the groups', since Perfetto takes `tid == pid` as a main thread.
         return self._tids.setdefault((pid, name, lane), len(_GROUPS) + len(self._tids) + 1)
 
 
 def _calls(view: Overview, tracks: _Tracks) -> Iterator[Event]:
-    """Each call on its process's track, and a mark where it ends for each of its findings."""
+    """Yield a slice for each call, on its process's track, and a mark for each of its findings."""
     findings = {finding.id: finding for finding in view.findings}
     for entry in view.calls:
         end_us = entry.start_us + entry.time_us
@@ -77,6 +84,7 @@ def _calls(view: Overview, tracks: _Tracks) -> Iterator[Event]:
 
 
 def _work(view: Overview, tracks: _Tracks) -> Iterator[Event]:
+    """Yield a slice for each piece of work that a unit of the chip did."""
     for work in sorted(view.slices, key=lambda work: work.start_us):
         place = tracks.slice(*_UNIT_TRACKS[work.unit], work.start_us, work.end_us)
         args = {"seq": work.seq, "busy_us": _to_ns(work.busy_us)}
@@ -84,6 +92,7 @@ def _work(view: Overview, tracks: _Tracks) -> Iterator[Event]:
 
 
 def _counters(view: Overview) -> Iterator[Event]:
+    """Yield a counter event for each change in the use of VTCM or an address space."""
     for level in view.levels:
         yield {
             "ph": "C",
@@ -97,7 +106,7 @@ def _counters(view: Overview) -> Iterator[Event]:
 
 
 def _lifetimes(view: Overview) -> Iterator[Event]:
-    """A buffer that is older than the calls starts with them, and a live one ends with them."""
+    """Yield a span for each buffer, cut to the time that the overview's calls cover."""
     calls = {entry.seq: entry for entry in view.calls}
     first_us = view.calls[0].start_us if view.calls else 0.0
     for number, buffer in enumerate(view.buffers, 1):
@@ -107,7 +116,7 @@ def _lifetimes(view: Overview) -> Iterator[Event]:
         span = {
             "cat": "buffer",
             "name": buffer.name or f"{buffer.kind} buffer",
-            "id2": {"local": hex(number)},  # A plain `id` is global, and leaves its group.
+            "id2": {"local": hex(number)},  # A plain `id` would be drawn outside the group.
             "pid": _MEMORY,
             "tid": 0,
         }
@@ -125,5 +134,5 @@ def _given(args: dict[str, Any]) -> dict[str, Any]:
 
 
 def _to_ns(time_us: float) -> float:
-    """Perfetto keeps whole nanoseconds. Left to round, it could make neighbours overlap."""
+    """Round microseconds to whole nanoseconds. Perfetto's own rounding could make slices overlap."""
     return round(time_us, 3)

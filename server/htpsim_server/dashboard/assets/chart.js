@@ -6,7 +6,7 @@ export const GUTTER_PX = 96;
 const [AXIS_PX, MARKS_PX, LANE_PX, LEVEL_PX] = [18, 14, 20, 30];
 const UNIT_LANES = { fastrpc: "FastRPC", dma: "DMA", hvx: "HVX", hmx: "HMX", cpu: "CPU fallback" };
 
-/** Places all on one axis: microseconds, or with `byOrder` one step for each call. */
+/** Places calls and work on one axis: in microseconds, or with `byOrder` one step per call. */
 export function layOut(view, byOrder) {
   const { calls } = view;
   const firstSeq = calls[0]?.seq ?? 0;
@@ -14,7 +14,7 @@ export function layOut(view, byOrder) {
   const place = (seq, us) => {
     if (!byOrder) return us;
     let index = Math.max(0, seq - firstSeq);
-    // A copy that is not waited for runs on through later calls.
+    // An asynchronous copy can end during a later call, so find the call that covers this time.
     while (index < calls.length - 1 && us > endOf(calls[index]) + 1e-6) index += 1;
     const { start_us, time_us } = calls[index];
     return firstSeq + index + (time_us ? Math.min(1, Math.max(0, (us - start_us) / time_us)) : 0);
@@ -69,7 +69,7 @@ export function layOut(view, byOrder) {
   };
 }
 
-/** The sum of some memories' levels. */
+/** Returns a lane that charts the total bytes in use in the given memories. */
 function levelLane(name, colour, levels, place) {
   const latest = new Map();
   let [total, peak] = [0, 0];
@@ -149,7 +149,7 @@ function drawMarks({ pen, x, use }, marks) {
 }
 
 function drawBars({ pen, width, x, use }, { bars }, top) {
-  const drawnTo = {}; // By colour, so that thousands of bars in one pixel are drawn once.
+  const drawnTo = {}; // The last pixel drawn in each colour, so that no pixel is drawn twice.
   for (const { from, to, text, colour, busy = 1 } of bars) {
     const left = Math.max(Math.round(x(from)), GUTTER_PX - 6);
     const right = Math.max(Math.round(Math.min(x(to), width)) - 1, left + 1);

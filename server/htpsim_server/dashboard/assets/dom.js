@@ -1,10 +1,10 @@
-// Building and updating elements. Text only ever goes in as text, never as markup.
+// Building and updating elements. Text is always inserted as text, never as markup.
 
 import { printable } from "./words.js";
 
 export const byId = (id) => document.getElementById(id);
 
-/** `el("p.note.wide", "text", child)`. Children that are null or false are left out. */
+/** Makes an element, as in `el("p.note", "text", child)`. Null and false children are skipped. */
 export function el(selector, ...children) {
   const [tag, ...classes] = selector.split(".");
   const node = document.createElement(tag);
@@ -23,7 +23,7 @@ export function titled(node, title) {
   return node;
 }
 
-/** A live region is read out whenever it is set, even to the same words. */
+/** Sets a node's text only if it differs, since a screen reader announces every assignment. */
 export function say(node, text) {
   if (node.textContent !== printable(text)) fill(node, text);
 }
@@ -52,7 +52,7 @@ export function keyedList(parent, create) {
   };
 }
 
-/** As `keyedList`, for a section's `.list`: one page, and a button that shows more. */
+/** Like `keyedList`, but shows a section's `.list` one page at a time, with a button for more. */
 export function pagedList(section, pageSize, create) {
   const show = keyedList(section.querySelector(".list"), create);
   const more = section.querySelector(".more");

@@ -1,9 +1,9 @@
-// The findings: errors first, and the latest on top. Each opens to its history.
+// The findings: errors first, and the latest on top. Each expands to show its history.
 
 import { el, fill, pagedList, titled } from "./dom.js";
 import { shortSite } from "./words.js";
 
-/** `showCall(seq)` finds a call on the timeline. */
+/** Returns a function that shows the findings. `showCall(seq)` selects a call on the timeline. */
 export function findingsPanel(section, showCall) {
   const show = pagedList(section, 8, () => findingRow(showCall));
   const isError = (finding) => finding.severity === "error";
@@ -37,13 +37,13 @@ function findingRow(showCall) {
   return { node: el("details.finding", summary, body, locate), update };
 }
 
-/** Folders would take up the one line that there is room for. */
+/** Returns a finding's text without the folders in its paths, so that it fits on one line. */
 function briefly({ detail, history }) {
   const sites = history.map(({ site }) => site).filter(Boolean);
   return sites.reduce((text, site) => text.split(site).join(shortSite(site)), detail);
 }
 
-/** A sentence, which a table of figures or a traceback may follow. */
+/** Shows a finding's first line as text, and any table or traceback after it as preformatted. */
 function detailOf({ detail }) {
   const [sentence, ...lines] = detail.split("\n");
   return el("div", el("p", sentence), lines.length > 0 && el("pre", lines.join("\n")));

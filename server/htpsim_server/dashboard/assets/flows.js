@@ -41,7 +41,7 @@ function flowRow() {
   };
 }
 
-/** The copied ones come first, since they are the ones to mend. */
+/** Lists a graph's or kernel's inputs or outputs. Copied buffers come first, as they need fixing. */
 function flowSide() {
   const [first, count, rest] = [el("div"), el("summary.note"), el("div")];
   const others = el("details", count, rest);
@@ -61,7 +61,7 @@ function flowChip({ port, buffer, buffer_name, copied, runs, total_bytes }) {
   const how = copied ? "copied" : "shared";
   const size = bytes(Math.round(total_bytes / runs));
   const source = buffer ? label(buffer, buffer_name) : "plain data";
-  const namedForPort = buffer_name?.endsWith(`.${port}`); // As a graph's own outputs are.
+  const namedForPort = buffer_name?.endsWith(`.${port}`); // A graph names its own outputs so.
   const names = el("span", buffer_name ?? source, !namedForPort && el("span.note", ` as ${port}`));
   const chip = el(`div.chip.${how}`, names, el("small", `${how} ${size}`));
   return titled(

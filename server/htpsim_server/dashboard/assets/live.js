@@ -1,11 +1,11 @@
-// A server's devices, asked for again and again. The address's fragment names the one in view.
+// The live page, which polls the server. The URL's fragment names the device that is shown.
 
 import { byId, el, fill, keyedList, say } from "./dom.js";
 import { showView } from "./view.js";
 
 const POLL_MS = 500;
 const LONGEST_REST_MS = 2000;
-// `default` can be replaced by a device that has had as many calls, which `since` would hide.
+// How often `default` is fetched in full: `since` misses a new one that has had as many calls.
 const RECHECK_MS = 5000;
 const TOKEN_KEY = "htpsim-token";
 
@@ -43,7 +43,7 @@ async function get(path) {
 
 async function refresh() {
   const devices = await (await get("v1/devices")).json();
-  // Until there is something to look at, the newest device is the best guess.
+  // Follow the newest device, until the one that is shown has had a call.
   const id = location.hash.slice(1) || (shown.seq > 0 ? shown.id : devices.at(-1).id);
   byId("devices").hidden = false;
   byId("sign-in").hidden = true;
@@ -120,7 +120,7 @@ async function watch() {
       }
       showProblem(error);
     }
-    // A large device is asked less often, so that watching it leaves it time to work.
+    // Poll less often when replies are slow, so that a large device has time for its own calls.
     const restMs = Math.min(LONGEST_REST_MS, POLL_MS + performance.now() - started);
     if (location.hash === asked)
       await new Promise((resolve) => setTimeout((wake = resolve), restMs));

@@ -1,12 +1,12 @@
-// A memory as a bar of blocks and gaps. Arrow keys and the pointer tell what each is.
+// Draws a memory as a bar of blocks and gaps. The arrow keys or the pointer pick one to describe.
 
 import { el, fill, pagedList, say } from "./dom.js";
 import { bytes, label, plural, sum } from "./words.js";
 
-const THIN_SHARE = 1 / 200; // A part with less of the bar is widened, to be seen at all.
-const MOST_WIDENED_SHARE = 0.1; // Of the bar, for all such parts together.
-const MOST_THIN_PARTS = 25; // Past this, thin neighbours are drawn as one.
-const CUT_GAP_SHARE = 0.3; // A free end that would crowd all else out is cut down to this.
+const THIN_SHARE = 1 / 200; // A part with a smaller share of the bar is widened to be visible.
+const MOST_WIDENED_SHARE = 0.1; // The share of the bar that widened parts may take in all.
+const MOST_THIN_PARTS = 25; // With more thin parts than this, neighbouring ones are merged.
+const CUT_GAP_SHARE = 0.3; // A large free range at the end is shortened to this share.
 
 export function vtcmPanel(section) {
   const show = pagedList(section, 6, mapRow);
@@ -65,7 +65,7 @@ function remarksOn({ gaps, process, yielded, size_bytes }) {
   return [
     process && process !== "main" && el("span.note", `process ${process}`),
     yielded && el("span.badge.warning", "yielded"),
-    // With a few small holes, nearly all that is free can still be had in one piece.
+    // A few small gaps do not count, since nearly all the free memory is still in one piece.
     largest < 0.75 * free && el("span.badge.warning", "fragmented"),
     el("span.note.last", `${bytes(size_bytes - free)} of ${bytes(size_bytes)} used${split}`),
   ];
@@ -77,7 +77,7 @@ function legendOf({ blocks }) {
   );
 }
 
-/** Each is `{start, size, width, used, parts, isThin}`, with its width in bytes too. */
+/** Splits a map into segments to draw: `{start, size, width, used, parts, isThin}`, in bytes. */
 function segmentsOf(map) {
   const gaps = map.gaps.map(([start, size_bytes]) => ({ start, size_bytes, purpose: "gap" }));
   const parts = [...map.blocks, ...gaps].sort((a, b) => a.start - b.start);

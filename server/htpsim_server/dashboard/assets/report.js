@@ -1,4 +1,4 @@
-// A saved journal, whose data is in the page.
+// The report page, which shows the saved journal that is embedded in it.
 
 import { byId, say } from "./dom.js";
 import { showView } from "./view.js";

@@ -1,4 +1,4 @@
-// Moving about the timeline, by keyboard and by pointer.
+// Panning, zooming and selecting on the timeline, by keyboard and by pointer.
 
 import { GUTTER_PX, drawChart, layOut } from "./chart.js";
 import { say } from "./dom.js";
@@ -15,7 +15,7 @@ export const hasAllCalls = ({ calls: [first] }) =>
 export class Timeline {
   #view;
   #layout;
-  #window = null; // The part that is shown. With none it is all, and follows new calls.
+  #window = null; // The range that is shown. Null shows everything, including new calls.
   #chosenSeq = null;
 
   constructor(section) {
@@ -51,7 +51,7 @@ export class Timeline {
   update(view) {
     const before = this.#view;
     this.#view = view;
-    // By time, such calls would all be in one column.
+    // If no call takes any time, a time axis would put them all in one column.
     const timeless = view.calls.length > 0 && view.calls.every(({ time_us }) => time_us === 0);
     const byOrder = timeless || this.axis.value === "order";
     if (byOrder !== this.#layout?.byOrder) this.#window = null;
@@ -59,7 +59,7 @@ export class Timeline {
     const [first] = view.calls;
     if (first?.call === "reset" && first.seq !== before?.calls[0]?.seq)
       this.#window = this.#chosenSeq = null;
-    // The oldest calls go as new ones come, and a window on them must move along.
+    // Old calls drop out as new ones arrive, so keep the shown range within those that remain.
     if (this.#window) this.#show(this.#window.from, this.#window.to - this.#window.from);
     const count = `${hasAllCalls(view) ? "" : "the latest "}${plural(view.calls.length, "call")}`;
     say(this.note, timeless ? `${count}, in order, as none takes time` : count);
@@ -77,7 +77,7 @@ export class Timeline {
     return this.#window ?? this.#layout;
   }
 
-  /** The chosen call's index, or -1. */
+  /** Returns the index of the selected call, or -1 if there is none. */
   get #chosen() {
     const { calls } = this.#view;
     const index = this.#chosenSeq - calls[0]?.seq;

@@ -1,4 +1,4 @@
-// The whole view of one device, from an overview.
+// Fills in the whole page from one device's overview.
 
 import { buffersPanel } from "./buffers.js";
 import { byId, el, fill } from "./dom.js";
@@ -18,7 +18,7 @@ const panels = [
   buffersPanel(byId("buffers")),
 ];
 
-/** `isNew` says that it is of another device than the last. */
+/** Shows an overview. `isNew` is true if the previous one was of a different device. */
 export function showView(view, name, isNew) {
   byId("view").hidden = false;
   fill(byId("title"), name, el("span.note", `${view.profile} · ${view.mode}`));

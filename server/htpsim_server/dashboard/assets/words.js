@@ -1,4 +1,4 @@
-// How sizes, times, objects and places read.
+// Formatting sizes, times, objects and call sites.
 
 const BYTE_UNITS = [
   [2 ** 30, "GiB"],
@@ -24,15 +24,15 @@ export const plural = (count, noun) =>
   `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 export const sum = (items, amountOf) => items.reduce((total, item) => total + amountOf(item), 0);
 
-/** Escaped as in findings, since they would vanish, or turn the words beside them round. */
+/** Escapes control characters, which would be invisible or would reverse the text around them. */
 export const printable = (text) =>
   text.replace(/(?![\n\t])[\p{Cc}\p{Bidi_Control}]/gu, (character) => {
     const hex = character.charCodeAt(0).toString(16);
     return hex.length > 2 ? `\\u${hex.padStart(4, "0")}` : `\\x${hex.padStart(2, "0")}`;
   });
 
-/** As findings name an object. */
+/** Names an object in the way that findings do. */
 export const label = (id, name) => (name ? `${id} '${name}'` : id);
 
-/** `run.py:40`, without the folders. */
+/** Returns a call site without its folders, such as `run.py:40`. */
 export const shortSite = (site) => site.replace(/^.*[\\/]/, "");
