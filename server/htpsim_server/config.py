@@ -120,7 +120,7 @@ class ServerConfig(Request):
     public_url: str | None = Field(
         None,
         pattern=r"^https?://[^/\s]",
-        description="The start of devices' URLs. By default, the host that the client used.",
+        description="The start of devices' URLs. By default, the request's host.",
     )
     kernels: _Words = Field((), description="A module or .py file of kernels. May be repeated.")
     log_level: Literal["debug", "info", "warning", "error"] = Field(

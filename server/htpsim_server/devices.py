@@ -150,7 +150,7 @@ class HostedDevice:
 class Devices:
     """All of a server's devices, with the limits, workers and metrics that they share.
 
-    Use it in a `with` block: idle devices expire during the block, and the workers stop at its end.
+    Use it in a `with` block: idle devices expire during the block, and workers stop at its end.
     """
 
     def __init__(self, limits: ServiceLimits, kernels: Sequence[KernelDefinition] = ()) -> None:

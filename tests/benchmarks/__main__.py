@@ -29,6 +29,18 @@ ROWS = [
     ("Peak memory of `check` on 2 GiB", "on MiniLM", 2, graphs.check_memory),
     ("`dynamic_linear`, 128 x 768 x 768", "`MatMulInteger`", 2.5, device.dynamic_linear),
     ("Calls beside another device's long graph", "when idle", 5, service.calls_beside_a_long_graph),
+    (
+        "The longest wait while another device lists 50,000 buffers",
+        "that request",
+        0.2,
+        service.wait_beside_a_long_list,
+    ),
+    (
+        "The longest wait while another device gets 60 MB of JSON",
+        "that request",
+        0.1,
+        service.wait_beside_a_large_body,
+    ),
 ]
 
 

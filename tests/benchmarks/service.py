@@ -1,6 +1,7 @@
-"""The server beside its baselines."""
+"""Benchmarks of the server, each timed against a baseline."""
 
 import contextlib
+import json
 import math
 import os
 import socket
@@ -10,6 +11,7 @@ import sys
 import tempfile
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import httpx2
@@ -117,8 +119,47 @@ def calls_beside_a_long_graph():
         return Figures(statistics.median(meanwhile), statistics.median(idle))
 
 
+def wait_beside_a_long_list():
+    with _server() as server, htpsim.connect(server.socket_url) as large:
+        for _ in range(50_000):
+            large.alloc(4096)
+        return _longest_wait_beside(server, "GET", f"{large.id}/buffers")
+
+
+def wait_beside_a_large_body():
+    """The body has three million numbers, and so has the reply."""
+    data = np.random.default_rng(0).random(3_000_000).tolist()
+    body = json.dumps({"inputs": {"x": {"data": data}}, "return_data": True}).encode()
+    with _server() as server, htpsim.connect(server.socket_url) as large:
+        graph = unary(large.context(), shape=[len(data)])
+        return _longest_wait_beside(server, "POST", f"{large.id}/graphs/{graph.id}/execute", body)
+
+
+def _longest_wait_beside(server, method, path, body=None):
+    """Time a large request, and the slowest of the calls made meanwhile on another device."""
+
+    def large_request():
+        headers = {"Content-Type": "application/json"}
+        with client.stream(method, f"/v1/devices/{path}", content=body, headers=headers) as reply:
+            for _ in reply.raise_for_status().iter_raw():
+                pass
+
+    turns = []
+    with (
+        httpx2.Client(base_url=server.url, timeout=None) as client,
+        htpsim.connect(server.url) as dev,
+        ThreadPoolExecutor() as threads,
+    ):
+        for _ in range(5):
+            large, waits = threads.submit(seconds, large_request), []
+            while not large.done():
+                waits.append(seconds(dev.stats))
+            turns.append((max(waits), large.result()))
+    return Figures(*map(statistics.median, zip(*turns, strict=True)))
+
+
 def _matrix_powers(dev, steps, shape=(1024, 1024)):
-    """The function that runs a graph which keeps every core at work."""
+    """Return a function that runs a graph which keeps every core busy."""
     ctx = dev.context()
     nodes = [node("MatMul", f"t{i} t{i}", f"t{i + 1}") for i in range(steps)]
     graph = ctx.build([port("t0", shape)], [port(f"t{steps}", shape)], nodes)

@@ -16,7 +16,7 @@ def browser():
 
 @pytest.fixture
 def page(browser):
-    """It fails the test if a script throws, or breaks the page's own security policy."""
+    """A browser page that fails the test if a script throws or breaks the security policy."""
     problems = []
     with browser.new_context() as context:
         opened = context.new_page()

@@ -1,4 +1,4 @@
-"""The rules are those of Perfetto's importer for Chrome's JSON format."""
+"""Traces follow the rules of Perfetto's importer for Chrome's JSON format."""
 
 import json
 from collections import defaultdict
@@ -17,7 +17,7 @@ def ns(time_us):
 
 
 def checked(trace):
-    """The events, once they are known to keep the format's rules."""
+    """Check that a trace follows the format's rules, and return its events."""
     events = json.loads(json.dumps(trace, allow_nan=False))["traceEvents"]
     named = {(e["pid"], e["tid"]) for e in events if e["name"] == "thread_name"}
     groups = {e["pid"] for e in events if e["name"] == "process_name"}

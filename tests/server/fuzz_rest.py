@@ -57,7 +57,7 @@ def fuzz(server, folder, seed, examples, *options, config=""):
 
 
 def answered(server):
-    """At least this many: requests that succeed without a call on a device are not counted."""
+    """Return a lower bound, since a request that succeeds without a device call is not counted."""
     succeeded = metric(server, "htpsim_call_seconds_count", outcome="ok")
     return int(succeeded + metric(server, "htpsim_refusals_total"))
 

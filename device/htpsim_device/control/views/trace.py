@@ -134,5 +134,5 @@ def _given(args: dict[str, Any]) -> dict[str, Any]:
 
 
 def _to_ns(time_us: float) -> float:
-    """Round microseconds to whole nanoseconds. Perfetto's own rounding could make slices overlap."""
+    """Round microseconds to whole nanoseconds. Perfetto's rounding could make slices overlap."""
     return round(time_us, 3)

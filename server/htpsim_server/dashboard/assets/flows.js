@@ -41,7 +41,7 @@ function flowRow() {
   };
 }
 
-/** Lists a graph's or kernel's inputs or outputs. Copied buffers come first, as they need fixing. */
+/** Lists the inputs or the outputs of a row. Copied buffers come first, as they need fixing. */
 function flowSide() {
   const [first, count, rest] = [el("div"), el("summary.note"), el("div")];
   const others = el("details", count, rest);
