@@ -97,7 +97,7 @@ class ServiceLimits(Limits):
     @field_validator("*")
     @classmethod
     def _within_64_bits(cls, value: float) -> float:
-        """Lower a huge number, which is how people say "no limit", to one that system calls take."""
+        """Cap a huge number, which is how people say "no limit", at what system calls accept."""
         return min(value, 2**62)
 
 

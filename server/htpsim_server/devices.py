@@ -177,7 +177,7 @@ class Devices:
         self.stop()
 
     def stop(self) -> None:
-        """Stop the workers, which ends the graphs that are running and the calls waiting on them."""
+        """Stop the workers, which ends the running graphs and the calls that wait for them."""
         self._stopped.set()
         self._workers.stop()
 

@@ -66,9 +66,10 @@ for work, against, most, row in ROWS:
         continue
     measured, baseline, unit, note = row()
     ratio = measured / baseline
+    two_digits = f"{ratio:#.2g}".rstrip(".")
     print(
         f"| {work}{f' ({note})' if note else ''} | {shown(measured, unit)} "
-        f"| {against}: {shown(baseline, unit)} | {ratio:.3g}{'' if ratio <= most else ', missed'} "
+        f"| {against}: {shown(baseline, unit)} | {two_digits}{'' if ratio <= most else ', missed'} "
         f"| {most:g} |",
         flush=True,
     )
