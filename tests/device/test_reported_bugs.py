@@ -133,7 +133,7 @@ def test_the_runtimes_own_memory(local, fixed):
     ctx = local.context()
     declared(ctx, local.capabilities().address_space_bytes - 200 * MIB)
     with verdict(local, fixed, "address-space-exhausted", 1002) as found:
-        declared(local.context("auto") if fixed else ctx, 0, 280 * MIB)
+        declared(local.context(local.session()) if fixed else ctx, 0, 280 * MIB)
     for error in found:
         assert "280 MiB  asked: spill-fill of graph-2, which the runtime allocates" in error.detail
         assert error.history[-1].call == "load"

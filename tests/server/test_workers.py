@@ -18,6 +18,14 @@ from tests.server.graphs import INT_MIN, constant_division, division, endless
 from tests.server.probes import cpu_ticks, eventually, metric, workers
 from tests.support import GIB, MIB, node, onnx_model, port, refused, registered, serving, unary
 
+CRASHING_ONNX = """
+import ctypes, onnx.shape_inference as inference
+real = inference.infer_node_outputs
+inference.infer_node_outputs = lambda schema, *rest, **options: (
+    ctypes.string_at(0) if schema.name == "Abs" else real(schema, *rest, **options)
+)
+"""
+
 
 @pytest.fixture(scope="module")
 def crowded(tmp_path_factory):
@@ -149,3 +157,48 @@ def test_too_little_memory_even_for_threads_names_the_limit(tmp_path):
         model = onnx_model(*ports, [node("MatMul", "x w", "y")], {"w": weights})
         with pytest.raises(htpsim.LimitExceeded, match="--max-graph-bytes"):
             dev.context().load(model.SerializeToString())
+
+
+def test_the_server_itself_never_loads_onnx(guilty, crowded):
+    model = onnx_model([port("x")], [port("y")], [node("Neg", "x", "y")])
+    guilty.context().load(model.SerializeToString(), precision="fp16")
+
+    def has_onnx(pid):
+        return "onnx_cpp2py_export" in Path(f"/proc/{pid}/maps").read_text()
+
+    assert [has_onnx(pid) for pid in (crowded.process.pid, *workers(crowded))] == [False, True]
+
+
+def test_a_crash_while_a_model_is_analysed_refuses_only_that_load(tmp_path):
+    # Newer versions of onnx no longer crash, so this server's processes are given one that does.
+    (tmp_path / "sitecustomize.py").write_text(CRASHING_ONNX)
+    environment = {**os.environ, "PYTHONPATH": str(tmp_path)}
+    with serving(tmp_path, env=environment) as server, htpsim.connect(server.url) as dev:
+        ctx = dev.context()
+        with pytest.raises(htpsim.InvalidRequest, match=r"analysed: ONNX crashed \(signal 11"):
+            unary(ctx, "Abs")
+        assert unary(ctx).run({"x": [1, 2, 3, 4]})["y"].read()[0] == -1
+
+
+def test_models_and_weights_count_against_the_memory_limits(tmp_path):
+    def load(dev, weights, *nodes):
+        ports = [port("x", [1])], [port("y", [MIB // 4])]
+        model = onnx_model(*ports, [*nodes, node("Add", "x w", "y")], weights)
+        return dev.context().load(model.SerializeToString())
+
+    limits = "--max-device-page-bytes", "4MiB", "--max-total-page-bytes", "5MiB"
+    one_mib = {"w": np.ones(MIB // 4, np.float32)}
+    with serving(tmp_path, *limits) as server, htpsim.connect(server.url) as dev:
+        graph = load(dev, one_mib)
+        assert metric(server, "htpsim_model_bytes") == pytest.approx(2 * MIB, abs=1000)
+        with pytest.raises(htpsim.LimitExceeded, match="--max-device-page-bytes"):
+            load(dev, one_mib)
+        with htpsim.connect(server.url) as other:
+            with pytest.raises(htpsim.LimitExceeded, match="--max-total-page-bytes"):
+                load(other, one_mib)
+            graph.close()
+            load(other, one_mib)
+        nodes = node("ConstantOfShape", "shape", "huge"), node("Mul", "x huge", "product")
+        with pytest.raises(htpsim.LimitExceeded, match="--max-device-page-bytes"):
+            load(dev, {"shape": np.int64([2 * MIB])}, *nodes, node("ReduceSum", "product", "w"))
+        assert metric(server, "htpsim_model_bytes") == 0

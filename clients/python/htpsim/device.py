@@ -143,17 +143,20 @@ class Device:
         spill_fill_bytes: int | None = None,
         spill_fill_group: Context | str | None = None,
         name: str | None = None,
+        reused_io_bytes: int | None = None,
     ) -> Context:
         """Open a QNN context.
 
         It lives in `session`, or by default in the process's default session. With
-        `session="auto"`, it goes in whichever session has room for it.
+        `session="auto"`, it goes in whichever session has room for it. `reused_io_bytes` tells
+        QNN how much input and output memory its graphs really use together.
         """
         made = self._link.call(
             OpenContext,
             session=id_of(session),
             spill_fill_bytes=spill_fill_bytes,
             spill_fill_group=id_of(spill_fill_group),
+            reused_io_bytes=reused_io_bytes,
             name=name,
         )
         return Context(self._link, made)

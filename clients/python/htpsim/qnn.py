@@ -15,7 +15,7 @@ from htpsim.memory import Buffer, ShapeLike, Tensor
 from htpsim.model_files import read_model
 from htpsim_device.core.api.errors import InvalidRequest
 from htpsim_device.qnn import calls
-from htpsim_device.qnn.files.paths import model_name
+from htpsim_device.qnn.files.paths import measure_binary, model_name
 from htpsim_device.qnn.graphs import calls as graph_calls
 from htpsim_device.qnn.graphs.plan import Plan
 
@@ -24,7 +24,7 @@ Binding = Tensor | ArrayLike | Spec
 
 
 class GraphOptions(TypedDict, total=False):
-    """What `load`, `build` and `declare` all take."""
+    """The options that `load`, `build` and `declare` all take."""
 
     name: str | None
     dims: Mapping[str, int]
@@ -86,6 +86,8 @@ class RunResult(Mapping[str, Tensor]):
 
 
 class Graph(Handle[graph_calls.GraphInfo]):
+    """A model that is loaded in a context, ready to run."""
+
     _get, _delete = graph_calls.GetGraph, graph_calls.Unload
 
     context: str
@@ -106,9 +108,10 @@ class Graph(Handle[graph_calls.GraphInfo]):
         *,
         return_data: bool = False,
     ) -> RunResult:
-        """Registrations and earlier outputs are used in place; other tensors and arrays are copied.
+        """Run the graph once.
 
-        An output that is not bound goes to a buffer of the graph's, until its next run.
+        Registrations and earlier outputs are used in place; other tensors and arrays are copied.
+        An output that is not bound goes to a buffer that the graph owns, until its next run.
         """
         reply = self._link.call(
             graph_calls.Execute,
@@ -121,16 +124,17 @@ class Graph(Handle[graph_calls.GraphInfo]):
 
 
 class Context(Handle[calls.ContextInfo]):
-    """The scope in which graphs share registrations."""
+    """A QNN context, which holds graphs and the registrations that they share."""
 
     _get, _delete = calls.GetContext, calls.CloseContext
 
     spill_fill_group: str | None
     spill_fill_bytes: int | None
+    reused_io_bytes: int | None
 
     @property
     def session(self) -> str | None:
-        """None until a context with `session="auto"` is first used."""
+        """The id of its session. With `session="auto"`, this is None until it is first used."""
         return self.info().session
 
     def register(
@@ -144,7 +148,10 @@ class Context(Handle[calls.ContextInfo]):
         reuse: bool = False,
         name: str | None = None,
     ) -> Registration:
-        """`QnnMem_register`: a buffer with a type and a shape, or a tensor such as an output."""
+        """Let this context's graphs use memory in place, as `QnnMem_register` does.
+
+        Give a buffer with a type and a shape, or a tensor alone, such as a run's output.
+        """
         if isinstance(buffer, Buffer) and dtype is not None and shape is not None:
             tensor = buffer.tensor(dtype, shape, offset)
         elif isinstance(buffer, Tensor) and dtype is None and shape is None and not offset:
@@ -162,18 +169,25 @@ class Context(Handle[calls.ContextInfo]):
         return Registration(self._link, made, tensor.buffer)
 
     def load(self, model: str | os.PathLike[str] | bytes, **options: Unpack[GraphOptions]) -> Graph:
-        """A graph from an ONNX model: its path, or its bytes."""
-        name = None
+        """Load a graph from an ONNX model, given its path or its bytes.
+
+        An EPContext model is already compiled, so it is charged the size of its context binaries
+        and runs as a declared graph does.
+        """
+        path = None
         if isinstance(model, str | os.PathLike):
-            name, model = model_name(Path(model)), read_model(Path(model))
+            path = Path(model)
+            model = read_model(path)
         elif not isinstance(model, bytes | bytearray | memoryview):
             raise InvalidRequest(
                 f"load takes a model's path or its bytes, not a {type(model).__name__}; "
                 "a ModelProto gives its bytes with SerializeToString()"
             )
+        name = model_name(path) if path else None
         upload = self._link.call(graph_calls.UploadModel, name=name, payload=memoryview(model))
         try:
-            return self._load(model=upload.id, **options)
+            files = {each: measure_binary(path, each) for each in upload.binaries} if path else {}
+            return self._load(model=upload.id, binaries=files, **options)
         finally:
             self._link.call(graph_calls.DeleteModel, id=upload.id, missing_ok=True)
 
@@ -185,7 +199,7 @@ class Context(Handle[calls.ContextInfo]):
         constants: Mapping[str, ArrayLike | Spec] | None = None,
         **options: Unpack[GraphOptions],
     ) -> Graph:
-        """A graph from ONNX operators, each `{op, inputs, outputs, attributes}`."""
+        """Build a graph from ONNX operators, each `{op, inputs, outputs, attributes}`."""
         packed = {name: _values(given) for name, given in (constants or {}).items()}
         return self._load(inputs=inputs, outputs=outputs, nodes=nodes, constants=packed, **options)
 
@@ -197,7 +211,7 @@ class Context(Handle[calls.ContextInfo]):
         spill_fill_bytes: int = 0,
         **options: Unpack[GraphOptions],
     ) -> Graph:
-        """A graph that takes memory and checks its bindings, with no model behind it."""
+        """Declare a graph that takes memory and checks its bindings, but has no model."""
         sizes = {"weights_bytes": weights_bytes, "spill_fill_bytes": spill_fill_bytes}
         return self._load(inputs=inputs, outputs=outputs, **sizes, **options)
 
@@ -235,12 +249,12 @@ def _values(given: object) -> Any:
 
 
 def _plain(data: object) -> object:
-    """Nested lists of Python's own numbers."""
+    """Convert NumPy's arrays and numbers, at any depth, to Python's lists and numbers."""
     if isinstance(data, list | tuple):
         return list(map(_plain, data))
     return data.tolist() if isinstance(data, np.ndarray | np.generic) else data
 
 
 def _numbers(output: graph_calls.OutputInfo) -> Any:
-    """JSON spells NaN and the infinities as strings."""
+    """Return an output's data as numbers. In JSON, NaN and the infinities arrive as strings."""
     return None if output.data is None else np.array(output.data, output.dtype).tolist()

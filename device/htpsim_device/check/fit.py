@@ -1,172 +1,148 @@
-"""Whether some models fit one chip together."""
+"""Load planned models onto a simulated device, to see whether they fit one chip together."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Literal, cast
+from collections.abc import Hashable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple, Self, cast
 
-from pydantic import Field
+from pydantic import Field, InstanceOf, model_validator
 
-from htpsim_device.check.outline import read_outline
-from htpsim_device.control.calls import Close, GetStats
-from htpsim_device.core.api.base_models import Record
+from htpsim_device.control.calls import Close, GetFindings, GetStats
 from htpsim_device.core.api.calls import Caller
 from htpsim_device.core.api.errors import RuleBroken
-from htpsim_device.core.limits import Limits
-from htpsim_device.core.reporting.findings import Event, Finding, FindingLog
+from htpsim_device.core.reporting.findings import Finding
 from htpsim_device.device import SimulatedDevice
 from htpsim_device.memory.calls import Alloc
-from htpsim_device.profiles.accuracy import FITTED, Accuracy, measured_accuracy
 from htpsim_device.profiles.profile import Profile
 from htpsim_device.profiles.spec import DeviceSpec
 from htpsim_device.qnn.calls import AUTO_SESSION, OpenContext, Register
-from htpsim_device.qnn.compiler.analysis import Analysis, analysed
-from htpsim_device.qnn.compiler.compile import Compilation, Options
-from htpsim_device.qnn.compiler.pipeline import compiled_graph
-from htpsim_device.qnn.compiler.reading.model import OnnxModel
-from htpsim_device.qnn.files.paths import model_name
-from htpsim_device.qnn.graphs.calls import Load, PortInfo, PortSpec, Precision
-from htpsim_device.qnn.graphs.plan import Plan
-from htpsim_device.qnn.graphs.ports import Dimensions, dimension_names
+from htpsim_device.qnn.engines.declared import DeclaredProgram
+from htpsim_device.qnn.graphs.calls import Load
+from htpsim_device.qnn.graphs.compiling import CompiledGraph
+from htpsim_device.qnn.graphs.loader import Loader, Prepared
+from htpsim_device.qnn.graphs.models import Model
+from htpsim_device.qnn.graphs.targets import Target
+from htpsim_device.qnn.graphs.weights import common_share, weights_mismatch
 
-_ANY_OUTPUT = PortSpec(name="output", dtype="uint8", shape=())
+# Unrelated models have a few constants in common, such as ones and zeros. Putting them in one
+# context for less than this share of their weights would only tie them to one session.
+_LEAST_SHARE_TO_JOIN = 0.1
 
 
-class ModelReport(Record):
-    path: str
+class GraphToLoad(NamedTuple):
     name: str
-    inputs: list[PortInfo]
-    outputs: list[PortInfo]
-    io_bytes: int
-    plan: Plan
-    notes: list[str]
-
-    @property
-    def address_space_bytes(self) -> int:
-        return self.plan.dsp_weights_bytes + self.plan.spill_fill_bytes + self.io_bytes
+    site: str  # Where findings say that it was loaded: its path.
+    graph: CompiledGraph
 
 
-class ChipReport(Record):
-    profile: str
-    arch: str
-    vtcm_bytes: int
-    address_space_bytes: int
-    needed_bytes: int
+class Fit(NamedTuple):
+    """How some graphs fared on one chip."""
+
     sessions: int
-    rates_fitted: bool = Field(description="False where no latency is published for the chip.")
-    models: list[ModelReport]
     findings: list[Finding]
-    fits: bool
+    shared_bytes: list[int]  # For each graph, what an earlier one has been charged for already.
 
 
-class Report(Record):
-    """What `--json` prints."""
-
-    version: Literal[1] = 1
-    fits: bool
-    chips: list[ChipReport]
-    time_accuracy: Accuracy = Field(default_factory=measured_accuracy)
-
-
-@dataclass(frozen=True)
-class Choices:
-    precision: Precision
-    cpu_fallback: bool
-    auto_sessions: bool
-
-
-class ModelToCheck:
-    """A model to check, read without its weights."""
-
-    def __init__(self, path: Path) -> None:
-        self.path = str(path).encode(errors="replace").decode()
-        self.name = model_name(path)
-        proto, missing_files = read_outline(path)
-        self._model = OnnxModel.of(proto, Limits())
-        self.dimension_names = dimension_names([*self._model.inputs, *self._model.outputs])
-        self.input_dimensions = dimension_names(self._model.inputs)
-        self.notes = [f"Its weights are in {file!r}, which is missing." for file in missing_files]
-
-    def analyse(self, given: Dimensions) -> Analysis:
-        """Of the dimensions that are given, it takes those that it has."""
-        fixed, bounds = (
-            {name: size for name, size in sizes.items() if name in self.dimension_names}
-            for sizes in (given.fixed, given.bounds)
-        )
-        analysis = analysed(self._model, Dimensions(fixed, bounds), Limits())
-        for node, cause in list(analysis.inference.failures.items())[:1]:
-            self.notes.append(f"At these sizes, ONNX rejects the inputs of node {node!r}: {cause}")
-        return analysis
-
-
-def checked(
-    models: Sequence[tuple[ModelToCheck, Analysis]], profile: Profile, choices: Choices
-) -> ChipReport:
-    chip = profile.settings
-    options = Options(chip.vtcm_bytes, choices.precision, choices.cpu_fallback)
-    log, reports = FindingLog(Limits().findings), []
-    for seq, (candidate, analysis) in enumerate(models, 1):
-        compilation = Compilation(analysis.network, chip, options)
-        compiled = compiled_graph(analysis, compilation, repr(candidate.name))
-        for violation in compiled.violations:
-            log.record(violation, Event(call="load", site=candidate.path, seq=seq), "load")
-        reports.append(
-            ModelReport(
-                path=candidate.path,
-                name=candidate.name,
-                inputs=[port.info() for port in analysis.inputs],
-                outputs=[port.info() for port in analysis.outputs],
-                io_bytes=sum(port.max_bytes or 0 for port in (*analysis.inputs, *analysis.outputs)),
-                plan=compiled.plan,
-                notes=candidate.notes,
-            )
-        )
-    sessions, refusals = _placed(reports, profile, auto_sessions=choices.auto_sessions)
-    findings = [
-        finding.model_copy(update={"id": f"finding-{number}"})
-        for number, finding in enumerate((*log.select(0, None), *refusals), 1)
-    ]
-    return ChipReport(
-        profile=profile.model,
-        arch=chip.arch,
-        vtcm_bytes=chip.vtcm_bytes,
-        address_space_bytes=chip.address_space_bytes,
-        needed_bytes=sum(report.address_space_bytes for report in reports),
-        sessions=sessions,
-        rates_fitted=FITTED in profile.sources.values(),
-        models=reports,
-        findings=findings,
-        fits=all(finding.severity != "error" for finding in findings),
-    )
-
-
-def _placed(
-    models: Sequence[ModelReport], profile: Profile, *, auto_sessions: bool
-) -> tuple[int, list[Finding]]:
-    """Declare each on a device, with its inputs and outputs registered: sessions, and refusals."""
-    device = SimulatedDevice(DeviceSpec(profile=profile))
-    refusals = []
-    for model in models:
-        caller = Caller(site=model.path)
-        try:
-            opening = OpenContext(session=AUTO_SESSION if auto_sessions else None)
-            context = device.call(opening, caller).id
-            load = Load(
-                context=context,
-                name=model.name,
-                inputs=(),
-                outputs=(_ANY_OUTPUT,),
-                weights_bytes=model.plan.dsp_weights_bytes,
-                spill_fill_bytes=model.plan.spill_fill_bytes,
-            )
-            device.call(load, caller)
-            size = max(model.io_bytes, 1)
-            buffer = device.call(Alloc(size=size, name="inputs and outputs"), caller).id
-            device.call(
-                Register(context=context, buffer=buffer, dtype="uint8", shape=(size,)), caller
-            )
-        except RuleBroken as refusal:
-            refusals.append(cast("Finding", refusal.finding))
+def fit(graphs: Sequence[GraphToLoad], profile: Profile, *, auto_sessions: bool) -> Fit:
+    """Load each graph and register its inputs and outputs. A refusal does not stop the rest."""
+    groups: list[_Group] = []
+    homes, shared_bytes = [], []
+    for each in graphs:
+        group = max(groups, key=lambda group: group.overlap(each.graph), default=None)
+        if group is None or not group.overlap(each.graph):
+            groups.append(group := _Group())
+        shared_bytes.append(group.add(each.graph))
+        homes.append(group)
+    sharing = [each for each in graphs if each.graph.weight_sizes]
+    device = _CheckDevice(DeviceSpec(profile=profile))
+    for each, group in zip(graphs, homes, strict=True):
+        if each.graph.weight_sizes and group.members == 1 and len(sharing) > 1:
+            each = _with_mismatch(each, sharing)
+        with suppress(RuleBroken):  # The device keeps its finding.
+            _load(device, each, group, auto_sessions=auto_sessions)
     sessions = device.call(GetStats(), Caller()).live.sessions
+    findings = device.call(GetFindings(), Caller())
     device.call(Close(), Caller())
-    return sessions, refusals
+    return Fit(sessions, findings, shared_bytes)
+
+
+@dataclass(eq=False)
+class _Group:
+    """Graphs that go into one context, because they share weights or a context binary."""
+
+    context: str | None = None
+    members: int = 0
+    weights: dict[str, int] = field(default_factory=dict)  # Sizes, by digest.
+    binaries: set[Hashable] = field(default_factory=set)
+    spill_fills: set[Hashable] = field(default_factory=set)
+
+    def overlap(self, graph: CompiledGraph) -> float:
+        """Return the share of weights that `graph` and the group have in common, or 0 if small."""
+        if any(binary.id in self.binaries for binary in graph.plan.binaries if binary.id):
+            return 1
+        sizes: Mapping[str, int] = graph.weight_sizes or {}
+        share = max(common_share(sizes, self.weights), common_share(self.weights, sizes))
+        return share if share >= _LEAST_SHARE_TO_JOIN else 0
+
+    def add(self, graph: CompiledGraph) -> int:
+        """Add a member, and return how many of its bytes the group holds already."""
+        plan, sizes = graph.plan, graph.weight_sizes or {}
+        ids = tuple(binary.id for binary in plan.binaries)
+        shared_bytes = round(plan.dsp_weights_bytes * common_share(sizes, self.weights))
+        shared_bytes += sum(each.size_bytes for each in plan.binaries if each.id in self.binaries)
+        if ids and all(ids):
+            spill_fill = ids, plan.spill_fill_bytes
+            shared_bytes += plan.spill_fill_bytes * (spill_fill in self.spill_fills)
+            self.spill_fills.add(spill_fill)
+        self.members += 1
+        self.weights |= sizes
+        self.binaries.update(filter(None, ids))
+        return shared_bytes
+
+
+def _with_mismatch(alone: GraphToLoad, sharing: Sequence[GraphToLoad]) -> GraphToLoad:
+    others = [repr(each.name) for each in sharing if each is not alone]
+    graph = alone.graph
+    warning = weights_mismatch(repr(alone.name), others, 0, graph.plan.dsp_weights_bytes)
+    warning.hint = "Only equal weights are shared. Export the models from one checkpoint."
+    return alone._replace(graph=replace(graph, violations=[*graph.violations, warning]))
+
+
+def _load(
+    device: SimulatedDevice, each: GraphToLoad, group: _Group, *, auto_sessions: bool
+) -> None:
+    caller = Caller(site=each.site)
+    if group.context is None:
+        opening = OpenContext(session=AUTO_SESSION if auto_sessions else None)
+        group.context = device.call(opening, caller).id
+    key = "shared" if each.graph.weight_sizes else None
+    load = _LoadPlanned(context=group.context, name=each.name, weights=key, graph=each.graph)
+    device.call(load, caller)
+    if size := each.graph.io_bytes:
+        buffer = device.call(Alloc(size=size, name="inputs and outputs"), caller).id
+        register = Register(context=group.context, buffer=buffer, dtype="uint8", shape=(size,))
+        device.call(register, caller)
+
+
+class _LoadPlanned(Load):
+    """A load of a graph that has been planned already."""
+
+    graph: InstanceOf[CompiledGraph] = Field(exclude=True)
+
+    @model_validator(mode="after")
+    def _one_form(self) -> Self:
+        return self
+
+
+class _PlannedLoader(Loader):
+    """Charges a graph as any load does, but carries on after the compiler's errors."""
+
+    def compile(self, call: Load, model: Model | None, target: Target, label: str) -> Prepared:
+        graph = cast("_LoadPlanned", call).graph
+        for violation in graph.violations:
+            self._core.record(violation)
+        return Prepared(replace(graph, violations=()), DeclaredProgram(self._core.seed))
+
+
+class _CheckDevice(SimulatedDevice):
+    loader_type = _PlannedLoader

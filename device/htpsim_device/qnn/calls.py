@@ -17,6 +17,7 @@ class ContextInfo(Info):
     session: str | None = Field(description="None for an `auto` context that is not yet placed.")
     spill_fill_group: str | None
     spill_fill_bytes: int | None
+    reused_io_bytes: int | None = None
 
 
 class OpenContext(Create[ContextInfo]):
@@ -34,6 +35,9 @@ class OpenContext(Create[ContextInfo]):
     )
     spill_fill_group: Id | None = Field(
         None, description="Join the group that this context started. It sets the size."
+    )
+    reused_io_bytes: Positive | None = Field(
+        None, description="The input and output memory that its graphs really use together."
     )
 
 

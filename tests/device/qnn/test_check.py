@@ -4,24 +4,17 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
-from typer.testing import CliRunner
 
-from htpsim.cli.main import app
 from htpsim_device.check.outline import read_outline
+from htpsim_device.profiles.files import builtin_profiles
 from tests.benchmarks.graphs import save_large_model
+from tests.device.qnn.checking import refusal, report, run, text_of
 from tests.support import GIB, KIB, node, onnx_model, port
 
 LIGHT = Path(onnx.__file__).parent / "backend" / "test" / "data" / "light"
 
 
-def run(*arguments, status=0):
-    result = CliRunner().invoke(app, ["check", *map(str, arguments)], catch_exceptions=False)
-    assert result.exit_code == status, result.output
-    return result
-
-
-def report(*arguments, status=0):
-    return json.loads(run(*arguments, "--json", status=status).stdout)["chips"]
+pytestmark = pytest.mark.usefixtures("check_in_process")
 
 
 def projection(name="y"):
@@ -64,9 +57,10 @@ def test_the_plan_is_the_one_that_a_load_gives(context, small):
 
 def test_all_profiles_make_one_table():
     lines = run(LIGHT / "light_squeezenet.onnx", "--profile", "all").stdout.splitlines()
-    rows = {line.split()[0]: line for line in lines if " yes " in line}
-    assert len(rows) == 42
-    assert ("cpu-fallback" in rows["QCM6490"], "cpu-fallback" in rows["SM8650"]) == (True, False)
+    rows = {cells[0]: cells for cells in map(str.split, lines) if cells[3:4] == ["MiB"]}
+    assert len(rows) == len(builtin_profiles())
+    verdicts = {name: (rows[name][4], rows[name][7]) for name in ("SM8650", "QCM6490")}
+    assert verdicts == {"SM8650": ("yes", "100%"), "QCM6490": ("CPU", "0%")}
 
 
 def test_models_that_fit_alone_may_not_fit_together(tmp_path):
@@ -151,3 +145,39 @@ def test_long_work_shows_its_steps_beside_the_json(small, monkeypatch):
     result = run(small, "--dim", "n=1", "--json")
     assert "planning for SM8650" in result.stderr
     assert json.loads(result.stdout)["fits"]
+
+
+def test_a_report_says_that_it_is_an_estimate_and_names_the_compiler(small):
+    assert report(small, "--dim", "n=1")[0]["models"][0]["plan"]["source"] == "estimate"
+    for profile in ("SM8650", "all"):
+        text = text_of(small, "--dim", "n=1", "--profile", profile)
+        assert "htpsim's estimate for 'modèle.onnx'. With --compiler qnn" in text
+
+
+def test_a_chip_whose_htp_runs_nothing_is_not_said_to_fit(small):
+    arguments = small, "--dim", "n=1", "--profile", "QCM6490"
+    assert report(*arguments)[0]["htp_share"] == 0
+    assert "HTP on QCM6490 runs none of 'modèle.onnx'" in text_of(*arguments)
+    assert "Fits" not in text_of(*arguments)
+
+
+def test_a_size_that_varies_is_the_first_thing_said(tmp_path):
+    """microsoft/onnxruntime#22439"""
+    ports = ([port(name, (1, 3, "height", "width"))] for name in "xy")
+    weights = {"w": np.ones((3, 3, 1, 1), np.float32)}
+    model = onnx_model(*ports, [node("Conv", "x w", "t"), node("Relu", "t", "y")], weights)
+    onnx.save(model, path := tmp_path / "m.onnx")
+    first_sentence, advice = refusal(path).split(". ", 1)
+    assert "'height' and 'width' can vary" in first_sentence
+    assert first_sentence.endswith("on the CPU")
+    assert advice.index("--dim height=SIZE") < advice.index("--bound")
+
+
+@pytest.mark.parametrize("file", ["decode", "decode.onnx", "{folder}/decode.onnx", "2"])
+def test_a_size_for_one_file_wins_over_the_size_for_all(tmp_path, file):
+    paths = [tmp_path / "prefill.onnx", tmp_path / "decode.onnx"]
+    for path in paths:
+        onnx.save(projection(), path)
+    (chip,) = report(*paths, "--bound", "n=128", "--dim", f"{file.format(folder=tmp_path)}:n=1")
+    assert [model["inputs"][0]["shape"] for model in chip["models"]] == [["n", 256], [1, 256]]
+    assert "be one of" in refusal(*paths, "--dim", "n=1", "--dim", "decoder:n=1")

@@ -10,7 +10,7 @@ from htpsim_device.qnn.compiler.analysis import analysed
 from htpsim_device.qnn.compiler.compile import Compilation, Options
 from htpsim_device.qnn.compiler.reading.model import OnnxModel
 from htpsim_device.qnn.graphs.ports import Dimensions
-from tests.support import KIB, MIB, node, onnx_model, port, refused, registered, unary
+from tests.support import KIB, MIB, node, onnx_model, port, refused, registered, rules, unary
 
 FLAT = {"flat": np.array([1, -1])}
 UNTILED = "Softmax"  # It needs all of a row, and these tests' tensors are one row each.
@@ -89,8 +89,8 @@ def test_large_tensors_are_streamed_and_their_spill_fill_is_charged(local, conte
     assert (graph.findings, graph.plan.spill_fill_bytes) == ([], 64 * MIB)
     assert graph.plan.vtcm_peak_bytes <= 8 * MIB
     assert local.stats().address_space[graph.session].used_bytes == 64 * MIB
-    with refused("spill-fill-too-small"):
-        local.context(spill_fill_bytes=MIB).build(*ports, chain(UNTILED, UNTILED))
+    local.context(spill_fill_bytes=MIB).build(*ports, chain(UNTILED, UNTILED))
+    assert rules(local.findings()) == ["spill-fill-too-small"]
 
 
 def test_a_graph_built_for_less_vtcm_is_planned_in_it(context):

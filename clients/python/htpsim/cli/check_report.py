@@ -1,12 +1,13 @@
-"""The report of `htpsim check`, for people."""
+"""Print the report of `htpsim check` for people to read."""
 
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 
 from rich.padding import Padding
 from rich.table import Table
 
 from htpsim.cli.terminal import out, show_finding, table
-from htpsim_device.check.fit import ChipReport, ModelReport
+from htpsim_device.check.report import ChipReport, ModelReport
 from htpsim_device.core.reporting.format import (
     format_size,
     join_words,
@@ -20,60 +21,131 @@ from htpsim_device.qnn.graphs.calls import PortInfo
 from htpsim_device.qnn.graphs.plan import Plan
 
 _MOST_ROWS = 5
+_UNKNOWN = "unknown"
+_SOURCES = {
+    "estimate": "htpsim's estimate",
+    "compiler": "Qualcomm's compiler; the VTCM peak, what crosses and the time are estimates",
+    "file": "the compiled file",
+}
+# The unknowns that the report explains, with their labels.
+_LEARNABLE = {
+    "weights_bytes": "compiled size",
+    "io_bytes": "inputs and outputs",
+    "spill_fill_bytes": "spill-fill",
+    "target": "target",
+    "vtcm_bytes": "VTCM needed",
+}
 
 
 def show_chip(chip: ChipReport) -> None:
+    """Print the full report for one chip."""
     out.print(
         printable(f"{chip.profile}: Hexagon {chip.arch}, {format_size(chip.vtcm_bytes)} of VTCM"),
         style="bold",
     )
     for model in chip.models:
         _show_model(model, chip)
-    out.print("\nAddress space", style="bold")
-    rows = table("Model", "Weights>", "Spill-fill>", "In and out>", "Total>")
-    for model in chip.models:
-        sizes = model.plan.dsp_weights_bytes, model.plan.spill_fill_bytes, model.io_bytes
-        rows.add_row(printable(model.name), *map(format_size, (*sizes, model.address_space_bytes)))
-    _indented(rows)
-    out.print(
-        f"  {format_size(chip.needed_bytes)} in all, in {plural(chip.sessions, 'session')} "
-        f"of {format_size(chip.address_space_bytes)}"
-    )
+    _show_address_space(chip)
     _show_accuracy([chip])
     for finding in chip.findings:
         out.print()
         show_finding(finding)
-    out.print(f"\n{_verdict(chip)}", style="bold green" if chip.fits else "bold red")
+    _show_basis([chip])
+    colour = {"yes": "green", "no": "red"}.get(_fits(chip), "yellow")
+    out.print(f"\n{_verdict(chip)}", style=f"bold {colour}", soft_wrap=True)
 
 
 def show_chips(chips: Sequence[ChipReport]) -> None:
-    rows = table("Chip", "Arch", "VTCM>", "Fits", "Needs>", "On CPU>", "Time>", "Findings")
+    """Print one row for each chip."""
+    rows = table("Chip", "Arch", "VTCM>", "Fits", "Needs>", "On HTP>", "Time>", "Findings")
+    for column in rows.columns[:-1]:
+        column.no_wrap = True
     for chip in chips:
         plans = [model.plan for model in chip.models]
+        timed = not any("time_us" in plan.unknown for plan in plans)
         rows.add_row(
             chip.profile,
             chip.arch,
             format_size(chip.vtcm_bytes),
-            "yes" if chip.fits else "no",
+            _fits(chip),
             format_size(chip.needed_bytes),
-            str(sum(len(plan.cpu_nodes) for plan in plans)),
-            _duration(sum(plan.time_us for plan in plans)),
+            _share(chip.htp_share),
+            _duration(sum(plan.time_us for plan in plans)) if timed else _UNKNOWN,
             "\n".join(dict.fromkeys(finding.rule for finding in chip.findings)),
-            style=None if chip.fits else "red",
+            style={"yes": None, "no": "red"}.get(_fits(chip), "yellow"),
         )
     out.print(rows)
-    for model in chips[0].models:
-        for note in model.notes:
-            out.print(printable(f"{model.name}: {note}"), style="yellow")
-    out.print("\nNeeds is address space, On CPU counts nodes, and Time is one run of each model.")
-    out.print("For a chip's findings in full, give its name to --profile.")
+    notes = [f"{model.name}: {note}" for model in chips[0].models for note in model.notes]
+    notes += [f"{chip.profile}: {chip.no_verdict}" for chip in chips if chip.no_verdict]
+    for note in notes:
+        out.print(printable(note), style="yellow")
+    out.print(
+        "\nNeeds is address space, On HTP is the share of nodes, and Time is one run of each model."
+        "\nUnder Fits, `CPU` means that HTP runs none of a model, and `maybe` that a figure is "
+        "unknown."
+        "\nFor a chip's findings in full, give its name to --profile."
+    )
     _show_accuracy(chips)
+    _show_basis(chips)
+
+
+def _fits(chip: ChipReport) -> str:
+    """Return the verdict in one word."""
+    if chip.no_verdict:
+        return _UNKNOWN
+    if not chip.fits:
+        return "no"
+    if any(model.runs_on_cpu_alone for model in chip.models):
+        return "CPU"
+    return "yes" if chip.complete else "maybe"
+
+
+def _share(share: float | None) -> str:
+    """Format a share, which only rounds to 0% or 100% if it is exactly that."""
+    if share is None:
+        return "part"
+    return f"{share if share in (0, 1) else min(max(share, 0.01), 0.99):.0%}"
+
+
+def _show_address_space(chip: ChipReport) -> None:
+    out.print("\nAddress space", style="bold")
+    any_shared = any(model.shared_bytes for model in chip.models)
+    shared_column = ["Shared>"] * any_shared
+    rows = table("Model", "Weights>", "Spill-fill>", "In and out>", *shared_column, "Total>")
+    for model in chip.models:
+        plan = model.plan
+        rows.add_row(
+            printable(model.name),
+            format_size(plan.dsp_weights_bytes),
+            _size_if_known(plan, "spill_fill_bytes", plan.spill_fill_bytes),
+            _size_if_known(plan, "io_bytes", model.io_bytes),
+            *[format_size(model.shared_bytes)] * any_shared,
+            format_size(model.address_space_bytes),
+        )
+    _indented(rows)
+    partial = any({"spill_fill_bytes", "io_bytes"} & set(m.plan.unknown) for m in chip.models)
+    out.print(
+        f"  {'At least ' * partial}{format_size(chip.needed_bytes)} in all, in "
+        f"{plural(chip.sessions, 'session')} of {format_size(chip.address_space_bytes)}"
+    )
+
+
+def _size_if_known(plan: Plan, figure: str, size_bytes: int) -> str:
+    return _UNKNOWN if figure in plan.unknown and not size_bytes else format_size(size_bytes)
+
+
+def _show_basis(chips: Sequence[ChipReport]) -> None:
+    out.print("\nThe verdict rests on this", style="bold")
+    for sentence in dict.fromkeys(sentence for chip in chips for sentence in chip.rests_on):
+        out.print(printable(f"  {sentence}"), soft_wrap=True)
 
 
 def _show_accuracy(chips: Sequence[ChipReport]) -> None:
+    if all("time_us" in model.plan.unknown for model in chips[0].models):
+        return
     accuracy = measured_accuracy()
     text = (
-        "\nMemory and time are htpsim's estimates. Against published latencies, time has a median "
+        "\nTime is htpsim's estimate. Against published latencies, it has a median "
         f"error of {accuracy.left_out.median:.0%} (at worst {accuracy.left_out.worst:.0%}) for an "
         "image classifier that is left out of the fit. Time on the CPU is only assumed."
     )
@@ -84,23 +156,13 @@ def _show_accuracy(chips: Sequence[ChipReport]) -> None:
 
 def _show_model(model: ModelReport, chip: ChipReport) -> None:
     plan = model.plan
-    out.print(printable(f"\n{model.path}"), style="bold", soft_wrap=True)
+    is_method = not model.path.endswith(model.name) and ":" in model.name
+    title = f"{model.path}, method {model.name.rpartition(':')[2]}" if is_method else model.path
+    out.print(printable(f"\n{title}"), style="bold", soft_wrap=True)
     facts = Table.grid(padding=(0, 2))
     facts.add_column(no_wrap=True)
     facts.add_column(overflow="fold")
-    for label, fact in (
-        ("Inputs", _ports(model.inputs)),
-        ("Outputs", _ports(model.outputs)),
-        ("Weights", _weights(plan)),
-        (
-            "VTCM",
-            f"{format_size(plan.vtcm_peak_bytes)} at its peak, of {format_size(chip.vtcm_bytes)}",
-        ),
-        ("Spills", _spills(plan)),
-        ("On the CPU", _fallback(plan)),
-        ("Time", _time(plan)),
-        *(("Note", note) for note in (*model.notes, *_unsized(plan))),
-    ):
+    for label, fact in _facts(model, chip):
         facts.add_row(label, printable(fact))
     _indented(facts)
     tensors = table("Largest tensors", "Type", "On HTP>")
@@ -111,8 +173,35 @@ def _show_model(model: ModelReport, chip: ChipReport) -> None:
         cells = node.name, node.op, _duration(node.time_us), node.bound_by.upper()
         nodes.add_row(*map(printable, cells))
     for rows in (tensors, nodes):
-        out.print()
-        _indented(rows)
+        if rows.row_count:
+            out.print()
+            _indented(rows)
+
+
+def _facts(model: ModelReport, chip: ChipReport) -> Iterator[tuple[str, str]]:
+    """Yield the labels and texts that describe one model."""
+    plan = model.plan
+    yield "Source", _SOURCES[plan.source]
+    if "io_bytes" not in plan.unknown:
+        yield "Inputs", _ports(model.inputs)
+        yield "Outputs", _ports(model.outputs)
+    if model.built_for:
+        yield "Built for", "; ".join(model.built_for)
+    yield "Weights", _weights(plan)
+    if "vtcm_peak_bytes" not in plan.unknown:
+        peak, capacity = format_size(plan.vtcm_peak_bytes), format_size(chip.vtcm_bytes)
+        yield "VTCM", f"{peak} at its peak, of {capacity}"
+    yield "Spills", _spills(plan)
+    yield "On the CPU", _fallback(plan)
+    yield "Time", _UNKNOWN if "time_us" in plan.unknown else _time(plan)
+    labels_by_advice = defaultdict(list)
+    for figure, label in _LEARNABLE.items():
+        if figure in plan.unknown:
+            labels_by_advice[plan.unknown[figure]].append(label)
+    for advice, labels in labels_by_advice.items():
+        yield "Unknown", f"Its {', '.join(labels)}. {advice}"
+    for note in (*model.notes, *_unsized(plan)):
+        yield "Note", note
 
 
 def _indented(rows: Table) -> None:
@@ -132,15 +221,21 @@ def _ports(ports: Iterable[PortInfo]) -> str:
 
 
 def _weights(plan: Plan) -> str:
-    on_cpu = f", of which {format_size(plan.cpu_weights_bytes)} stay on the CPU"
-    return format_size(plan.weights_bytes) + (on_cpu if plan.cpu_weights_bytes else "")
+    text = format_size(plan.weights_bytes)
+    if plan.cpu_weights_bytes:
+        text += f", of which {format_size(plan.cpu_weights_bytes)} stay on the CPU"
+    if plan.binaries:
+        places = (binary.file or "an embedded binary" for binary in plan.binaries)
+        text += f"; HTP's are in {join_words(places, most=3)}"
+    return text
 
 
 def _spills(plan: Plan) -> str:
-    if not plan.spills:
-        return "none"
+    if not plan.spill_fill_bytes:
+        return _UNKNOWN if "spill_fill_bytes" in plan.unknown else "none"
     names = quoted(tensor.name for tensor in plan.spills[:2])
-    return f"{format_size(plan.spill_fill_bytes)} of spill-fill, above all for {names}"
+    largest = f", above all for {names}" if plan.spills else ""
+    return f"{format_size(plan.spill_fill_bytes)} of spill-fill{largest}"
 
 
 def _fallback(plan: Plan) -> str:
@@ -177,6 +272,11 @@ def _verdict(chip: ChipReport) -> str:
     errors = sum(finding.severity == "error" for finding in chip.findings)
     counts = f"{plural(errors, 'error')}, {plural(len(chip.findings) - errors, 'warning')}"
     verdict = f"{'Fits' if chip.fits else 'Does not fit'} {chip.profile}"
-    if chip.fits and (on_cpu := sum(len(model.plan.cpu_nodes) for model in chip.models)):
-        verdict += f", with {plural(on_cpu, 'node')} on the CPU"
+    on_cpu = sum(len(model.plan.cpu_nodes) for model in chip.models)
+    if _fits(chip) == "CPU":
+        names = quoted((model.name for model in chip.models if model.runs_on_cpu_alone), most=3)
+        verdict = f"HTP on {chip.profile} runs none of {names}, which is left to the CPU"
+    elif chip.fits:
+        verdict += " only as far as is known" * (not chip.complete)
+        verdict += f", with {plural(on_cpu, 'node')} on the CPU" * bool(on_cpu)
     return printable(f"{verdict}: {counts}.")

@@ -14,7 +14,9 @@ from htpsim_device.qnn.compiler.analysis import Analysis, analysed
 from htpsim_device.qnn.compiler.compile import Compilation, Options
 from htpsim_device.qnn.compiler.fp16 import in_half_precision
 from htpsim_device.qnn.compiler.reading.builder import build
+from htpsim_device.qnn.compiler.reading.ep_context import binary_files, is_compiled, read_ep_context
 from htpsim_device.qnn.compiler.reading.model import OnnxModel
+from htpsim_device.qnn.compiler.reading.weight_digests import constant_digests, weight_sizes
 from htpsim_device.qnn.files.onnx_file import external_tensors, parse
 from htpsim_device.qnn.graphs.calls import Load
 from htpsim_device.qnn.graphs.compiling import CompiledGraph, Executable, ModelSummary
@@ -33,7 +35,7 @@ def summarize(raw: bytes, limits: Limits) -> ModelSummary:
             "SDK, which reads the data on your side."
         )
     model = OnnxModel.of(proto, limits)
-    return ModelSummary(model.inputs, model.outputs)
+    return ModelSummary(model.inputs, model.outputs, binary_files(model.proto))
 
 
 def compile_graph(
@@ -45,18 +47,30 @@ def compile_graph(
         model = OnnxModel.of(uploaded, limits)
     else:
         model = build(*declared_ports(call, limits), call.nodes or (), call.constants, limits)
-    analysis = analysed(model, Dimensions(call.dims, call.bounds), limits, trust_author=bool(raw))
+    dimensions = Dimensions(call.dims, call.bounds)
+    if is_compiled(model.proto):
+        precompiled = read_ep_context(model, call.binaries)
+        graph = precompiled.on_chip(chip, dimensions, label, cpu_fallback=call.cpu_fallback)
+        return graph, Executable()
+    analysis = analysed(model, dimensions, limits, trust_author=bool(raw))
+    digests = constant_digests(model.proto, analysis.inference) if call.weights else None
     options = Options(target.vtcm_bytes, call.precision, call.cpu_fallback)
     compilation = Compilation(analysis.network, chip, options)
     proto, watch = model.proto, None
     if call.precision == "fp16":
         proto, watch = in_half_precision(proto, analysis.inference, compilation.on_htp)
     rewritten = None if proto is uploaded else proto.SerializeToString()
-    return compiled_graph(analysis, compilation, label), Executable(rewritten, watch)
+    return compiled_graph(analysis, compilation, label, digests), Executable(rewritten, watch)
 
 
-def compiled_graph(analysis: Analysis, compilation: Compilation, label: str) -> CompiledGraph:
-    """Collect what the loader needs of a compilation. `label` names the graph in findings."""
+def compiled_graph(
+    analysis: Analysis, compilation: Compilation, label: str, digests: dict[str, bytes] | None
+) -> CompiledGraph:
+    """Collect what the loader needs of a compilation.
+
+    `label` names the graph in findings. `digests` are given if it may share its weights.
+    """
+    on_htp = (weight for op in compilation.on_htp for weight in op.weights)
     weights = {weight for op in analysis.network.operations for weight in op.weights}
     return CompiledGraph(
         analysis.inputs,
@@ -64,4 +78,5 @@ def compiled_graph(analysis: Analysis, compilation: Compilation, label: str) -> 
         compilation.plan,
         list(compilation.violations(label)),
         constant_bytes=sum(weight.size_bytes for weight in weights),
+        weight_sizes=None if digests is None else weight_sizes(on_htp, digests),
     )

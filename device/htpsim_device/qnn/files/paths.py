@@ -1,10 +1,13 @@
-"""Find the files that a model names, such as its external data."""
+"""Find the files that a model names, such as its external data and context binaries."""
 
+import hashlib
 import re
 from pathlib import Path
 
+from htpsim_device.core.api.errors import InvalidRequest
 from htpsim_device.core.api.fields import MAX_NAME_CHARACTERS
 from htpsim_device.qnn.files.formats import HEAD_BYTES, refuse_other_formats
+from htpsim_device.qnn.graphs.calls import BinaryFile
 
 UNREADABLE = (OSError, ValueError, RuntimeError)  # pathlib raises the last for a loop of links.
 _BLOBS = "blobs"
@@ -31,6 +34,22 @@ def file_beside(model_path: Path, location: str) -> Path:
                 refuse_other_formats(stream.read(HEAD_BYTES), repr(location))
             return file
     raise FileNotFoundError(f"there is no file {location!r} beside it")
+
+
+def measure_binary(model_path: Path, location: str) -> BinaryFile:
+    """Return the size and identity of a context binary that an EPContext model names."""
+    try:
+        return measure_file(file_beside(model_path, location))
+    except UNREADABLE as error:
+        raise InvalidRequest(
+            f"cannot read the context binary {location!r} of {model_path}: {error}"
+        ) from None
+
+
+def measure_file(file: Path) -> BinaryFile:
+    """Return a file's size, and an id that is the same for every path that leads to it."""
+    digest = hashlib.blake2b(bytes(file.resolve()), digest_size=8)
+    return BinaryFile(size_bytes=file.stat().st_size, id=digest.hexdigest())
 
 
 def _folders_of(path: Path) -> list[Path]:

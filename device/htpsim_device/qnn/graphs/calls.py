@@ -43,7 +43,7 @@ NestedLists = Annotated[
 
 
 def _one_cause(given: object, validate: ValidatorFunctionWrapHandler) -> object:
-    """A union would give a cause for each of its members, named by pydantic's internals."""
+    """Give one error for a bad dimension. Pydantic would give one for each type in the union."""
     try:
         return validate(given)
     except ValidationError:
@@ -113,9 +113,21 @@ class Node(Request):
     name: Name | None = None
 
 
+class BinaryFile(Request):
+    """A context binary that lies beside a model. The device needs its size, but not its bytes."""
+
+    size_bytes: Natural
+    id: Name | None = Field(
+        None, description="Graphs of one context are charged once for binaries of equal id."
+    )
+
+
 class ModelInfo(Info):
     inputs: list[PortInfo]
     outputs: list[PortInfo]
+    binaries: list[str] = Field(
+        [], description="The context binaries that an EPContext model expects beside it."
+    )
 
 
 class UploadModel(Create[ModelInfo]):
@@ -171,6 +183,9 @@ class Load(Create[GraphInfo]):
     constants: dict[TensorName, Constant] = Field(default_factory=dict)
     weights_bytes: Natural | None = None
     spill_fill_bytes: Natural = 0
+    binaries: dict[TensorName, BinaryFile] = Field(
+        default_factory=dict, description="For each of the model's `binaries`."
+    )
     dims: dict[TensorName, Natural] = Field(
         default_factory=dict, description="Sizes for named dimensions."
     )
@@ -181,7 +196,7 @@ class Load(Create[GraphInfo]):
         default_factory=dict, description="`{output: input}`: pairs that may share memory."
     )
     weights: Name | None = Field(
-        None, description="Graphs of one context with the same key are charged for weights once."
+        None, description="Graphs of one context with the same key share their common weights."
     )
     target: Name | None = Field(
         None, description="The SoC or architecture (`v73`) it was built for. By default, this one."
@@ -204,6 +219,8 @@ class Load(Create[GraphInfo]):
             raise ValueError("a graph with no 'model' needs 'inputs' and at least one of 'outputs'")
         if self.constants and self.nodes is None:
             raise ValueError("'constants' go with 'nodes'")
+        if self.binaries and self.model is None:
+            raise ValueError("'binaries' go with a 'model'")
         if self.spill_fill_bytes and self.weights_bytes is None:
             raise ValueError("'spill_fill_bytes' goes with 'weights_bytes'")
         return self

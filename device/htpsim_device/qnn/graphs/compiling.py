@@ -10,6 +10,7 @@ from typing import Any, Self
 
 from pydantic import TypeAdapter
 
+from htpsim_device.core.api.fields import Natural, Positive
 from htpsim_device.core.limits import Limits
 from htpsim_device.core.reporting.findings import Violation
 from htpsim_device.core.settings import Settings
@@ -22,10 +23,11 @@ from htpsim_device.qnn.graphs.targets import Target
 
 @dataclass(frozen=True)
 class ModelSummary:
-    """What an uploaded model says of itself."""
+    """An uploaded model's inputs and outputs, and the context binaries that it names."""
 
     inputs: list[Port]
     outputs: list[Port]
+    binary_files: list[str]
 
 
 @dataclass(frozen=True)
@@ -37,18 +39,33 @@ class CompiledGraph:
     plan: Plan
     violations: Sequence[Violation] = ()  # Errors come first.
     constant_bytes: int = 0  # The real memory that its weights take in the engine.
+    vtcm_bytes: int | None = None  # What a compiled file says that it was built for.
+    # The size of each weight on HTP, by a digest of its contents. Only if it may be shared.
+    weight_sizes: Mapping[str, int] | None = None
+
+    @property
+    def io_bytes(self) -> int:
+        return sum(port.max_bytes or 0 for port in (*self.inputs, *self.outputs))
 
     def for_journal(self) -> dict[str, Any]:
         """Return what a replay needs in order to charge the graph without its model."""
-        return {"inputs": self.inputs, "outputs": self.outputs, "plan": self.plan.figures()}
+        learned = {"inputs": self.inputs, "outputs": self.outputs, "plan": self.plan.figures()}
+        optional = {"vtcm_bytes": self.vtcm_bytes, "weight_sizes": self.weight_sizes}
+        return learned | {key: value for key, value in optional.items() if value is not None}
 
     @classmethod
     def from_journal(cls, learned: Mapping[str, Any]) -> Self:
+        """Invert `for_journal`."""
         ports = TypeAdapter(list[Port]).validate_python
         return cls(
             ports(learned["inputs"]),
             ports(learned["outputs"]),
-            Plan.model_validate(learned["plan"]),
+            # The first release recorded no source, and let every figure refuse a load.
+            Plan.model_validate({"source": "declared"} | learned["plan"]),
+            vtcm_bytes=TypeAdapter(Positive | None).validate_python(learned.get("vtcm_bytes")),
+            weight_sizes=TypeAdapter(dict[str, Natural] | None).validate_python(
+                learned.get("weight_sizes")
+            ),
         )
 
 

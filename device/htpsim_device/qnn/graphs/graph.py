@@ -17,6 +17,8 @@ from htpsim_device.qnn.graphs.ports import Port
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class Graph(DeviceObject):
+    """A model that is loaded in a context, with its plan and the program that computes it."""
+
     kind = Kind.GRAPH
     on_dsp = True
 
@@ -27,17 +29,21 @@ class Graph(DeviceObject):
     aliases: Mapping[str, str]
     plan: Plan
     program: Program
-    declared: bool
+    declared: bool  # It has no operators that the engine could run.
     weights_key: str | None
+    weight_sizes: Mapping[str, int] | None  # As in `CompiledGraph`.
+    io_bytes: int
     vtcm_bytes: int | None
     precision: Precision
     overflow_watch: OverflowWatch | None
 
     session: Session = field(init=False)
     weight_claims: list[Claim] = field(default_factory=list)
+    # For each of `weight_sizes`, the claim that holds that weight. It may be another graph's.
+    claim_by_weight: dict[str, Claim] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        # Other objects may remember this one for long, and a program holds real weights.
+        # Other objects may refer to a freed graph for long, so let go of its real weights.
         self.on_release(lambda: delattr(self, "program"))
         self.on_release(lambda: self.context.cached_runs.pop(self, None))
 

@@ -20,9 +20,10 @@ from htpsim_device.qnn.graphs.calls import GraphInfo, Load
 from htpsim_device.qnn.graphs.compiling import CompiledGraph, compile_graph
 from htpsim_device.qnn.graphs.graph import Graph, graphs_of
 from htpsim_device.qnn.graphs.models import Model
-from htpsim_device.qnn.graphs.plan import Plan, TimeSplit
+from htpsim_device.qnn.graphs.plan import Plan, transfer_time
 from htpsim_device.qnn.graphs.ports import Dimensions, declared_ports
 from htpsim_device.qnn.graphs.targets import Target
+from htpsim_device.qnn.graphs.weights import assign_weight_claims
 
 
 class Prepared(NamedTuple):
@@ -66,22 +67,39 @@ class Loader:
             aliases=call.aliases,
             plan=compiled.plan,
             program=prepared.program,
-            declared=call.weights_bytes is not None,
+            declared=call.weights_bytes is not None or compiled.plan.source == "file",
             weights_key=call.weights,
-            vtcm_bytes=call.vtcm_bytes or None,
+            weight_sizes=compiled.weight_sizes,
+            io_bytes=compiled.io_bytes,
+            vtcm_bytes=compiled.vtcm_bytes or call.vtcm_bytes or None,
             precision=call.precision,
             overflow_watch=prepared.overflow_watch,
         )
         graph.on_release(prepared.release)
         _check_aliases(graph)
         context.add_graph(self._core.objects.add(graph))
-        graph.weight_claims = _weight_claims(graph)
-        claims = [*graph.weight_claims, *_spill_fill_claims(graph)]
-        graph.session = self._contexts.charge(context, graph, claims)
+        self._charge(graph)
         for warning in compiled.violations:
             self._core.raise_or_record(_about(graph, warning))
         self._core.clock.advance(self._core.clock.round_trip_us(graph.plan.dsp_weights_bytes))
         return graph.info()
+
+    def _charge(self, graph: Graph) -> None:
+        """Take address space for the graph's weights and spill-fill."""
+        context, plan, group = graph.context, graph.plan, graph.context.group
+        mismatch, too_small = assign_weight_claims(graph), None
+        claims, estimate = graph.weight_claims, None
+        if group is None and plan.source == "estimate":
+            estimate = _spill_fill_claim(graph)
+        elif group is None:
+            claims = [*claims, _spill_fill_claim(graph)]
+        elif plan.spill_fill_bytes > group.size_bytes:
+            too_small = _group_too_small(graph, group)
+            if too_small.severity == "error":
+                raise too_small
+        graph.session = self._contexts.charge(context, graph, claims, estimate)
+        for warning in filter(None, (mismatch, too_small, _io_overestimated(graph))):
+            self._core.record(warning)
 
     def compile(self, call: Load, model: Model | None, target: Target, label: str) -> Prepared:
         """Plan a model or a list of nodes, and load it into the engine."""
@@ -94,6 +112,8 @@ class Loader:
             raise InvalidRequest(f"{label} cannot be analysed: {error}") from None
         if errors := [each for each in compiled.violations if each.severity == "error"]:
             raise errors[0]
+        if compiled.plan.source == "file":
+            return Prepared(compiled, DeclaredProgram(core.seed))
         raw = executable.rewritten or raw
         # A server keeps the model, to load it again after a crash, and its worker has the weights.
         release = self._engine.reserve(len(raw) + compiled.constant_bytes)
@@ -106,17 +126,14 @@ class Loader:
 
     def _declare(self, call: Load, weights_bytes: int) -> Prepared:
         inputs, outputs = declared_ports(call, self._core.limits)
-        dimensions, clock = Dimensions(call.dims, call.bounds), self._core.clock
+        dimensions = Dimensions(call.dims, call.bounds)
         dimensions.require_named_in([*inputs, *outputs])
-        # All that is known of its work: it reads its weights, and spills and fills its scratch.
-        time = TimeSplit(
-            call_us=clock.round_trip_us(),
-            dma_us=clock.dma_us(weights_bytes + 2 * call.spill_fill_bytes),
-        )
+        time = transfer_time(self._core.clock, weights_bytes, call.spill_fill_bytes)
         plan = Plan(
+            source="declared",
             weights_bytes=weights_bytes,
             spill_fill_bytes=call.spill_fill_bytes,
-            time_us=time.call_us + time.dma_us,
+            time_us=time.total_us,
             time=time,
         )
         compiled = CompiledGraph(
@@ -153,42 +170,61 @@ def _check_aliases(graph: Graph) -> None:
                 )
 
 
-def _weight_claims(graph: Graph) -> list[Claim]:
-    """Those of the largest graph that has the same key, and whatever more this one needs."""
+def _spill_fill_claim(graph: Graph) -> Claim:
+    """A compiled file states its binaries' spill-fill, so graphs on the same binaries share it."""
+    size_bytes = graph.plan.spill_fill_bytes
+    owner = tuple(claim.key for claim in graph.weight_claims) if graph.plan.binaries else graph
+    return Claim((owner, "spill-fill", size_bytes), size_bytes, "spill-fill", graph)
 
-    def total(claims: list[Claim]) -> int:
-        return sum(claim.size_bytes for claim in claims)
 
-    key = graph.weights_key
-    others = (
-        [g.weight_claims for g in graphs_of(graph.context) if g.weights_key == key] if key else []
+def _io_overestimated(graph: Graph) -> Violation | None:
+    """Warn if QNN's own estimate of a context would not fit, though its real use may.
+
+    Unless it is told what they reuse, QNN adds up the inputs and outputs of all the graphs.
+    """
+    context, space = graph.context, graph.session.space
+    sizes = [each.io_bytes for each in graphs_of(context)]
+    summed_bytes, reused_bytes, capacity_bytes = sum(sizes), max(sizes), space.ranges.capacity
+    if context.reused_io_bytes or space.ranges.used_size + summed_bytes <= capacity_bytes:
+        return None
+    claims = (charge.claim for charge in space.charges.values())
+    other_bytes = sum(c.charged_bytes for c in claims if c.purpose in ("weights", "spill-fill"))
+    if not other_bytes + reused_bytes <= capacity_bytes < other_bytes + summed_bytes:
+        return None
+    rows = [
+        (other_bytes + summed_bytes, "QNN's estimate, with the session's weights and spill-fill"),
+        (other_bytes + reused_bytes, "the real use, if the graphs reuse one set of buffers"),
+        (capacity_bytes, f"the address space of {graph.session}"),
+    ]
+    return Violation(
+        catalogue.IO_OVERESTIMATED,
+        f"QNN adds up the inputs and outputs of all {len(sizes)} graphs of {context}, "
+        f"{format_bytes(summed_bytes)}, and would find no room for it:{usage_table.table(rows)}",
+        context,
+        hint=f"If the graphs reuse their buffers, make the context with reused_io_bytes="
+        f"{reused_bytes}. In ONNX Runtime, that is the provider's option htp_reused_io_limit_mb.",
+        estimated_bytes=other_bytes + summed_bytes,
+        real_bytes=other_bytes + reused_bytes,
+        summed_io_bytes=summed_bytes,
+        reused_io_bytes=reused_bytes,
+        capacity_bytes=capacity_bytes,
     )
-    shared = max(others, key=total, default=[])
-    extra_bytes = max(0, graph.plan.dsp_weights_bytes - total(shared))
-    return [*shared, Claim((graph, "weights"), extra_bytes, "weights", graph)]
-
-
-def _spill_fill_claims(graph: Graph) -> list[Claim]:
-    group, need_bytes = graph.context.group, graph.plan.spill_fill_bytes
-    if group is None:
-        return [Claim((graph, "spill-fill"), need_bytes, "spill-fill", graph)]
-    if need_bytes > group.size_bytes:
-        raise _group_too_small(graph, group)
-    return []
 
 
 def _group_too_small(graph: Graph, group: SpillFillGroup) -> Violation:
     need_bytes = graph.plan.spill_fill_bytes
+    estimated = graph.plan.source == "estimate"
     members = [each for context in group.members for each in graphs_of(context)]
     return Violation(
         catalogue.SPILL_FILL_TOO_SMALL,
-        f"{graph} needs {format_bytes(need_bytes)} of spill-fill, but {group.first.with_origin} "
-        "sized "
-        f"the group's buffer at {format_bytes(group.size_bytes)}. The members need:"
+        f"{graph} needs {'an estimated ' * estimated}{format_bytes(need_bytes)} of spill-fill, but "
+        f"{group.first.with_origin} sized the group's buffer at {format_bytes(group.size_bytes)}. "
+        "The members need:"
         + usage_table.table((g.plan.spill_fill_bytes, f"{g} in {g.context}") for g in members),
         graph.context,
         group.first,
         hint=f"Make the first context with spill_fill_bytes={need_bytes}, the largest need.",
+        severity="warning" if estimated else "error",
         needed_bytes=need_bytes,
         group_bytes=group.size_bytes,
         members=[

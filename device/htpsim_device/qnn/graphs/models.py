@@ -32,6 +32,7 @@ class Model(DeviceObject):
             **self.identity(),
             inputs=[port.info() for port in self.summary.inputs],
             outputs=[port.info() for port in self.summary.outputs],
+            binaries=self.summary.binary_files,
         )
 
 

@@ -5,6 +5,7 @@ from typing import Any, Literal
 from pydantic import Field
 
 from htpsim_device.core.api.base_models import Record
+from htpsim_device.core.clock import Clock
 
 
 class TimeSplit(Record):
@@ -16,8 +17,14 @@ class TimeSplit(Record):
     hmx_us: float = 0.0
     cpu_us: float = Field(0.0, description="Nodes that fall back, and moving their tensors.")
 
+    @property
+    def total_us(self) -> float:
+        return self.call_us + self.dma_us + self.hvx_us + self.hmx_us + self.cpu_us
+
 
 class NodeCost(Record):
+    """One node's time, and the unit that limits it."""
+
     name: str
     op: str
     time_us: float
@@ -25,15 +32,34 @@ class NodeCost(Record):
 
 
 class PlannedTensor(Record):
+    """A tensor of the model, with its size on HTP."""
+
     name: str
     type: str = Field(description="As the model has it, such as `float32[1, 64, 56, 56]`.")
     size_bytes: int = Field(description="As HTP holds it, with floating point as float16.")
 
 
-class Plan(Record):
-    """What a graph takes. All of it is htpsim's estimate, not the output of Qualcomm's compiler."""
+class ContextBinary(Record):
+    """A QNN context that Qualcomm's compiler has already built. It is mostly weights."""
 
-    estimate: Literal[True] = True
+    file: str | None = Field(None, description="Its file, unless it is inside the model.")
+    id: str | None = Field(None, description="Graphs of one context share binaries of equal id.")
+    size_bytes: int
+
+
+class Plan(Record):
+    """What a graph takes of a chip's memory and time."""
+
+    estimate: Literal[True] = Field(True, description="The time is one, whatever the `source`.")
+    source: Literal["estimate", "compiler", "file", "declared"] = Field(
+        "estimate",
+        description="Where the weights, spill-fill and placement come from: htpsim's estimate, "
+        "Qualcomm's compiler, a compiled file, or the client's declaration.",
+    )
+    unknown: dict[str, str] = Field(
+        {}, description="What the source does not state, with how to learn it. It counts as 0."
+    )
+    binaries: list[ContextBinary] = Field([], description="Those of a compiled file.")
     weights_bytes: int
     cpu_weights_bytes: int = Field(
         0, description="The part of the weights that only the CPU reads. No session holds it."
@@ -50,12 +76,19 @@ class Plan(Record):
     )
     time_us: float = Field(description="One run at the largest shapes, with nothing copied.")
     time: TimeSplit
-    costliest_nodes: list[NodeCost] = Field([], description="The dearest first.")
+    costliest_nodes: list[NodeCost] = Field([], description="The slowest first.")
 
     @property
     def dsp_weights_bytes(self) -> int:
         return self.weights_bytes - self.cpu_weights_bytes
 
     def figures(self) -> dict[str, Any]:
-        """Without the lists, which name the model's nodes and tensors."""
-        return {key: value for key, value in self if not isinstance(value, list)}
+        """Return the fields for a journal, which must not name a model's nodes or files."""
+        figures = {key: value for key, value in self if not isinstance(value, list)}
+        return figures | {"binaries": [each.model_dump(exclude={"file"}) for each in self.binaries]}
+
+
+def transfer_time(clock: Clock, weights_bytes: int, spill_fill_bytes: int) -> TimeSplit:
+    """Return all that is known of an opaque graph's time: the call, and moving its memory."""
+    moved_bytes = weights_bytes + 2 * spill_fill_bytes  # Scratch goes out and comes back.
+    return TimeSplit(call_us=clock.round_trip_us(), dma_us=clock.dma_us(moved_bytes))

@@ -44,6 +44,26 @@ SPILL_FILL_TOO_SMALL = rule(
     "A graph needs more scratch memory than its context's spill-fill group has.",
     "Size the group, through its first context, for the member that needs the most.",
 )
+WEIGHTS_MISMATCH = rule(
+    "weights-mismatch",
+    "warning",
+    "Graphs that are meant to share their weights have different ones.",
+    "Give each model a `weights` key of its own. Only equal weights, or one binary, are shared.",
+)
+EXTRA_SESSION = rule(
+    "extra-session",
+    "warning",
+    "A context fits only because another session was opened for it.",
+    "Make it fit the sessions that are open, or test with max_sessions_per_process=1 as well.",
+    fails(codes.MEM_ALLOC, "a phone that refuses the session", "pytorch/executorch#18862"),
+)
+IO_OVERESTIMATED = rule(
+    "io-overestimated",
+    "warning",
+    "QNN would add up the inputs and outputs of a context's graphs, and find no room for them.",
+    "Give the context `reused_io_bytes`: the memory that its graphs really use together.",
+    fails(codes.MEM_ALLOC, "loading a context binary", "onnxruntime/onnxruntime-qnn#752"),
+)
 UNSUPPORTED_OP = rule(
     "unsupported-op",
     "error",

@@ -17,6 +17,7 @@ from htpsim_device.core.api.errors import InvalidRequest
 from htpsim_device.core.api.fields import MAX_NUMBER
 from htpsim_device.core.limits import Limits
 from htpsim_device.qnn.compiler.network import NamedNode, Operand
+from htpsim_device.qnn.compiler.reading.malformed import malformation
 from htpsim_device.qnn.compiler.reading.model import (
     dims_of,
     operands,
@@ -200,7 +201,9 @@ class Inference:
         domain = "" if node.domain == "ai.onnx" else node.domain
         version = self._opsets.get(domain, 0)
         standard = onnx.defs.has(node.op_type, version, domain)
-        if not standard:
+        if standard:
+            self._require_well_formed(named)
+        else:
             if node.op_type not in _STAND_INS:
                 return {}, False
             stand_in, domain, version = _STAND_INS[node.op_type], "", _STAND_IN_OPSET
@@ -221,6 +224,12 @@ class Inference:
             return {}, False
         # A subgraph's shapes are declared by its author, not inferred.
         return types, standard and not disputed and not any(subgraphs(node))
+
+    def _require_well_formed(self, named: NamedNode) -> None:
+        node = named.proto
+        dims = [self.values[name].dims if name else None for name in node.input]
+        if cause := malformation(node, [None if each is None else len(each) for each in dims]):
+            raise InvalidRequest(f"node {named.name!r} ({node.op_type}) is not valid: {cause}")
 
     def _declared_value(self, name: str) -> onnx.TypeProto | None:
         declared = self._declared.get(name)
