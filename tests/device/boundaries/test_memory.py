@@ -62,6 +62,12 @@ def test_an_array_may_be_as_large_as_its_tensor_on_each_axis(local, shape, exces
         local.alloc(100).tensor("uint8", (2, 3)).write([[1] * columns] * rows)
 
 
+@pytest.mark.parametrize("count", [5, 6, 7])
+def test_a_flat_array_must_fill_its_tensor_exactly(local, count):
+    with malformed_if(count != 6, "does not fit"):
+        local.alloc(100).tensor("uint8", (2, 3)).write([1] * count)
+
+
 @pytest.mark.parametrize(("align", "legal"), [(1, True), (2, True), (3, False), (6, False)])
 def test_an_alignment_is_a_power_of_two(local, align, legal):
     with malformed_if(not legal, "power of two"):

@@ -40,8 +40,17 @@ def test_vtcm_is_fragmented_if_just_enough_is_free(local, excess):
 @both_sides
 def test_tvms_pool_starts_with_exactly_a_mebibyte(local, excess):
     local.reserve_vtcm(7 * MIB + excess)
-    with refused_if(excess, "vtcm-exhausted"):
+    with refused_if(excess, "vtcm-exhausted") as caught:
         local.reserve_vtcm(KIB, pool="tvm")
+    assert not excess or caught.value.data["asked_bytes"] == MIB
+
+
+@both_sides
+def test_only_more_than_all_of_vtcm_is_too_much_for_the_chip(local, excess):
+    local.reserve_vtcm(1)
+    with refused("vtcm-exhausted") as caught:
+        local.reserve_vtcm(8 * MIB + excess)
+    assert ("The chip has less" in caught.value.hint) == bool(excess)
 
 
 @pytest.mark.parametrize(("priority", "legal"), [(0, False), (1, True), (255, True), (256, False)])
@@ -68,9 +77,9 @@ def test_a_graph_runs_at_priority_192(local, excess):
 
 @both_sides
 def test_a_holder_yields_only_if_its_bytes_are_needed(local, excess):
-    below, above = (local.reserve_vtcm(4 * MIB, priority=p, yieldable=True) for p in (250, 200))
+    below, above = (local.reserve_vtcm(4 * MIB, priority=p, yieldable=True) for p in (200, 250))
     local.reserve_vtcm(4 * MIB + excess)
-    assert (below.yielded, above.yielded) == (True, bool(excess))
+    assert (below.yielded, above.yielded) == (bool(excess), True)
 
 
 @pytest.mark.parametrize("loss", ["yield", "yield to a graph", "free"])
@@ -124,6 +133,44 @@ def test_a_pool_can_be_filled_to_its_last_byte(local, pool, excess):
 
 
 @both_sides
+def test_a_pool_is_fragmented_if_just_enough_is_free(local, excess):
+    vtcm = local.reserve_vtcm(3 * KIB)
+    first, _ = vtcm.alloc(KIB), vtcm.alloc(KIB)
+    first.close()
+    with refused("vtcm-exhausted" if excess else "vtcm-fragmented"):
+        vtcm.alloc(2 * KIB + excess)
+
+
+@both_sides
+def test_rounding_is_blamed_if_the_bytes_asked_for_would_just_fit(local, excess):
+    vtcm = local.reserve_vtcm(KIB)
+    vtcm.alloc(1)
+    with refused("vtcm-exhausted") as caught:
+        vtcm.alloc(KIB - 1 + excess)
+    assert ("but for rounding" in caught.value.hint) == (not excess)
+
+
+@both_sides
+def test_alignment_is_blamed_if_the_buffer_would_just_fit_without_it(local, excess):
+    vtcm = local.reserve_vtcm(4 * CROUTON)
+    hole, *_ = (vtcm.alloc(size, align=CROUTON) for size in (CROUTON, KIB, CROUTON))
+    hole.close()
+    with refused("vtcm-fragmented") as caught:
+        vtcm.alloc(CROUTON + KIB + excess)
+    assert ("are lost to alignment" in str(caught.value)) == (not excess)
+
+
+@both_sides
+def test_tvms_highest_gap_is_blamed_if_a_lower_one_would_just_fit(local, excess):
+    vtcm = local.reserve_vtcm(MIB, pool="tvm")
+    top, _ = vtcm.alloc(128), vtcm.alloc(MIB - 128 - 384)
+    top.close()
+    with refused("vtcm-fragmented") as caught:
+        vtcm.alloc(384 + excess)
+    assert ("only in its highest gap" in str(caught.value)) == (not excess)
+
+
+@both_sides
 def test_an_aligned_buffer_may_end_where_its_gap_does(local, excess):
     vtcm = local.reserve_vtcm(2 * CROUTON)
     vtcm.alloc(1)
@@ -174,6 +221,22 @@ def test_a_copys_last_row_may_end_where_its_buffer_does(local, side, excess):
     place = {f"{side}_offset": 15 + excess, f"{side}_stride": 40}
     with refused_if(excess, "out-of-bounds"):
         local.copy(local.alloc(100), local.alloc(100), 5, rows=3, **place)
+
+
+@pytest.mark.parametrize("restart", [False, True])
+@pytest.mark.parametrize(("share_of_time", "seen"), [(0.999, b"\0"), (1, b"x")])
+def test_a_copys_bytes_arrive_just_when_its_time_is_up(restart, share_of_time, seen):
+    with htpsim.Device(mode="faithful") as dev:
+        src, dst = dev.alloc(1), dev.alloc(1)
+        src.write(b"x")
+        dev.advance_clock(dev.copy(src, dst, wait=False).time_us * share_of_time)
+        if restart:
+            dev.restart()
+        assert dst.read() == seen
+
+
+def test_one_row_overlaps_no_other_whatever_its_stride(local):
+    assert local.copy(local.alloc(100), local.alloc(100), 5, dst_stride=1).finished
 
 
 @both_sides

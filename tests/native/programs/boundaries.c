@@ -41,7 +41,11 @@ SCENARIO(a_mapping_may_reach_the_end_of_the_last_page)
 SCENARIO(fd_0_is_an_fd)
 {
     remote_handle64 handle = probe();
-    GIVES(0, dup2(new_memfd(PAGE, 0).fd, 0));
+    close(0);
+    char *memory = ALLOC(PAGE);
+    GIVES(0, rpcmem_to_fd(memory));
+    rpcmem_free(memory);
+    GIVES(0, new_memfd(PAGE, 0).fd);
     GIVES(0, MAP(0, NULL, PAGE));
     GIVES(0, UNMAP(0));
     GIVES(AEE_EBADPARM, MAP(-1, NULL, PAGE)); // bad-map-argument
@@ -97,6 +101,51 @@ SCENARIO(the_latest_1024_frees_keep_their_addresses)
     GIVES(0, msync(first, PAGE, MS_ASYNC));
     rpcmem_free(ALLOC(1));
     GIVES(-1, msync(first, PAGE, MS_ASYNC));
+}
+
+SCENARIO(the_latest_frees_keep_their_addresses_up_to_64_gib)
+{
+    char *first = rpcmem_alloc2(25, 1, (size_t)8 << 30);
+    rpcmem_free(first);
+    for (int later = 0; later < 8; later++)
+        rpcmem_free(rpcmem_alloc2(25, 1, (size_t)8 << 30));
+    GIVES(0, msync(first, PAGE, MS_ASYNC));
+    rpcmem_free(ALLOC(1));
+    GIVES(-1, msync(first, PAGE, MS_ASYNC));
+}
+
+SCENARIO(a_registration_may_start_where_its_file_ends)
+{
+    remote_handle64 handle = probe();
+    struct memfd frame = new_memfd(2 * PAGE, 0);
+    GIVES(0, ftruncate(frame.fd, PAGE));
+    remote_register_buf(frame.bytes + PAGE, PAGE, frame.fd);
+    GIVES(AEE_EBADPARM, SEND(handle, frame.bytes + PAGE, 1)); // out-of-bounds
+    remote_register_buf(frame.bytes + PAGE, PAGE, -1);
+    remote_handle64_close(handle);
+}
+
+SCENARIO(copies_in_and_after_a_mapped_buffer)
+{
+    remote_handle64 handle = probe();
+    struct memfd frame = new_memfd(2 * PAGE, 0);
+    char *after = frame.bytes + PAGE;
+    HOLDS(mmap(after, PAGE, PROT_READ, MAP_FIXED | MAP_PRIVATE | MAP_ANON, -1, 0) == after);
+    GIVES(0, ftruncate(frame.fd, PAGE));
+    GIVES(0, MAP(frame.fd, frame.bytes, PAGE));
+    GIVES(0, SEND(handle, frame.bytes, 257)); // hidden-copy
+    GIVES(0, SEND(handle, after - 1, 257));   // hidden-copy
+    GIVES(0, SEND(handle, after, 257));       // hidden-copy
+    remote_handle64_close(handle);
+}
+
+SCENARIO(a_uri_may_fill_its_buffer)
+{
+    char uri[sizeof "probe&_dom=cdsp&_session=0"];
+    remote_rpc_get_uri_t query = {"cdsp", 4, 0, "probe", 5, uri, sizeof uri};
+    GIVES(0, remote_session_control(FASTRPC_GET_URI, &query, sizeof query));
+    query.uri_len--;
+    GIVES(AEE_EBADSIZE, remote_session_control(15, &query, sizeof query)); // bad-argument
 }
 
 SCENARIO(the_table_of_dma_handles_has_256_rows)

@@ -1,4 +1,4 @@
-"""The CPU's cache on a chip that is not IO-coherent, where the two sides can see other bytes."""
+"""The CPU's cache on a chip that is not IO-coherent, where the CPU and the DSP can disagree."""
 
 from collections.abc import Callable, Iterable, Iterator
 
@@ -36,8 +36,8 @@ class CpuCache:
     def clean(self, span: Span) -> None:
         """Let the DSP see what the CPU wrote.
 
-        The CPU writes back whole cache lines, so it can overwrite the DSP's stores to other bytes
-        of the same line.
+        Within a range that the DSP has written or viewed, the CPU writes back whole cache lines, so
+        it can overwrite the DSP's stores to other bytes of a line.
         """
         for part in self._open_to_dsp.outside(span):
             self._copy_changes(self._cpu(), self.bytes, part, 1)
