@@ -177,6 +177,18 @@ def test_thousands_of_buffers_work_under_1024_open_files(tmp_path):
             assert np.array_equal(y.read(), [-1, -2, -3, -4])
 
 
+def test_an_upload_that_the_disk_cannot_hold_is_refused(tmp_path):
+    def limit_file_size():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (10 * MIB, 10 * MIB))
+
+    with serving(tmp_path, preexec_fn=limit_file_size) as server, htpsim.connect(server.url) as dev:
+        with pytest.raises(htpsim.LimitExceeded, match="cannot hold the upload: File too large"):
+            dev.alloc(16 * MIB).write(bytes(16 * MIB))
+        data = np.random.default_rng(0).bytes(10 * MIB)
+        (buffer := dev.alloc(len(data))).write(data)
+        assert buffer.read() == data
+
+
 def test_a_huge_limit_is_as_good_as_none(tmp_path):
     options = ["--max-graph-bytes", "100EiB", "--max-journal-entries", "9" * 20]
     with serving(tmp_path, *options) as server, htpsim.connect(server.url) as dev:

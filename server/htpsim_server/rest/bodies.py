@@ -68,19 +68,25 @@ class Upload(Body):
     _file: IO[bytes] | None = None
 
     async def receive(self) -> None:
-        held_bytes = 0
+        loop, held_bytes = asyncio.get_running_loop(), 0
+        writing: asyncio.Future[None] | None = None  # The next chunks are received meanwhile.
         try:
             async for chunk in _chunks(self._request, self._limits, "upload_bytes"):
                 self._chunks.append(chunk)
                 held_bytes += len(chunk)
-                if held_bytes > _KEPT_IN_MEMORY_BYTES:
-                    await asyncio.to_thread(self._move_chunks_to_file)
-                    held_bytes = 0
+                if held_bytes > (_CHUNK_BYTES if writing else _KEPT_IN_MEMORY_BYTES):
+                    if writing:
+                        await writing
+                    writing = loop.run_in_executor(None, self._write, self._chunks)
+                    self._chunks, held_bytes = [], 0
+            if writing:
+                await writing
         except Exception:
-            if self._file:
-                await asyncio.to_thread(self._file.close)  # Deleting a large file takes a while.
+            if writing:
+                await asyncio.gather(writing, return_exceptions=True)
+                await asyncio.to_thread(self._discard)
             raise
-        self.is_small = self._file is None and held_bytes <= _CHUNK_BYTES
+        self.is_small = not writing and held_bytes <= _CHUNK_BYTES
 
     def fields(self) -> dict[str, Any]:
         if self._file is None:
@@ -90,11 +96,16 @@ class Upload(Body):
             file.flush()
             return {"payload": memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))}
 
-    def _move_chunks_to_file(self) -> None:
+    def _write(self, chunks: list[bytes]) -> None:
         with _refusing_if_no_room():
             self._file = self._file or tempfile.TemporaryFile()  # noqa: SIM115
-            self._file.writelines(self._chunks)
-        self._chunks.clear()
+            self._file.writelines(chunks)
+
+    def _discard(self) -> None:
+        """Delete the file, which takes a while if it is large."""
+        if self._file:
+            with contextlib.suppress(OSError):  # Closing flushes, and the disk may be full.
+                self._file.close()
 
 
 def response(content: bytes | memoryview, media_type: str, status: int = 200) -> Response:
