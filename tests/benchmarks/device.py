@@ -1,4 +1,4 @@
-"""A device in this process, beside its baselines."""
+"""Benchmarks of a device in this process, each timed beside its baseline."""
 
 import contextlib
 from functools import partial
@@ -16,7 +16,7 @@ def minilm_in_process():
 
 
 def register_and_bind():
-    """The graph is declared, so that the time is htpsim's and no operator's."""
+    """Use a declared graph, which computes nothing, so that only htpsim's own work is timed."""
     with htpsim.Device() as dev:
 
         def job(size):
@@ -33,7 +33,7 @@ def register_and_bind():
 
 
 def _calls_among(dev, object_count):
-    """One job for each call, on a device whose pool and address space are full of small holes."""
+    """Return a job for each call, after filling the pool and address space with small holes."""
     session = dev.session()
     ctx, vtcm = dev.context(session), dev.reserve_vtcm(4 * MIB, session=session)
     crowd = []
@@ -65,7 +65,7 @@ def _calls_among(dev, object_count):
 
 
 def calls_among_many_objects():
-    """The worst of the calls."""
+    """Time each call among 10,000 objects and among 10, and report the worst ratio."""
     with htpsim.Device() as crowded, htpsim.Device() as empty:
         many, few = _calls_among(crowded, 10_000), _calls_among(empty, 10)
         figures = [beside(many[name], few[name], 30, 20)._replace(note=name) for name in many]
@@ -150,7 +150,7 @@ def _ten_times_as_many(job):
 
 
 def copies_in_flight():
-    """The worst of the jobs."""
+    """Time each job with 2,000 copies and with 200, and report the worst ratio."""
     figures = [
         _ten_times_as_many(job)._replace(note=name) for name, job in COPIES_IN_FLIGHT.items()
     ]

@@ -138,14 +138,15 @@ def test_each_process_has_a_default_session_of_its_own(dev):
 
 
 def test_sessions_count_against_their_own_process_and_against_the_chip():
-    with device(max_sessions_per_process=2, max_sessions=3) as dev:
+    with device(max_sessions_per_process=2, max_sessions=4) as dev:
         other = dev.process("other")
         first, _, _ = dev.session(), dev.session(), other.session()
         with refused("sessions-exhausted") as caught:
             dev.session()
         assert (caught.value.data["scope"], caught.value.data["limit"]) == ("process", 2)
-        with refused("sessions-exhausted") as caught:
-            other.session()
-        assert (caught.value.data["scope"], caught.value.data["limit"]) == ("chip", 3)
-        first.close()
         other.session()
+        with refused("sessions-exhausted") as caught:
+            dev.process("third").session()
+        assert (caught.value.data["scope"], caught.value.data["limit"]) == ("chip", 4)
+        first.close()
+        dev.process("third").session()

@@ -55,14 +55,18 @@ EXTRA_SESSION = rule(
     "warning",
     "A context fits only because another session was opened for it.",
     "Make it fit the sessions that are open, or test with max_sessions_per_process=1 as well.",
-    fails(codes.MEM_ALLOC, "a phone that refuses the session", "pytorch/executorch#18862"),
+    fails(codes.MEM_ALLOC, "the phone refuses another session", "pytorch/executorch#18862"),
 )
 IO_OVERESTIMATED = rule(
     "io-overestimated",
     "warning",
     "QNN would add up the inputs and outputs of a context's graphs, and find no room for them.",
     "Give the context `reused_io_bytes`: the memory that its graphs really use together.",
-    fails(codes.MEM_ALLOC, "loading a context binary", "onnxruntime/onnxruntime-qnn#752"),
+    fails(
+        codes.MEM_ALLOC,
+        "QNN's estimate of the inputs and outputs does not fit",
+        "onnxruntime/onnxruntime-qnn#752",
+    ),
 )
 UNSUPPORTED_OP = rule(
     "unsupported-op",
