@@ -27,6 +27,8 @@ ROWS = [
     ("`htpsim serve` until healthy", "a bare FastAPI app", 2, service.serve_until_healthy),
     ("Load and plan 10,000 nodes", "1,000 nodes", 13, graphs.load_and_plan),
     ("Peak memory of `check` on 2 GiB", "on MiniLM", 2, graphs.check_memory),
+    ("`check` on 5 GiB of compiled binaries", "on MiniLM", 2, graphs.compiled_check_time),
+    ("Its peak memory on those compiled binaries", "on MiniLM", 2, graphs.compiled_check_memory),
     ("`dynamic_linear`, 128 x 768 x 768", "`MatMulInteger`", 2.5, device.dynamic_linear),
     ("Calls beside another device's long graph", "when idle", 5, service.calls_beside_a_long_graph),
     (

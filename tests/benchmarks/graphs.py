@@ -1,5 +1,7 @@
 """The benchmarks of graphs. Each returns its figure and its baseline, from one run."""
 
+import contextlib
+import os
 import subprocess
 import sys
 import tempfile
@@ -7,9 +9,11 @@ from pathlib import Path
 
 import numpy as np
 import onnx
+from google.protobuf.internal.encoder import _VarintBytes
 
 import htpsim
 from tests.benchmarks.timing import Figures, beside, plain_session
+from tests.device.qnn.compiled_files import context_node, save_ep_context, save_with_binary
 from tests.support import GIB, KIB, MIB, minilm_path, node, onnx_model, port, registered
 
 
@@ -69,19 +73,68 @@ def save_large_model(folder, weights_bytes):
 
 
 def _peak_mib_of_check(*arguments):
-    # The child reads its own peak: `ru_maxrss` would start from this process's.
-    script = (
-        "import atexit, sys; from htpsim.cli.main import app; "
-        "atexit.register(lambda: sys.stderr.write(open('/proc/self/status').read())); app()"
-    )
+    """The larger of the peaks of `htpsim check` and of the child that does its work."""
+    # The command reads its own peak: its `ru_maxrss` would start from this process's.
+    script = """if True:
+        import atexit, resource, sys
+        from htpsim.cli.main import app
+
+        @atexit.register
+        def print_peak():
+            own = int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
+            print(max(own, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss))
+
+        app()
+    """
     command = [sys.executable, "-c", script, "check", *arguments]
-    status = subprocess.run(command, capture_output=True, text=True, check=True).stderr
-    return int(status.split("VmHWM:")[1].split()[0]) / KIB
+    printed = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    return int(printed.split()[-1]) / KIB
+
+
+def _peak_mib_on_minilm():
+    return _peak_mib_of_check(
+        minilm_path(), "--dim", "batch_size=1", "--dim", "sequence_length=128"
+    )
 
 
 def check_memory():
     """The peak memory of `htpsim check` on 2 GiB of external weights, against MiniLM."""
     with tempfile.TemporaryDirectory() as folder:
         large = _peak_mib_of_check(save_large_model(Path(folder), 2 * GIB))
-    sizes = "--dim", "batch_size=1", "--dim", "sequence_length=128"
-    return Figures(large, _peak_mib_of_check(minilm_path(), *sizes), "MiB")
+    return Figures(large, _peak_mib_on_minilm(), "MiB")
+
+
+def _save_embedded(path, size_bytes):
+    """An EPContext model whose embedded binary, at the end of the file, is a sparse hole."""
+
+    def field_start(number, start):
+        """Protobuf's header for a field that holds `start` and then the binary."""
+        return _VarintBytes(number << 3 | 2) + _VarintBytes(len(start) + size_bytes) + start
+
+    model = onnx.load(save_ep_context(path, [context_node()]))
+    only_node = model.graph.node.pop().SerializeToString()
+    attribute = onnx.AttributeProto(name="ep_cache_context", type=onnx.AttributeProto.STRING)
+    start = attribute.SerializeToString() + field_start(attribute.S_FIELD_NUMBER, b"")
+    start = only_node + field_start(onnx.NodeProto.ATTRIBUTE_FIELD_NUMBER, start)
+    start = field_start(model.GRAPH_FIELD_NUMBER, field_start(model.graph.NODE_FIELD_NUMBER, start))
+    os.truncate(path, path.write_bytes(model.SerializeToString() + start) + size_bytes)
+    return path
+
+
+@contextlib.contextmanager
+def _compiled_files():
+    """The arguments for 5 GiB: 40 binaries of 64 MiB beside their models, and 2 embedded ones."""
+    with tempfile.TemporaryDirectory() as folder:
+        paths = [save_with_binary(Path(folder, f"{n}.onnx"), 64 * MIB) for n in range(40)]
+        paths += [_save_embedded(Path(folder, f"{name}.onnx"), 1280 * MIB) for name in "ab"]
+        yield *paths, "--auto-sessions"
+
+
+def compiled_check_time():
+    with _compiled_files() as arguments:
+        return beside(lambda: _peak_mib_of_check(*arguments), _peak_mib_on_minilm, rounds=3)
+
+
+def compiled_check_memory():
+    with _compiled_files() as arguments:
+        return Figures(_peak_mib_of_check(*arguments), _peak_mib_on_minilm(), "MiB")

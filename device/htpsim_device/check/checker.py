@@ -15,7 +15,7 @@ from htpsim_device.core.reporting.format import MIB, format_bytes, quoted
 from htpsim_device.profiles.accuracy import FITTED
 from htpsim_device.profiles.profile import Profile
 
-# Qualcomm's library holds a whole binary in memory. Up to this much in all, it is asked unbidden.
+# Qualcomm's library holds a whole binary in memory. Up to this much in all, it is asked by default.
 _MOST_PROBED_BYTES = 64 * MIB
 # For each of a plan's unknowns that bears on the verdict, what the verdict then assumes.
 _ASSUMPTIONS = {
@@ -117,7 +117,7 @@ class _Check:
             fits=not no_verdict and all(each.severity != "error" for each in outcome.findings),
             htp_share=_htp_share(reports),
             rests_on=[*_sources(reports, plans), *assumptions],
-            complete=not assumptions and not any(each.plan.unsized_nodes for each in reports),
+            complete=not assumptions,
             no_verdict=no_verdict,
         )
 
@@ -211,3 +211,6 @@ def _assumptions(models: Sequence[ModelReport]) -> Iterator[str]:
     for figure, assumption in _ASSUMPTIONS.items():
         if names := [model.name for model in models if figure in model.plan.unknown]:
             yield assumption.format(quoted(names, most=3))
+    estimated = (model for model in models if model.plan.source == "estimate")
+    if names := [model.name for model in estimated if model.plan.unsized_nodes]:
+        yield f"Tensors that have no size before a run are left out, for {quoted(names, most=3)}."

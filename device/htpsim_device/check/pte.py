@@ -72,13 +72,13 @@ _DTYPES: dict[int, DTypeName] = {
     29: "uint64",
 }
 _LEARN_SPILL_FILL = (
-    "The program says 0, as it does unless it was exported with use_multi_contexts=True and "
+    "A .pte gives its spill-fill as 0 unless it was exported with use_multi_contexts=True and "
     "ExecuTorch's update_spill_fill_size. Export it so."
 )
-_LEARN_TARGET = "The program names no chip. Export it with a soc_model."
+_LEARN_TARGET = "A .pte names its target if it was exported with a soc_model."
 _LEARN_COMPILED_SIZE = (
-    "The program was exported with online_prepare, so the phone compiles it, and its size here "
-    "is that of the uncompiled graph. Export it without that option."
+    "A .pte that was exported with online_prepare holds a graph for the phone to compile. "
+    "Export it without that option to see the compiled size."
 )
 
 

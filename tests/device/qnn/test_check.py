@@ -1,11 +1,14 @@
 import json
+from contextlib import nullcontext
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import onnx
 import pytest
 
 from htpsim_device.check.outline import read_outline
+from htpsim_device.check.qnn_compiler import CompilerRefused, CompilerResult
 from htpsim_device.profiles.files import builtin_profiles
 from tests.benchmarks.graphs import save_large_model
 from tests.device.qnn.checking import refusal, report, run, text_of
@@ -181,3 +184,29 @@ def test_a_size_for_one_file_wins_over_the_size_for_all(tmp_path, file):
     (chip,) = report(*paths, "--bound", "n=128", "--dim", f"{file.format(folder=tmp_path)}:n=1")
     assert [model["inputs"][0]["shape"] for model in chip["models"]] == [["n", 256], [1, 256]]
     assert "be one of" in refusal(*paths, "--dim", "n=1", "--dim", "decoder:n=1")
+
+
+def test_the_compiler_is_not_silently_replaced_by_the_estimate(small, monkeypatch):
+    monkeypatch.setattr("importlib.util.find_spec", lambda name: None)
+    assert "pip install 'htpsim[qnn]'" in refusal(small, "--dim", "n=1", "--compiler", "qnn")
+
+
+def test_one_chip_that_the_compiler_refuses_leaves_the_others_their_verdicts(small, monkeypatch):
+    def compile_for_v75(path, chip, dims):
+        if chip.arch != "v75":
+            raise CompilerRefused("no such chip")
+        on_cpu = [{"name": "Reshape_1", "op": "Reshape", "reason": "its own reason"}]
+        figures = {"partitions": 1, "binary_bytes": 7 * KIB, "spill_fill_bytes": KIB}
+        versions = {"provider_version": "1", "qnn_version": "2"}
+        return CompilerResult(htp_ops={"MatMul": 1}, cpu_nodes=on_cpu, **figures, **versions)
+
+    compiler = SimpleNamespace(compile=compile_for_v75)
+    monkeypatch.setattr("htpsim_device.check.checker.QnnCompiler", lambda _: nullcontext(compiler))
+    arguments = small, "--dim", "n=1", "--compiler", "qnn", "--profile"
+    chips = {chip["profile"]: chip for chip in report(*arguments, "all", status=1)}
+    answered, unanswered = chips["SM8650"], chips["SM8550"]
+    assert (answered["fits"], answered["htp_share"]) == (True, 0.5)
+    assert answered["needed_bytes"] == 8 * KIB + answered["models"][0]["io_bytes"]
+    assert "its own reason" in answered["findings"][0]["detail"]
+    assert (unanswered["fits"], "no such chip" in unanswered["no_verdict"]) == (False, True)
+    assert "no such chip" in refusal(*arguments, "SM8550")

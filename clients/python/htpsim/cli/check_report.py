@@ -1,6 +1,5 @@
 """Print the report of `htpsim check` for people to read."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 from rich.padding import Padding
@@ -135,6 +134,16 @@ def _size_if_known(plan: Plan, figure: str, size_bytes: int) -> str:
 
 
 def _show_basis(chips: Sequence[ChipReport]) -> None:
+    """Print how to learn what is unknown, and what the verdict rests on."""
+    advice = dict.fromkeys(
+        model.plan.unknown[figure]
+        for figure in _LEARNABLE
+        for model in chips[0].models
+        if figure in model.plan.unknown
+    )
+    if advice:
+        out.print("\nTo learn what is unknown", style="bold")
+        out.print(printable("\n".join(f"  {each}" for each in advice)), soft_wrap=True)
     out.print("\nThe verdict rests on this", style="bold")
     for sentence in dict.fromkeys(sentence for chip in chips for sentence in chip.rests_on):
         out.print(printable(f"  {sentence}"), soft_wrap=True)
@@ -194,12 +203,8 @@ def _facts(model: ModelReport, chip: ChipReport) -> Iterator[tuple[str, str]]:
     yield "Spills", _spills(plan)
     yield "On the CPU", _fallback(plan)
     yield "Time", _UNKNOWN if "time_us" in plan.unknown else _time(plan)
-    labels_by_advice = defaultdict(list)
-    for figure, label in _LEARNABLE.items():
-        if figure in plan.unknown:
-            labels_by_advice[plan.unknown[figure]].append(label)
-    for advice, labels in labels_by_advice.items():
-        yield "Unknown", f"Its {', '.join(labels)}. {advice}"
+    if labels := [label for figure, label in _LEARNABLE.items() if figure in plan.unknown]:
+        yield "Unknown", ", ".join(labels)
     for note in (*model.notes, *_unsized(plan)):
         yield "Note", note
 
@@ -225,7 +230,9 @@ def _weights(plan: Plan) -> str:
     if plan.cpu_weights_bytes:
         text += f", of which {format_size(plan.cpu_weights_bytes)} stay on the CPU"
     if plan.binaries:
-        places = (binary.file or "an embedded binary" for binary in plan.binaries)
+        places = [binary.file for binary in plan.binaries if binary.file]
+        if embedded := len(plan.binaries) - len(places):
+            places.append(plural(embedded, "embedded context"))
         text += f"; HTP's are in {join_words(places, most=3)}"
     return text
 

@@ -2,19 +2,20 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Literal
 
 from htpsim_device.core.api.errors import InvalidRequest
 from htpsim_device.core.reporting import catalogue
 from htpsim_device.core.reporting.findings import Violation
 from htpsim_device.core.reporting.format import MIB, format_bytes, format_size, join_words
-from htpsim_device.core.reporting.rules import Severity
 from htpsim_device.core.settings import ARCH_PATTERN, Settings
 from htpsim_device.profiles.files import builtin_profiles, find_profile
 from htpsim_device.profiles.profile import Profile
 
+_Mismatch = Literal["arch", "vtcm"]
 _FIRST_OF_NEW_GENERATION = 73
+_OR = " or "
 
 
 @dataclass(frozen=True)
@@ -52,13 +53,13 @@ class Target:
         vtcm = format_size(self.vtcm_bytes) if self.vtcm_bytes else "an unstated amount"
         return f"{chip}, {vtcm} of VTCM"
 
-    def mismatch(self, chip: Settings) -> Literal["arch", "vtcm"] | None:
+    def mismatch(self, chip: Settings) -> _Mismatch | None:
         """Return what keeps `chip` from loading a graph that was built for this target."""
         if _number(self.arch) > _number(chip.arch):
             return "arch"
         return "vtcm" if self.vtcm_bytes > chip.vtcm_bytes else None
 
-    def is_older_generation(self, chip: Settings) -> bool:
+    def _is_older_generation(self, chip: Settings) -> bool:
         """Tell whether this is v68 or v69 and `chip` is v73 or later."""
         return _number(self.arch) < _FIRST_OF_NEW_GENERATION <= _number(chip.arch)
 
@@ -68,29 +69,47 @@ class Target:
             remedy = f"vtcm_bytes={chip.vtcm_bytes} or less"
             if case == "arch":
                 remedy = f"target={chip.arch!r}"
-            raise self._violation(chip, graph, case, f"Build it with {remedy}.")
+            raise self._violation(chip, graph, self._cause(chip), f"Build it with {remedy}.", case)
+
+    def violation_of_file(self, chip: Settings, graph: str) -> Violation | None:
+        """Return why `chip` cannot, or may not, load a file that was compiled for this target."""
+        hint = f"Compile it for {chip.arch}, with at most {format_size(chip.vtcm_bytes)} of VTCM."
+        if case := self.mismatch(chip):
+            return self._violation(chip, graph, self._cause(chip), hint, case=case)
+        # The provider's qnn_cache_compatibility_manager.cc has this rule. No report shows a device
+        # refusing such a binary, so it only warns.
+        if self._is_older_generation(chip):
+            cause = (
+                f"{self.arch}, and ONNX Runtime's QNN provider takes such binaries to be "
+                f"incompatible with v{_FIRST_OF_NEW_GENERATION} and later"
+            )
+            return self._violation(chip, graph, cause, hint)
+        if self.model and not self.vtcm_bytes:
+            most_bytes = find_profile(self.model.split(_OR)[0]).settings.vtcm_bytes
+            if most_bytes > chip.vtcm_bytes:
+                cause = (
+                    f"a chip with {format_size(most_bytes)} of VTCM, and does not say how much of "
+                    f"that it uses; this chip has {format_size(chip.vtcm_bytes)}"
+                )
+                return replace(self, vtcm_bytes=most_bytes)._violation(chip, graph, cause, hint)
+        return None
+
+    def _cause(self, chip: Settings) -> str:
+        if self.mismatch(chip) == "arch":
+            return f"a newer architecture, {self.arch}, than this chip's {chip.arch}"
+        needed, present = map(format_bytes, (self.vtcm_bytes, chip.vtcm_bytes))
+        return f"{needed} of VTCM, and this chip has {present}"
 
     def _violation(
-        self,
-        chip: Settings,
-        graph: str,
-        case: Literal["arch", "vtcm", "generation"],
-        hint: str,
-        severity: Severity = "error",
+        self, chip: Settings, graph: str, cause: str, hint: str, case: _Mismatch | None = None
     ) -> Violation:
-        cause = {
-            "arch": f"a newer architecture, {self.arch}, than this chip's {chip.arch}",
-            "vtcm": f"{format_bytes(self.vtcm_bytes)} of VTCM, "
-            f"and this chip has {format_bytes(chip.vtcm_bytes)}",
-            "generation": f"{self.arch}, and ONNX Runtime's QNN provider takes such binaries to "
-            f"be incompatible with v{_FIRST_OF_NEW_GENERATION} and later",
-        }[case]
+        """Describe a mismatch. With no `case` it is not certain, and so is a warning."""
         running_on = Target(_names(_profiles_of(chip.soc_model)), chip.arch, chip.vtcm_bytes)
         fitting = [
             profile.model
             for profile in builtin_profiles()
             if not self.mismatch(profile.settings)
-            and not (case == "generation" and self.is_older_generation(profile.settings))
+            and (case or not self._is_older_generation(profile.settings))
         ]
         return Violation(
             catalogue.TARGET_MISMATCH,
@@ -99,23 +118,12 @@ class Target:
             f"\n  running on:  {running_on}"
             f"\n  loads on:    {join_words(fitting, most=len(fitting))}",
             hint=hint,
-            case=None if case == "generation" else case,
-            severity=severity,
+            case=case,
+            severity="error" if case else "warning",
             built_for=asdict(self),
             running_on=asdict(running_on),
             loads_on=fitting,
         )
-
-    def violation_of_file(self, chip: Settings, graph: str) -> Violation | None:
-        """Return what `chip` has against a compiled file that was built for this target."""
-        hint = f"Compile it for {chip.arch}, with at most {format_size(chip.vtcm_bytes)} of VTCM."
-        if case := self.mismatch(chip):
-            return self._violation(chip, graph, case, hint)
-        # The provider's qnn_cache_compatibility_manager.cc has this rule. No report shows a device
-        # refusing such a binary, so it only warns.
-        if self.is_older_generation(chip):
-            return self._violation(chip, graph, "generation", hint, "warning")
-        return None
 
 
 def best_target(targets: Sequence[Target], chip: Settings) -> Target:
@@ -133,4 +141,4 @@ def _profiles_of(soc_model: int) -> list[Profile]:
 
 def _names(profiles: Sequence[Profile]) -> str | None:
     """Name a SoC model. Some chips are sold under several names, and share one number."""
-    return " or ".join(profile.model for profile in profiles) or None
+    return _OR.join(profile.model for profile in profiles) or None

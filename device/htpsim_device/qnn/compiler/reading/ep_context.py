@@ -40,15 +40,15 @@ _BUILD = re.compile(r"v(\d{1,4}\.\d{1,4})\.\d+\.\d{12}")
 # Every binary for one chip that these versions were seen to write is a whole number of pages.
 _WRITE_WHOLE_PAGES = ("2.51",)
 _LEARN_SPILL_FILL = (
-    "The model says 0, as it does whenever it was compiled without the provider's option "
-    "enable_htp_spill_fill_buffer=1. Compile it with that option, or check its source model with "
-    "--compiler qnn."
+    "An EPContext model gives its spill-fill as 0 unless it was compiled with the provider's "
+    "option enable_htp_spill_fill_buffer=1. If yours was, it needs none. If not, compile it so, "
+    "or check its source model with --compiler qnn."
 )
 _LEARN_TARGET = (
-    "The model names no chip that htpsim knows. Compile it with the provider's option soc_model "
-    "or htp_arch."
+    "An EPContext model names its target if a recent provider compiled it with the option "
+    "soc_model or htp_arch."
 )
-_LEARN_VTCM = "The model does not state it. Compile it with the provider's option vtcm_mb."
+_LEARN_VTCM = "An EPContext model states its VTCM if it was compiled with the option vtcm_mb."
 
 
 def is_compiled(proto: onnx.ModelProto) -> bool:
