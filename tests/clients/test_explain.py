@@ -77,6 +77,7 @@ def test_an_injected_fault_is_the_last_cause():
         ("14001", ["could not create the device", "could not load its skel", "target-mismatch"]),
         ("5005", ["could not load the context binary", "more VTCM", "weights cannot be mapped"]),
         ("0x80000406", ["ADSP_LIBRARY_PATH", "module-not-loaded", "injected-fault"]),
+        ("1002", ["address-space-exhausted", "extra-session", "injected-fault"]),
         ("0x2c", ["an invoke is given a closed or unknown handle (chraac/llama.cpp#41"]),
     ],
 )

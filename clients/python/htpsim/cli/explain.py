@@ -128,12 +128,17 @@ def _codes_named(word: str, known: list[_KnownCode]) -> list[_KnownCode]:
     return exact or [code for code in known if code.name.endswith(f"_{name}")]
 
 
+def _listing_order(rule: Rule) -> tuple[bool, bool]:
+    """Put errors before warnings, and a test's injected fault last."""
+    return rule is INJECTED_FAULT, rule.severity == "warning"
+
+
 def _list_causes(values: set[int]) -> None:
-    """Print what makes a device give one of these codes. A test's injected fault comes last."""
+    """Print what makes a device give one of these codes."""
     others = [cause for cause in OTHER_CAUSES if cause.code.value in values]
     by_rule = [
         (rule, entries)
-        for rule in sorted(RULES.values(), key=lambda rule: rule is INJECTED_FAULT)
+        for rule in sorted(RULES.values(), key=_listing_order)
         if (entries := [each for each in rule.hardware if each.code and each.code.value in values])
     ]
     if not (others or by_rule):

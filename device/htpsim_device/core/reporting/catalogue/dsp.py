@@ -16,7 +16,7 @@ VTCM_EXHAUSTED = rule(
     "Release VTCM that is no longer needed, use smaller tiles, or ask for less.",
     fails(
         codes.MEM_ALLOC,
-        "one operator needs more than all of VTCM",
+        "one operator needs more than all of VTCM, as reported in January 2024",
         "pytorch/executorch#1430",
         "load",
     ),
