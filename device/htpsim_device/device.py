@@ -1,5 +1,6 @@
 """One simulated SoC, put together from its subsystems."""
 
+import math
 from collections.abc import Iterable
 from functools import partial
 from typing import Any
@@ -19,7 +20,7 @@ from htpsim_device.fastrpc.registered_ranges import RegisteredRanges
 from htpsim_device.fastrpc.sessions import Sessions
 from htpsim_device.kernels.definition import KernelDefinition
 from htpsim_device.kernels.discovery import library
-from htpsim_device.kernels.invocation import Invoker
+from htpsim_device.kernels.invoker import Invoker
 from htpsim_device.kernels.kernel import DspServices
 from htpsim_device.kernels.loader import KernelLoader
 from htpsim_device.memory.handlers import BufferHandlers
@@ -27,6 +28,7 @@ from htpsim_device.memory.host import HostMemory
 from htpsim_device.memory.memory import PageSource
 from htpsim_device.memory.pages import Pages
 from htpsim_device.native.assembly import native_subsystems
+from htpsim_device.native.process.open_files import OpenFiles
 from htpsim_device.profiles.spec import DeviceSpec
 from htpsim_device.qnn.contexts import Contexts
 from htpsim_device.qnn.engines.base import Engine
@@ -44,9 +46,10 @@ _PRIVATE_PAGES = partial(Pages.create, keep_descriptor=False)
 
 
 class SimulatedDevice(Dispatcher):
-    """Answers calls, one at a time, from any thread."""
+    """Builds every subsystem of one chip, and answers calls to them."""
 
-    # The parts that need a user's data, in whose place a replay has its own.
+    # These parts need the user's data, so a replay substitutes its own.
+    files_type = OpenFiles
     core_type, models_type, loader_type = Core, Models, Loader
 
     def __init__(
@@ -57,8 +60,12 @@ class SimulatedDevice(Dispatcher):
         kernels: Iterable[KernelDefinition] = (),
         limits: Limits | None = None,
         pages: PageSource = _PRIVATE_PAGES,
+        kernel_seconds: float = math.inf,
     ) -> None:
-        """`pages` makes a memory's real pages, when it is first touched."""
+        """`pages` makes a memory's real pages, when it is first touched.
+
+        A user's kernel that runs for longer than `kernel_seconds` gets `kernel-timeout`.
+        """
         self.spec = spec
         engine = engine or OrtEngine()
         self.profile = spec.resolved_profile()
@@ -68,7 +75,7 @@ class SimulatedDevice(Dispatcher):
         sessions = Sessions(core)
         mappings = Mappings(core, sessions)
         registry = RegisteredRanges(core, sessions, mappings)
-        host.on_rpcmem = registry.learn
+        host.on_rpcmem = registry.register
         sessions.on_open = registry.map_static_buffers
 
         vtcm = VtcmManager(core, host, sessions)
@@ -81,7 +88,8 @@ class SimulatedDevice(Dispatcher):
         inspection = Inspection(core, self.profile.model, host, sessions, vtcm)
         recorder = Recorder(core, sessions, vtcm)
         known_kernels = library(kernels)
-        loader, invoker = KernelLoader(services, known_kernels), Invoker(services, marshaller)
+        loader = KernelLoader(services, known_kernels)
+        invoker = Invoker(services, marshaller, kernel_seconds)
         subsystems = [
             BufferHandlers(core, host),
             sessions,
@@ -91,7 +99,7 @@ class SimulatedDevice(Dispatcher):
             CopyHandlers(core, services.dma),
             loader,
             invoker,
-            *native_subsystems(services, faults, registry, loader, invoker),
+            *native_subsystems(services, self.files_type(core, host), registry, loader, invoker),
             contexts,
             registrations,
             self.models_type(core, engine),
@@ -108,4 +116,4 @@ class SimulatedDevice(Dispatcher):
                 inspection.note_peaks()
             recorder.note(call, reply)
 
-        super().__init__(core, subsystems, before=faults.apply, after=after)
+        super().__init__(core, subsystems, faults=faults, after=after)

@@ -19,7 +19,7 @@ from pydantic import (
 )
 
 from htpsim_device.core.api.base_models import Request
-from htpsim_device.core.limits import Limits
+from htpsim_device.core.limits import DEFAULT_KERNEL_SECONDS, Limits
 from htpsim_device.core.reporting.format import GIB, MIB
 
 _Seconds = Annotated[float, Field(gt=0, le=10**9)]
@@ -84,6 +84,9 @@ class ServiceLimits(Limits):
     total_paged_buffers: PositiveInt = Field(50_000, description="Touched buffers on all devices.")
     graph_seconds: _Seconds = Field(300, description="Real time to load a graph, or run it once.")
     graph_bytes: PositiveInt = Field(8 * GIB, description="Memory to load a graph, or run it once.")
+    kernel_seconds: _Seconds = Field(
+        DEFAULT_KERNEL_SECONDS, description="Real time for one call of a user's kernel."
+    )
     workers: PositiveInt = Field(8, description="Processes that run graphs.")
 
     @field_validator("*", mode="before")

@@ -29,6 +29,7 @@ from htpsim_server.workers.pool import WorkerPool
 DEFAULT_DEVICE = "default"
 MAX_SITE_CHARACTERS = 1024
 _TIDY_SECONDS = 0.5
+_POLL_SECONDS = 0.05
 _THREADS_PER_DEVICE = 8  # Each starts when it is first needed. Further requests wait in a queue.
 
 _ResultT = TypeVar("_ResultT")
@@ -45,11 +46,13 @@ class HostedDevice:
         self._connections: set[object] = set()
         self._threads = ThreadPoolExecutor(_THREADS_PER_DEVICE, "htpsim-device")
 
-    def call(self, call: Call[ReplyT], caller: Caller) -> ReplyT:
+    def call(
+        self, call: Call[ReplyT], caller: Caller, while_waiting: Callable[[], object] = lambda: None
+    ) -> ReplyT:
         """Make a call, and count and log it. This waits for the device's lock."""
         started_s = time.monotonic()
         try:
-            reply = self._device.call(call, caller)
+            reply = self._device.call(call, caller, while_waiting)
         except DeviceError as error:
             self._note(call, caller, started_s, "refused", [error.finding] if error.finding else [])
             raise
@@ -89,7 +92,7 @@ class HostedDevice:
 
     def close_if_unused_since(self, moment_s: float) -> bool:
         """Close the device unless it is in use or was used after `moment_s`. True if closed."""
-        if self.last_used_s > moment_s or self._connections:
+        if self.last_used_s > moment_s or self._connections or self._device.open_calls:
             return False
         if not self._device.lock.acquire(blocking=False):  # It is in a long call.
             return False
@@ -101,10 +104,12 @@ class HostedDevice:
         return True
 
     def wait_until_idle(self, deadline_s: float) -> bool:
-        """Wait for the running call to end. Return False if the deadline comes first."""
+        """Wait for the running calls to end. Return False if the deadline comes first."""
+        while self._device.open_calls and time.monotonic() < deadline_s:
+            time.sleep(_POLL_SECONDS)
         if idle := self._device.lock.acquire(timeout=max(0, deadline_s - time.monotonic())):
             self._device.lock.release()
-        return idle
+        return idle and not self._device.open_calls
 
     def info(self, base_url: str | None) -> DeviceInfo:
         """Describe the device. Without a `base_url`, as on the socket, it has no URL."""
@@ -225,6 +230,7 @@ class Devices:
             limits=self.limits,
             pages=pages,
             kernels=self.kernels,
+            kernel_seconds=self.limits.kernel_seconds,
         )
         hosted = HostedDevice(device_id, device, self)
         with self._lock:

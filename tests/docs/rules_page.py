@@ -3,6 +3,7 @@
 import contextlib
 import re
 import tempfile
+import time
 from functools import cache
 from pathlib import Path
 
@@ -44,9 +45,16 @@ def _findings_of_c(body):
     with tempfile.TemporaryDirectory() as folder:
         source = Path(folder, "example.c")
         source.write_text(f'{start} (void)handle;\n#line 1 "example.c"\n{body}\n}}\n')
-        findings = building.run(building.compile_c(source, Path(folder))).findings
-    sites = re.compile(r"/\S*/(?=example\.c)")
+        program = building.compile_c(source, Path(folder))
+        findings = building.run(program, kernels=[_sleeper()], kernel_seconds=1).findings
+    sites = re.compile(r"/[^\s'\"]*/(?=example\b)")
     return [type(f).model_validate_json(sites.sub("", f.model_dump_json())) for f in findings]
+
+
+def _sleeper():
+    """Make the kernel that the example of `kernel-timeout` calls, in a file name of its own."""
+    code = compile("lambda dsp, method, *_: time.sleep(method)", "sleeper.py", "eval")
+    return htpsim.kernel("sleeper", raw=True)(eval(code, {"time": time}))
 
 
 def section(rule):

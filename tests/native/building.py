@@ -7,6 +7,8 @@ from pathlib import Path
 from htpsim.device import device_spec
 from htpsim.native.library import HEADERS, built_library
 from htpsim.native.running import run_program
+from htpsim_device.control.views.calls import SavedJournal
+from htpsim_device.replay.replayer import replay
 from tests.native.kernels import probe
 from tests.support import EXAMPLES
 
@@ -23,10 +25,20 @@ def compile_c(source, folder, *flags, linked=True):
     return program
 
 
-def run(*command, mode="faithful", faults=(), kernels=(probe,), **overrides):
-    """As `htpsim run` does, but with no interpreter to start."""
-    spec = device_spec("SM8650", mode, overrides=overrides)
-    return run_program(list(map(str, command)), spec, kernels=kernels, faults=faults)
+def run(*command, mode="faithful", faults=(), kernels=(probe,), kernel_seconds=100, **overrides):
+    """Do as `htpsim run` does, with no interpreter to start, and check that the journal replays."""
+    spec, journals = device_spec("SM8650", mode, overrides=overrides), []
+    report = run_program(
+        list(map(str, command)),
+        spec,
+        kernels=kernels,
+        faults=faults,
+        kernel_seconds=kernel_seconds,
+        take_journal=journals.append,
+    )
+    assert report.htpsim_failure is None
+    assert replay(SavedJournal.model_validate_json(journals[0])).differences == []
+    return report
 
 
 def scenarios(source):

@@ -23,6 +23,9 @@ FAULTABLE = ("alloc", "open_session", "open_kernel", "map", "unmap", "invoke")
 # A scenario whose name starts with one of these needs such a device.
 DEVICES = {
     "with_the_mainline_driver": {"driver": "mainline"},
+    "with_an_old_mainline_driver": {"driver": "mainline", "old_mainline": True},
+    "when_the_dsp_restarts": {"faults": [Inject(call="alloc", nth=2, effect="restart")]},
+    "when_the_kernel_times_out": {"kernel_seconds": 0.3},
     "with_delayed_unmap": {"delayed_unmap": True, "address_space_bytes": 2 * GIB},
     "with_one_session": {"max_sessions": 1},
     "with_faults": {"faults": [Inject(call=call) for call in FAULTABLE]},
@@ -33,7 +36,7 @@ DEVICES = {
 }
 SCENARIOS = {
     name: (source, expected)
-    for source in (PROGRAMS / "memory.c", PROGRAMS / "maps.c", PROGRAMS / "sessions.c")
+    for source in (PROGRAMS / f"{name}.c" for name in ("memory", "maps", "sessions", "overlap"))
     for name, expected in scenarios(source).items()
 }
 
@@ -49,7 +52,9 @@ def play(built):
     return play
 
 
-@pytest.mark.parametrize("name", [n for n in SCENARIOS if not n.startswith("without_coherency")])
+@pytest.mark.parametrize(
+    "name", [n for n in SCENARIOS if not n.startswith(("without_coherency", "when_"))]
+)
 def test_scenario(play, name):
     assert rules_and_lines(play(name)) == SCENARIOS[name][1]
 
@@ -58,6 +63,36 @@ def test_scenario(play, name):
 def test_a_frame_with_no_sync_is_stale_and_one_with_a_sync_is_not(play, memory):
     (finding,) = play(f"without_coherency_{memory}_needs_a_sync").findings
     assert (finding.rule, finding.count, finding.data["reader"]) == ("stale-cache", 1, "dsp")
+
+
+@pytest.mark.parametrize("cause", ["the_dsp_restarts", "the_session_is_killed"])
+def test_an_invoke_that_is_cut_short_is_not_the_programs_fault(play, cause):
+    report = play(f"when_{cause}")
+    assert (rules(report.findings), report.failures()) == (["stale-after-restart"], [])
+
+
+def test_a_kernel_that_never_returns_is_ended_and_shown(play):
+    (finding,) = play("when_the_kernel_times_out").findings
+    assert (finding.rule, finding.data["limit_seconds"]) == ("kernel-timeout", 0.3)
+    assert "in poll\n" in finding.detail
+    assert "kernels.py:" in finding.history[-1].site
+
+
+def test_a_program_that_exits_mid_call_is_told_which_call(play):
+    findings = play("when_the_program_exits").findings
+    assert rules(findings) == ["leak", "leak"]
+    assert all("a call to kernel-1 'probe'" in each.detail for each in findings)
+
+
+def test_a_crash_on_freed_rpcmem_has_the_buffers_history(play):
+    finding = play("touching_freed_rpcmem_is_explained").findings[0]
+    assert [event.call for event in finding.history] == ["alloc", "free", "invalid_access"]
+    assert finding.data["offset"] == 12
+
+
+def test_asking_for_the_fd_of_an_interior_pointer_is_only_a_warning(play):
+    finding = play("wrong_pointers_change_nothing").findings[0]
+    assert (finding.rule, finding.severity) == ("no-fd", "warning")
 
 
 def test_a_stale_pointer_names_its_free_and_the_heir_of_its_fd(play):
@@ -116,9 +151,9 @@ def test_it_exports_the_listed_symbols_and_no_more():
 def test_it_is_clean_under_warnings_and_sanitizers(sanitizers, tmp_path, monkeypatch, capfd):
     flags = [f"-fsanitize={sanitizers}", "-fno-sanitize-recover=all"]
     monkeypatch.setenv("CC", " ".join(["cc", *WARNINGS, "-Wconversion", "-Wshadow", *flags]))
-    source = PROGRAMS / "threads.c"
     # The sanitizers of older compilers cannot start where addresses are very random.
     unrandomized = ["setarch", os.uname().machine, "--addr-no-randomize"]
-    report = run(*unrandomized, compile_c(source, tmp_path, *flags), "eight_threads")
-    assert (report.exit_status, capfd.readouterr().err) == (0, "")
-    assert rules_and_lines(report) == scenarios(source)["eight_threads"]
+    for file, name in (("threads.c", "eight_threads"), ("overlap.c", "a_kernel_may_poll_a_flag")):
+        report = run(*unrandomized, compile_c(PROGRAMS / file, tmp_path, *flags), name)
+        assert (report.exit_status, capfd.readouterr().err) == (0, "")
+        assert rules_and_lines(report) == scenarios(PROGRAMS / file)[name]

@@ -88,7 +88,7 @@ def test_kernels_overrides_and_the_journal(built, tmp_path, capfd):
         *("--override", 'missing_requests=["FASTRPC_GET_URI"]', "--override", "driver=mainline"),
         built(PROGRAMS / "stranger.c", linked=False),
     )
-    assert CliRunner().invoke(app, ["replay", str(journal)]).exit_code == 2
+    assert CliRunner().invoke(app, ["replay", str(journal)]).exit_code == 0
     assert (result.exit_code, "uri 0x14" in capfd.readouterr().out) == (0, True)
     assert (
         f"stranger.c:{line_of(PROGRAMS / 'stranger.c', 'release(values)')}" in journal.read_text()

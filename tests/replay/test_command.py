@@ -108,7 +108,7 @@ def test_a_file_that_was_saved_again_gives_the_same_result(run, content):
         (edited(lambda j: j.pop("calls")), "is damaged: missing field 'calls'"),
         (edited(lambda j: j["calls"].pop(3)), "call 4 is missing"),
         (edited(lambda j: j["calls"].pop()), "is missing from the journal"),
-        (edited(lambda j: j["calls"][0].update(call="rpcmem_alloc")), "with `htpsim run`"),
+        (edited(lambda j: j["calls"][0].update(call="teleport")), "not one that this release"),
         (edited(lambda j: j["calls"][0]["request"].update(new=1)), "unknown field 'new'"),
         (edited(lambda j: j["calls"][6].update(learned={})), "call 7, 'write' (saved by"),
         (edited(lambda j: j["settings"].update(vtcm_bytes=-1)), "'vtcm_bytes'"),

@@ -78,19 +78,11 @@ class Reset(Call[Reply]):
 
     call_name = "reset"
 
-    @property
-    def slow(self) -> bool:
-        return True
-
 
 class Close(Call[Reply]):
     """End the device. The reply has the leaks."""
 
     call_name = "close"
-
-    @property
-    def slow(self) -> bool:
-        return True
 
 
 class ExitProcess(Call[Reply]):
@@ -121,10 +113,6 @@ class GetFindings(Call[list[Finding]]):
     since: QueryNatural = Field(0, description="Only those whose `seq` is greater.")
     severity: Severity | None = None
 
-    @property
-    def slow(self) -> bool:
-        return True
-
 
 class GetJournal(Call[list[JournalEntry]]):
     """The calls that were made, in order."""
@@ -132,10 +120,6 @@ class GetJournal(Call[list[JournalEntry]]):
     call_name, inspects = "journal", True
 
     since: QueryNatural = Field(0, description="Only those whose `seq` is greater.")
-
-    @property
-    def slow(self) -> bool:
-        return True
 
 
 class Counts(Record):

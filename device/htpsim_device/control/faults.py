@@ -1,6 +1,6 @@
-"""Failures on demand, so that a program's error paths get run."""
+"""Injects failures on request, so that a program's error paths get run."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,6 +20,8 @@ _ID_FIELDS = frozenset({"id", "src", "dst", *Kind})
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class Fault(DeviceObject):
+    """A failure that a test has asked for, with the number of matching calls seen so far."""
+
     kind = Kind.FAULT
     any_process = True
 
@@ -39,6 +41,8 @@ class Fault(DeviceObject):
 
 
 class Faults:
+    """Keeps the faults that have not fired yet. Only the dispatcher shows it calls."""
+
     def __init__(self, core: Core, sessions: Sessions) -> None:
         self._core = core
         self._sessions = sessions
@@ -53,12 +57,19 @@ class Faults:
         fault.on_release(lambda: self._armed.pop(fault, None))
         return fault.info()
 
-    def apply(self, call: Call[Any]) -> None:
-        """Count the call, and fire the faults whose turn it is."""
-        watching = [fault for fault in self._armed if fault.spec.call == call.call_name]
-        if not watching:
-            return
-        involved = self._involved_in(call)
+    def before_call(self, call: Call[Any]) -> None:
+        """Count a call of the SDK or of REST, and fire the faults whose turn it is."""
+        if self._armed and (watching := self._watching(call.call_name)):
+            self._count(watching, self._involved_in(call))
+
+    def before_driver_call(self, name: str, objects: Sequence[DeviceObject]) -> None:
+        """Do the same for a C function that counts as the call `name`, and acts on `objects`."""
+        self._count(self._watching(name), [owner for obj in objects for owner in obj.ancestors()])
+
+    def _watching(self, name: str) -> list[Fault]:
+        return [fault for fault in self._armed if fault.spec.call == name]
+
+    def _count(self, watching: list[Fault], involved: list[DeviceObject]) -> None:
         failure = None
         for fault in watching:
             if fault.spec.target not in (None, *(obj.id for obj in involved)):
@@ -71,7 +82,7 @@ class Faults:
             raise failure
 
     def _involved_in(self, call: Call[Any]) -> list[DeviceObject]:
-        """What the call names, the buffers behind that, their owners, and a default session."""
+        """List the objects that a call names, their buffers and owners, and its default session."""
         named = [obj for obj in map(self._core.objects.find, _ids_in(call)) if obj]
         named += [obj.tensor.buffer for obj in named if isinstance(obj, Registration)]
         involved = [owner for obj in named for owner in obj.ancestors()]
@@ -81,7 +92,10 @@ class Faults:
         return involved
 
     def _fire(self, fault: Fault, involved: list[DeviceObject]) -> Violation | None:
-        """After a restart or a kill the call goes on, and meets whatever of its own is stale."""
+        """Carry out a fault's effect, and return the violation if that is to fail the call.
+
+        After a restart or a kill the call goes on, and fails only if it uses something stale.
+        """
         spec = fault.spec
         if spec.effect == "restart":
             self._sessions.restart(f"{fault} restarted the DSP")
@@ -103,7 +117,7 @@ class Faults:
 
 
 def _ids_in(part: object) -> Iterator[str]:
-    """The ids that a request names, however deep in it."""
+    """Yield the object ids that a request names, at any depth."""
     if isinstance(part, Request):
         for field, value in part:
             if field in _ID_FIELDS and isinstance(value, str):

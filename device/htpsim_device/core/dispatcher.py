@@ -1,43 +1,68 @@
-"""The one way into a device: lock, faults, handler, journal."""
+"""The one way into a device: take the lock, apply faults, call the handler, write the journal."""
 
+import contextlib
 import threading
-from collections.abc import Callable, Iterable
-from functools import cache
-from typing import Any, cast
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextvars import ContextVar, copy_context
+from dataclasses import dataclass, field
+from functools import cache, partial
+from typing import Any, Protocol, cast
 
-from pydantic_core import to_json
-
-from htpsim_device.core.api.calls import Call, Caller, Info, Reply, ReplyT
-from htpsim_device.core.api.errors import InvalidRequest, NotFound, RuleBroken
-from htpsim_device.core.call_context import CallContext
+from htpsim_device.core.api.calls import Call, Caller, ContinueCall, EndCall, Info, Reply, ReplyT
+from htpsim_device.core.api.errors import InvalidRequest, NotFound
+from htpsim_device.core.call_context import CallContext, run_hooks
+from htpsim_device.core.continuations import DriverCall, UnlockedWork
 from htpsim_device.core.core import Core
-from htpsim_device.core.reporting.findings import Violation
-from htpsim_device.core.reporting.journal import Row, digest
+from htpsim_device.core.objects.base import DeviceObject
+from htpsim_device.core.reporting.findings import Finding, Violation
 
 Handler = Callable[[Any], Any]
 
+_POLL_SECONDS = 0.05
+# In the thread of a call's work, the dispatcher that started it.
+_working_for: "ContextVar[Dispatcher | None]" = ContextVar("working_for", default=None)
 
-@cache
-def _marked_methods(subsystem: type) -> list[Any]:
-    members = (each for owner in reversed(subsystem.__mro__) for each in vars(owner).values())
-    return [member for member in members if hasattr(member, "call_type")]
+
+class FaultSource(Protocol):
+    """Counts calls, and raises a violation in the one that is to fail."""
+
+    def before_call(self, call: Call[Any]) -> None: ...
+
+    def before_driver_call(self, name: str, objects: Sequence[DeviceObject]) -> None: ...
+
+
+@dataclass(eq=False)
+class OpenCall:
+    """A call whose work is under way.
+
+    If no other call comes before its end, it is one entry of the journal like any other. If not,
+    it is written in parts: the call itself, any `ContinueCall`, and an `EndCall`.
+    """
+
+    call: Call[Any]
+    work: UnlockedWork[Any]
+    context: CallContext  # Of its latest part.
+    began: int  # The `seq` of its first part.
+    in_parts: bool = False
+    earlier_findings: dict[str, Finding] = field(default_factory=dict)
+    holdings: dict[str, Any] | None = None  # As `UnlockedWork.pause` last gave them.
+    journaled_holdings: dict[str, Any] | None = None
 
 
 class Dispatcher:
+    """Answers calls from any thread. Only one handler runs at a time, and none of them waits."""
+
     def __init__(
         self,
         core: Core,
         subsystems: Iterable[object],
         *,
-        before: Callable[[Call[Any]], None],
+        faults: FaultSource,
         after: Callable[[Call[Any], object], None],
     ) -> None:
-        """`before` and `after` run around each call that is more than a look.
-
-        `after` is given the reply, or None if the call was refused.
-        """
+        """`after` gets each call that changes state, with its answer, or None if it was refused."""
         self._core = core
-        self._before = before
+        self._faults = faults
         self._after = after
         self._handlers: dict[type, Handler] = {
             method.call_type: method.__get__(subsystem)
@@ -45,6 +70,9 @@ class Dispatcher:
             for method in _marked_methods(cast("type", type(subsystem)))
         }
         self._answering = False
+        self.open_calls: set[OpenCall] = set()
+        self._unpaused: OpenCall | None = None  # It had the latest turn.
+        self._unjournaled: OpenCall | None = None  # Its latest part is not in the journal yet.
         # Re-entrant, so that a transport can take it first to learn whether it would wait.
         self.lock = threading.RLock()
 
@@ -52,81 +80,180 @@ class Dispatcher:
     def closed(self) -> bool:
         return self._core.closed
 
-    def call(self, call: Call[ReplyT], caller: Caller) -> ReplyT:
+    def call(
+        self, call: Call[ReplyT], caller: Caller, while_waiting: Callable[[], object] = lambda: None
+    ) -> ReplyT:
+        """Return the call's reply, or raise its refusal.
+
+        While the call's work runs, `while_waiting` is called often. It can raise to give up.
+        """
+        answer = self.begin(call, caller)
+        if type(answer) is OpenCall:
+            answer = self.complete(answer, while_waiting)
+        return cast("ReplyT", answer)
+
+    def begin(self, call: Call[Any], caller: Caller) -> object:
+        """Run the call's handler. Return the reply, or an `OpenCall` to pass to `complete`."""
         with self.lock:
-            if self.closed:
-                raise NotFound("the device has been closed")
-            if self._answering:
+            self._require_open()
+            if self._answering or _working_for.get() is self:
                 raise InvalidRequest("code on the DSP cannot call the host's side of its device")
-            self._answering = True
-            try:
-                return cast("ReplyT", self._answer(call, caller))
-            finally:
-                self._answering = False
+            if self._unjournaled is not None:
+                # Merely watching a device must not change its journal.
+                self._pause(journal=call.saves_journal or not call.inspects)
+            self._new_context(call.counts_as or call.call_name, caller)
+            return self._answer(call, self._handle, None)
 
-    def _answer(self, call: Call[Any], caller: Caller) -> object:
-        core = self._core
-        seq, now_us = core.journal.last_seq + 1, core.clock.now_us
-        call_context = core.call_context = CallContext(
-            call.call_name, seq, caller.site, caller.process, now_us
-        )
+    def complete(self, open_call: OpenCall, while_waiting: Callable[[], object]) -> object:
+        """Start an open call's work, wait for it without the lock, and return the reply."""
+        work, variables = open_call.work, copy_context()
+        variables.run(_working_for.set, self)
+        interruption = None
         try:
-            reply = self._run(call)
+            variables.run(work.start, partial(self.turn, open_call))
+            while not work.wait(_POLL_SECONDS):
+                while_waiting()
         except BaseException as error:
-            while call_context.undo:
-                call_context.undo.pop()()
-            self._finish(call, None, error)
-            raise
-        call_context.undo.clear()
-        if isinstance(reply, Reply):
-            reply.findings = list(call_context.findings.values())
-        self._finish(call, reply, None)
-        return reply
+            interruption = error
 
-    def _run(self, call: Call[Any]) -> object:
+        def end(_: Call[Any]) -> object:
+            if interruption is not None:
+                raise interruption
+            return work.end()
+
+        with self.lock:
+            self.open_calls.remove(open_call)
+            self._require_open()
+            self._resume(open_call)
+            self._unpaused = self._unjournaled = None
+            return self._answer(open_call.call, end, open_call)
+
+    @contextlib.contextmanager
+    def turn(self, open_call: OpenCall) -> Iterator[None]:
+        """Hold the lock, with an open call as the present one."""
+        with self.lock:
+            if open_call in self.open_calls and not self.closed:
+                self._resume(open_call)
+            try:
+                yield
+            finally:
+                run_hooks(open_call.context.after_step)
+
+    def _require_open(self) -> None:
+        if self._core.closed:
+            raise NotFound("the device has been closed")
+
+    def _new_context(self, name: str, caller: Caller) -> CallContext:
+        core = self._core
+        seq = core.journal.last_seq + (1 if self._unjournaled is None else 2)
+        core.call_context = CallContext(name, seq, caller.site, caller.process, core.clock.now_us)
+        return core.call_context
+
+    def _answer(self, call: Call[Any], handler: Handler, ending: OpenCall | None) -> object:
+        """Run `handler`, and write the journal whether it answers or refuses."""
+        context = self._core.call_context
+        entry = EndCall(began=ending.began) if ending and ending.in_parts else call
+        self._answering = True
+        try:
+            answer = self._run(call, handler)
+        except BaseException as error:
+            run_hooks(context.undo)
+            self._record(call, entry, None, error)
+            raise
+        finally:
+            self._answering = False
+        if isinstance(answer, UnlockedWork):
+            self._unpaused = self._unjournaled = OpenCall(call, answer, context, context.seq)
+            self.open_calls.add(self._unpaused)
+            return self._unpaused
+        context.undo.clear()
+        if isinstance(answer, Reply):
+            findings = ending.earlier_findings | context.findings if ending else context.findings
+            answer.findings = list(findings.values())
+        self._record(call, entry, answer, None)
+        return answer
+
+    def _run(self, call: Call[Any], handler: Handler) -> object:
+        """Run `handler` and its driver calls. A violation becomes a finding and a refusal here."""
+        context, answer = self._core.call_context, None
+        try:
+            answer = handler(call)
+            while type(answer) is DriverCall:
+                answer = self._call_driver(answer)
+        except Violation as violation:
+            raise self._core.to_error(violation) from None
+        finally:
+            if (context.on_end or context.after_step) and not isinstance(answer, UnlockedWork):
+                context.on_end += context.after_step
+                run_hooks(context.on_end)
+        return answer
+
+    def _handle(self, call: Call[Any]) -> object:
         handlers, call_type = self._handlers, type(call)
         handler = handlers.get(call_type)
         if handler is None:
             handler = next(handlers[of] for of in call_type.__mro__ if of in handlers)
             handlers[call_type] = handler
-        try:
-            if not call.inspects:
-                self._before(call)
-            return handler(call)
-        except Violation as violation:
-            raise self._core.to_error(violation) from None
-
-    def _finish(self, call: Call[Any], reply: object, error: BaseException | None) -> None:
         if not call.inspects:
-            self._after(call, reply)
-        elif not self._core.call_context.findings:
-            return
-        self._write_journal(call, reply.id if isinstance(reply, Info) else None, error)
+            self._faults.before_call(call)
+        return handler(call)
 
-    def _write_journal(
-        self, call: Call[Any], object_id: str | None, error: BaseException | None
+    def _call_driver(self, driver_call: DriverCall[Any]) -> object:
+        context = self._core.call_context
+        own_name = context.call
+        context.call = driver_call.counts_as or own_name
+        self._faults.before_driver_call(context.call, driver_call.objects)
+        result = driver_call.perform()
+        context.call = own_name  # Not after a refusal, whose code depends on the name.
+        return driver_call.then(result)
+
+    def _record(
+        self, call: Call[Any], entry: Call[Any], answer: object, error: BaseException | None
     ) -> None:
-        core, call_context = self._core, self._core.call_context
-        if (payload := vars(call).get("payload")) is not None:
-            call_context.learned["payload"] = {"size": payload.nbytes, "digest": digest(payload)}
-        findings = call_context.findings
-        if isinstance(error, RuleBroken) and error.id in findings:
-            findings[error.id] = findings.pop(error.id)
-        start_us = min(call_context.start_us, core.clock.now_us)  # A reset puts the clock back.
-        core.journal.append(
-            Row(
-                call_context.seq,
-                call_context.call,
-                call_context.process,
-                call_context.site,
-                call.model_dump_json(exclude=call.users_data, exclude_none=True),
-                to_json(call_context.learned) if call_context.learned else b"{}",
-                "refused" if error else "ok",
-                object_id,
-                tuple(findings),
-                tuple([finding.rule for finding in findings.values()]),
-                type(error).__name__ if error else None,
-                start_us,
-                core.clock.now_us - start_us,
-            )
-        )
+        core, context = self._core, self._core.call_context
+        if not call.inspects:
+            self._after(call, answer)
+        elif not context.findings:
+            return
+        elif self._unjournaled is not None:
+            self._journal_part(self._unjournaled, even_if_idle=True)
+        core.write_journal(context, entry, answer.id if isinstance(answer, Info) else None, error)
+
+    def _pause(self, *, journal: bool) -> None:
+        """Make way for another call, or for a turn of another open call."""
+        if self._unpaused is not None:
+            self._unpaused.holdings = self._unpaused.work.pause()
+            self._unpaused = None
+        if journal and self._unjournaled is not None:
+            self._journal_part(self._unjournaled)
+
+    def _resume(self, open_call: OpenCall) -> None:
+        if self._unpaused is open_call:
+            return
+        if self._unjournaled is not open_call:
+            self._pause(journal=True)
+            earlier = open_call.context
+            caller = Caller(earlier.known_process, earlier.site)
+            open_call.context = self._new_context(earlier.call, caller)
+            open_call.context.on_end = earlier.on_end
+        self._core.call_context = open_call.context
+        self._unpaused = self._unjournaled = open_call
+        open_call.work.resume()
+
+    def _journal_part(self, open_call: OpenCall, *, even_if_idle: bool = False) -> None:
+        """Write what a paused call has done since its last entry, unless no other could notice."""
+        core, context = self._core, open_call.context
+        self._unjournaled, core.call_context = None, context
+        if even_if_idle or context.findings or open_call.holdings != open_call.journaled_holdings:
+            context.learned["holdings"] = open_call.journaled_holdings = open_call.holdings
+            entry = ContinueCall(began=open_call.began) if open_call.in_parts else open_call.call
+            self._after(open_call.call, open_call.work)
+            core.write_journal(context, entry, None, None)
+            open_call.earlier_findings |= context.findings
+            open_call.in_parts = True
+
+
+@cache
+def _marked_methods(subsystem: type) -> list[Any]:
+    members = (each for owner in reversed(subsystem.__mro__) for each in vars(owner).values())
+    return [member for member in members if hasattr(member, "call_type")]

@@ -1,4 +1,4 @@
-"""What keeps one device from taking the whole machine. Hardware has no such limits."""
+"""The limits that keep one device from using up the machine. Hardware has no such limits."""
 
 from pydantic import Field, PositiveInt
 
@@ -7,13 +7,16 @@ from htpsim_device.core.api.errors import LimitExceeded
 from htpsim_device.core.api.fields import MAX_RANK
 from htpsim_device.core.reporting.format import GIB, MIB
 
+DEFAULT_KERNEL_SECONDS = 600
+
 
 def limit_option(field: str) -> str:
+    """Return the option of `htpsim serve` that sets a limit."""
     return f"--max-{field.replace('_', '-')}"
 
 
 class Limits(Request):
-    """Each field is also an option of `htpsim serve`, as `objects` is `--max-objects`."""
+    """One device's limits. Each is an option of `htpsim serve`: `objects` is `--max-objects`."""
 
     buffer_bytes: PositiveInt = Field(64 * GIB, description="One buffer.")
     objects: PositiveInt = Field(100_000, description="Live objects on one device.")

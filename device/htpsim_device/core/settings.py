@@ -34,6 +34,13 @@ class Settings(Request):
         Flag, Field(description="An unmapped buffer keeps its addresses until it is freed.")
     ]
     driver: Literal["android", "mainline"]
+    old_mainline: Annotated[
+        Flag,
+        Field(
+            description="The mainline driver is from before Linux commit d259063578ed: it finds "
+            "a mapping by its fd alone, and maps a length past a buffer's end."
+        ),
+    ] = False
     hvx_units: Annotated[Natural, Field(le=255, description="128-byte HVX contexts.")]
     signed_sessions: Annotated[
         Flag, Field(description="A native program may open a signed session.")

@@ -9,9 +9,9 @@ from htpsim_device.core.reporting.cases import Case
 from htpsim_device.core.reporting.findings import Violation
 from htpsim_device.core.reporting.format import format_bytes, plural
 from htpsim_device.fastrpc.calls import ArgumentInfo
-from htpsim_device.fastrpc.mappings import Mapping, Mappings
+from htpsim_device.fastrpc.mappings import Mappings
 from htpsim_device.fastrpc.registered_ranges import RegisteredRange, RegisteredRanges
-from htpsim_device.fastrpc.sessions import Session
+from htpsim_device.fastrpc.sessions import Mapping, Session
 from htpsim_device.memory.buffer import Buffer
 from htpsim_device.memory.calls import TensorRef
 from htpsim_device.memory.region import Region, Tensor
@@ -19,6 +19,8 @@ from htpsim_device.memory.region import Region, Tensor
 
 @dataclass(slots=True)
 class Argument:
+    """An input or an output of an invoke, and how FastRPC takes it to the DSP."""
+
     role: Role
     index: int
     given: Tensor  # As the caller named it.
@@ -45,7 +47,7 @@ class Argument:
         )
 
     def do_cache_work(self, driver: str, *, returned: bool) -> None:
-        """What the driver does about the CPU's cache, on a chip that needs it."""
+        """Clean or invalidate the CPU's cache as the driver does, before or after the call."""
         if self.entry is None or self.seen.memory.cpu_cache is None:
             return
         if driver == "mainline":
@@ -60,7 +62,10 @@ class Argument:
 
 
 class Resolver:
-    """Decides as the library does: by the oldest registration that holds the first byte."""
+    """Decides whether an argument is shared or copied.
+
+    As in the library, the oldest registered range that holds its first byte decides.
+    """
 
     def __init__(self, core: Core, mappings: Mappings, registry: RegisteredRanges) -> None:
         self._core = core
@@ -68,11 +73,13 @@ class Resolver:
         self._registry = registry
 
     def tensor(self, ref: TensorRef) -> Tensor:
+        """Return the tensor that a request names, after checking its bounds."""
         buffer = self._core.objects.use(Buffer, ref.buffer)
         case: Case | None = "argument" if self._registry.covering(buffer, ref.offset) else None
         return Tensor(buffer, ref.offset, ref.dtype, ref.shape, case)
 
     def resolve(self, session: Session, role: Role, index: int, tensor: Tensor) -> Argument:
+        """Work out how one tensor reaches the DSP, and why."""
         buffer = tensor.buffer
         argument = Argument(role, index, tensor, tensor, "it is empty, so nothing is passed")
         if tensor.size_bytes == 0:
@@ -97,15 +104,18 @@ class Resolver:
         if self._registry.knows(buffer):
             return f"its first byte lies outside the ranges of {buffer} that FastRPC knows"
         if argument.mapping:
-            return f"{buffer} is mapped, but not registered with FastRPC, which is all that counts"
+            return (
+                f"{buffer} is mapped, but not registered with FastRPC, and only that avoids a copy"
+            )
         return f"{buffer} is ION memory that is not registered with FastRPC"
 
     def _follow_stale_mapping(self, argument: Argument) -> None:
-        """The mainline driver finds a mapping by its fd number alone."""
+        """Give the DSP a freed buffer's pages, if the driver finds its mapping by fd alone."""
         mapping, tensor = argument.mapping, argument.given
         if mapping is None or mapping.buffer.memory is tensor.memory:
             return
-        if self._core.settings.driver != "mainline":
+        settings = self._core.settings
+        if not (settings.driver == "mainline" and settings.old_mainline):
             argument.mapping = None
             return
         old = mapping.buffer

@@ -1,72 +1,68 @@
-"""`fastrpc_mmap`: buffers that stay mapped in a session between calls."""
+"""Models `fastrpc_mmap`, which keeps a buffer mapped in a session between calls."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 from htpsim_device.core.api.calls import handles
-from htpsim_device.core.api.kinds import Kind
 from htpsim_device.core.core import Core
-from htpsim_device.core.objects.base import DeviceObject
 from htpsim_device.core.reporting import catalogue
+from htpsim_device.core.reporting.cases import Case
 from htpsim_device.core.reporting.findings import Violation
 from htpsim_device.fastrpc.address_space import Claim
 from htpsim_device.fastrpc.calls import Map, MapFlagName, MappingInfo
-from htpsim_device.fastrpc.sessions import Session, Sessions
+from htpsim_device.fastrpc.sessions import Mapping, Session, Sessions
 from htpsim_device.memory.buffer import Buffer
 
 _FLAGS: dict[int, MapFlagName] = {0: "static", 2: "fd", 3: "fd_delayed", 16: "fd_nomap"}
 _DELAYED = ("fd_delayed", "fd_nomap")
-_UNDOCUMENTED_FLAGS = range(4, 16)  # The library lets them pass; what the DSP does is not known.
-
-
-@dataclass(eq=False, repr=False, kw_only=True)
-class Mapping(DeviceObject):
-    kind = Kind.MAPPING
-    on_dsp = True
-
-    session: Session
-    buffer: Buffer
-    fd: int
-    flag: MapFlagName
-    address: int | None = None
-
-    def info(self) -> MappingInfo:
-        return MappingInfo(
-            **self.identity(),
-            session=self.session.id,
-            buffer=self.buffer.id,
-            fd=self.fd,
-            flag=self.flag,
-            size=self.buffer.size_bytes,
-            address=self.address,
-        )
+# The library passes these on to the DSP, and what that does with them is not known.
+_UNDOCUMENTED_FLAGS = range(4, 16)
 
 
 class Mappings:
+    """Maps buffers into sessions, for the SDK's `Map` and for C's `fastrpc_mmap`."""
+
     def __init__(self, core: Core, sessions: Sessions) -> None:
         self._core = core
         self._sessions = sessions
-        # By fd number, as in the library: that is how a freed buffer's mapping catches the next.
-        self._by_fd: dict[tuple[Session, int], Mapping] = {}
 
     def find(self, session: Session, fd: int | None) -> Mapping | None:
-        return None if fd is None else self._by_fd.get((session, fd))
+        """Return the mapping that is in force under an fd number, or None."""
+        mapping = None if fd is None else session.mappings.get(fd)
+        return mapping if mapping and not (mapping.freed or mapping.stale_cause) else None
+
+    def latest(self, session: Session, fd: int) -> Mapping | None:
+        """Do as `find` does, or else return the client's last mapping, which is stale or freed."""
+        mapping = session.mappings.get(fd)
+        return self.find(session, fd) if mapping and mapping.implicit else mapping
 
     def fds_in(self, session: Session) -> list[int]:
-        return [fd for of, fd in self._by_fd if of is session]
+        return [fd for fd in session.mappings if self.find(session, fd)]
 
     @handles(Map)
-    def map(self, call: Map) -> MappingInfo:
+    def handle_map(self, call: Map) -> MappingInfo:
         buffer = self._core.objects.use(Buffer, call.buffer)
         fd = buffer.require_fd("mapped")
-        flag = _accepted_flag(call, buffer)
+        check_map_arguments(buffer, call.flag, call.offset)
+        flag = flag_name(buffer, call.flag)
         session = self._sessions.named_or_default(call.session)
-        if earlier := self.find(session, fd):
-            raise already_mapped(buffer, earlier)
-        mapping = self.add(session, buffer, flag, call.name)
+        self.require_unmapped(session, fd, buffer)
+        return self.map(session, buffer, flag, call.name).info()
+
+    def require_unmapped(self, session: Session, fd: int, buffer: Buffer | None) -> None:
+        """Report `already-mapped` if the fd number is taken, which a restart does not change."""
+        earlier = self.latest(session, fd)
+        if earlier and not earlier.freed:
+            raise _already_mapped(buffer or earlier.buffer, earlier)
+
+    def map(
+        self, session: Session, buffer: Buffer, flag: MapFlagName, name: str | None = None
+    ) -> Mapping:
+        """Map a buffer at a client's request, once `require_unmapped` has passed."""
+        self._core.objects.require_not_stale(session)
+        mapping = self.add(session, buffer, flag, name)
         mapping.pin(buffer)
         self._core.clock.advance(self._core.clock.map_us(buffer.size_bytes))
-        return mapping.info()
+        return mapping
 
     def add(
         self,
@@ -77,6 +73,7 @@ class Mappings:
         *,
         implicit: bool = False,
     ) -> Mapping:
+        """Make a mapping, which takes its addresses now unless its flag delays that."""
         fd = buffer.require_fd("mapped")
         mapping = Mapping(
             name=name,
@@ -95,11 +92,13 @@ class Mappings:
         mapping.on_release(buffer.memory.drop_dsp_cache)
         if not self._core.settings.io_coherent:
             mapping.on_release(buffer.memory.leave_caches_to_client(self._core.current_event))
-        self._by_fd[session, fd] = self._core.objects.add(mapping)
-        mapping.on_release(lambda: self._by_fd.pop((session, fd)))
+        self._core.objects.add(mapping)
+        session.mappings.pop(fd, None)  # So that the fds stay in the order of their mapping.
+        session.mappings[fd] = mapping
         return mapping
 
     def _unmap_addresses(self, mapping: Mapping, give_back: Callable[[], None]) -> None:
+        """Give back a mapping's addresses now, or with `delayed_unmap` at its buffer's free."""
         buffer = mapping.buffer
         charge = mapping.session.space.charges.get(buffer.memory)
         if not self._core.settings.delayed_unmap or buffer.freed or not charge:
@@ -109,22 +108,50 @@ class Mappings:
         buffer.on_release(give_back)
 
 
-def _accepted_flag(call: Map, buffer: Buffer) -> MapFlagName:
-    flag = _FLAGS.get(call.flag) if isinstance(call.flag, int) else call.flag
-    if call.offset == 0 and flag is not None and flag in _FLAGS.values():
-        return flag
-    wrong = f"offset {call.offset}" if call.offset else f"flag {call.flag!r}"
-    raise Violation(
+def check_map_arguments(what: Buffer | int, flag: MapFlagName | int, offset: int) -> None:
+    """Refuse what the library itself rejects. `what` is the buffer, or else only its fd."""
+    if isinstance(what, int) and what < 0:
+        hint = "`rpcmem_to_fd` gives -1 for any pointer that `rpcmem_alloc` did not return."
+        raise _bad_argument(what, "that number", flag, offset, hint=hint)
+    if offset:
+        hint = "Map the whole buffer, and give the DSP the offset."
+        raise _bad_argument(what, f"offset {offset}", flag, offset, hint=hint)
+    if flag not in (*_FLAGS, *_FLAGS.values(), *_UNDOCUMENTED_FLAGS):
+        raise _bad_argument(what, f"flag {flag!r}", flag, offset)
+
+
+def flag_name(buffer: Buffer, flag: MapFlagName | int) -> MapFlagName:
+    """Name a flag that `check_map_arguments` has passed, or refuse one that is undocumented."""
+    if flag in _UNDOCUMENTED_FLAGS:
+        raise _bad_argument(buffer, f"flag {flag!r}", flag, 0, case=None)
+    return _FLAGS[flag] if isinstance(flag, int) else flag
+
+
+def _bad_argument(
+    what: Buffer | int,
+    wrong: str,
+    flag: MapFlagName | int,
+    offset: int,
+    *,
+    hint: str | None = None,
+    case: Case | None = "rejected",
+) -> Violation:
+    label, fd, subjects = (
+        (f"fd {what}", what, []) if isinstance(what, int) else (what, what.fd, [what])
+    )
+    return Violation(
         catalogue.BAD_MAP_ARGUMENT,
-        f"{buffer} cannot be mapped with {wrong}.",
-        buffer,
-        case="rejected" if call.offset or call.flag not in _UNDOCUMENTED_FLAGS else None,
-        flag=call.flag,
-        offset=call.offset,
+        f"{label} cannot be mapped with {wrong}.",
+        *subjects,
+        hint=hint,
+        case=case,
+        fd=fd,
+        flag=flag,
+        offset=offset,
     )
 
 
-def already_mapped(buffer: Buffer, earlier: Mapping) -> Violation:
+def _already_mapped(buffer: Buffer, earlier: Mapping) -> Violation:
     detail = f"fd {earlier.fd} of {buffer} is already mapped in {earlier.session}, as "
     detail += f"{earlier.with_origin}."
     hint = f"Use {earlier.id}, or unmap it first: mappings are not counted."

@@ -1,7 +1,6 @@
-"""Taking a call's arguments to the DSP, and its results back."""
+"""Takes a call's arguments to the DSP, and brings its results back."""
 
-import contextlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from htpsim_device.core.core import Core
@@ -25,6 +24,10 @@ from htpsim_device.memory.region import Tensor
 
 @dataclass(slots=True)
 class Marshalled:
+    """A call's arguments, from when they are sent to the DSP until the results are back."""
+
+    callee: DeviceObject
+    session: Session
     arguments: list[Argument]  # The inputs, and then the outputs.
     packet_bytes: int
 
@@ -38,6 +41,8 @@ class Marshalled:
 
 
 class Marshaller:
+    """Does what the FastRPC library and driver do with the arguments of an invoke."""
+
     def __init__(
         self,
         core: Core,
@@ -52,17 +57,15 @@ class Marshaller:
         self._registry = registry
         self.resolver = Resolver(core, mappings, registry)
 
-    @contextlib.contextmanager
-    def on_dsp(
+    def send(
         self,
+        invocation: DeviceObject,
         callee: DeviceObject,
         session: Session,
         inputs: Sequence[Tensor],
         outputs: Sequence[Tensor],
-        *,
-        quiet_bytes: int = 0,
-    ) -> Iterator[Marshalled]:
-        """The body is the DSP's part. A copy of up to `quiet_bytes` is counted, but no finding."""
+    ) -> Marshalled:
+        """Map or copy each argument for the DSP. What that takes is released with `invocation`."""
         resolve, driver = self.resolver.resolve, self._core.settings.driver
         arguments = [resolve(session, "input", *each) for each in enumerate(inputs)]
         arguments += [resolve(session, "output", *each) for each in enumerate(outputs)]
@@ -71,24 +74,35 @@ class Marshaller:
         packet = lay_out(spans, len(arguments), driver)
         claims = [Claim.for_buffer(each.seen.buffer) for each in arguments if each.entry]
         if copied:
-            claims.append(Claim((callee, "packet"), packet.size_bytes, "staging", callee))
-        marshalled = Marshalled(arguments, packet.size_bytes)
-        with contextlib.ExitStack() as call:
-            call.callback(self._sessions.charge(session, claims, case="argument"))
-            if copied:
-                self._copy_in(copied, packet, call)
-            for argument in arguments:
-                argument.do_cache_work(driver, returned=False)
-            call.callback(_sync_dsp_cache, arguments)
-            _sync_dsp_cache(arguments)
-            yield marshalled
-            self._return(session, marshalled)
-        self._account(callee, marshalled, quiet_bytes)
+            claims.append(Claim((invocation, "packet"), packet.size_bytes, "staging", callee))
+        invocation.on_release(self._sessions.charge(session, claims, case="argument"))
+        if copied:
+            self._copy_in(copied, packet, invocation)
+        for argument in arguments:
+            argument.do_cache_work(driver, returned=False)
+        invocation.on_release(lambda: _sync_dsp_cache(arguments))
+        _sync_dsp_cache(arguments)
+        return Marshalled(callee, session, arguments, packet.size_bytes)
+
+    def bring_back(self, marshalled: Marshalled, quiet_bytes: int) -> None:
+        """Return the results to the caller, and count the call's bytes and time.
+
+        A copied argument of up to `quiet_bytes` is counted, but is no `hidden-copy`.
+        """
+        core = self._core
+        for argument in marshalled.arguments:
+            argument.do_cache_work(core.settings.driver, returned=True)
+            entry = argument.entry
+            if argument.copied and argument.role == "output":
+                argument.given.write(core, Agent.CPU, argument.seen.read(core, Agent.CPU))
+            elif entry and "keep_map" in entry.attributes and core.settings.driver == "android":
+                self._registry.keep_mapped(entry, marshalled.session)
+        self._account(marshalled, quiet_bytes)
 
     def _copy_in(
-        self, copied: dict[int, Argument], packet: Packet, call: contextlib.ExitStack
+        self, copied: dict[int, Argument], packet: Packet, invocation: DeviceObject
     ) -> None:
-        """The packet starts zeroed, and outputs are not copied into it."""
+        """Make the call's packet, and copy the inputs into it. Outputs start as zeros."""
         memory = self._host.new_memory(packet.size_bytes)
         for position, argument in copied.items():
             given, offset = argument.given, packet.offsets[position]
@@ -98,7 +112,7 @@ class Marshaller:
                 name=given.buffer.name, buffer_kind="heap", memory=memory, layout=layout
             )
             staged.borrow_identity(given.buffer, given.buffer.created)
-            call.callback(staged.release)
+            invocation.on_release(staged.release)
             argument.seen = Tensor(staged, given.offset, given.dtype, given.shape)
             argument.staging_offset = offset
             if argument.role == "input":
@@ -106,17 +120,7 @@ class Marshaller:
             else:
                 given.check(self._core, Agent.CPU, Use.WRITE)
 
-    def _return(self, session: Session, marshalled: Marshalled) -> None:
-        core = self._core
-        for argument in marshalled.arguments:
-            argument.do_cache_work(core.settings.driver, returned=True)
-            entry = argument.entry
-            if argument.copied and argument.role == "output":
-                argument.given.write(core, Agent.CPU, argument.seen.read(core, Agent.CPU))
-            elif entry and "keep_map" in entry.attributes and core.settings.driver == "android":
-                self._registry.keep_mapped(entry, session)
-
-    def _account(self, callee: DeviceObject, marshalled: Marshalled, quiet_bytes: int) -> None:
+    def _account(self, marshalled: Marshalled, quiet_bytes: int) -> None:
         core, copied_bytes = self._core, marshalled.copied_bytes
         core.traffic.copied_bytes += copied_bytes
         shared_bytes = sum(each.given.size_bytes for each in marshalled.arguments if each.entry)
@@ -124,8 +128,12 @@ class Marshaller:
         core.clock.advance(core.clock.round_trip_us(copied_bytes))
         if not core.settings.io_coherent:
             core.clock.advance(core.clock.cache_us(shared_bytes))
-        if loud := [each for each in marshalled.copied if each.copied_bytes > quiet_bytes]:
-            core.raise_or_record(_hidden_copy(callee, loud))
+        core.note_stages(
+            ("fastrpc", "round trip", core.clock.round_trip_us()),
+            ("fastrpc", "hidden copy", core.clock.copy_us(copied_bytes)),
+        )
+        if large := [each for each in marshalled.copied if each.copied_bytes > quiet_bytes]:
+            core.raise_or_record(_hidden_copy(marshalled.callee, large))
 
 
 def _host_span(tensor: Tensor) -> Span:
@@ -134,7 +142,7 @@ def _host_span(tensor: Tensor) -> Span:
 
 
 def _sync_dsp_cache(arguments: Sequence[Argument]) -> None:
-    """For a call's own arguments, FastRPC looks after the DSP's cache."""
+    """Drop the arguments from the DSP's cache, as FastRPC does before and after a call."""
     for argument in arguments:
         memory = argument.seen.memory
         if memory.dsp_cache:

@@ -1,8 +1,9 @@
-"""`remote_register_buf`: the ranges that FastRPC knows to have an fd, and so need not copy."""
+"""Models `remote_register_buf`, which tells FastRPC of ranges that it need not copy."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from typing import Any, Protocol, TypeVar
 
 from htpsim_device.core.api.calls import Reply, handles
 from htpsim_device.core.core import Core
@@ -27,6 +28,8 @@ _CLIENT_DOES_CACHE_WORK = {"force_noflush", "force_noinvalidate"}
 
 @dataclass(eq=False)
 class RegisteredRange:
+    """A range of a buffer that FastRPC can pass with no copy."""
+
     buffer: Buffer
     span: Span
     made: Event
@@ -35,9 +38,29 @@ class RegisteredRange:
     # What its attributes caused, by session or by name, to be undone with the last deregistration.
     effects: dict[object, Callable[[], object]] = field(default_factory=dict)
 
+    @property
+    def size_bytes(self) -> int:
+        return self.span.size
+
+
+class _Registered(Protocol):
+    """A registration, whether it is known by its place in a buffer or by its address."""
+
+    @property
+    def size_bytes(self) -> int: ...
+
+    @property
+    def made(self) -> Event: ...
+
+
+EntryT = TypeVar("EntryT", bound=_Registered)
+
 
 class RegisteredRanges:
-    """It is the library's own bookkeeping, so it needs no session and survives a restart."""
+    """Keeps the registered ranges of every buffer.
+
+    This is the library's own bookkeeping, so it needs no session and survives a restart.
+    """
 
     def __init__(self, core: Core, sessions: Sessions, mappings: Mappings) -> None:
         self._core = core
@@ -47,14 +70,38 @@ class RegisteredRanges:
         self._static: dict[RegisteredRange, None] = {}
 
     def covering(self, buffer: Buffer, offset: int) -> RegisteredRange | None:
-        """The oldest entry that holds a range's first byte, which is all the library looks at."""
+        """Return the oldest registered range that holds the byte at `offset`, or None."""
         entries = self._entries.get(buffer, {}).values()
         return next((e for e in entries if e.span.start <= offset < e.span.end), None)
 
     def knows(self, buffer: Buffer) -> bool:
         return bool(self._entries.get(buffer))
 
-    def learn(self, buffer: Buffer, span: Span | None = None) -> RegisteredRange:
+    @handles(RegisterFastrpc)
+    def handle_register(self, call: RegisterFastrpc) -> KnownRange:
+        buffer, span = self._range(call)
+        buffer.require_fd("registered with FastRPC")
+        entry = self.register(buffer, span)
+        self.set_attributes(entry, call.attributes)
+        return KnownRange(
+            offset=span.start, size=span.size, count=entry.count, attributes=list(entry.attributes)
+        )
+
+    @handles(DeregisterFastrpc)
+    def handle_deregister(self, call: DeregisterFastrpc) -> Reply:
+        buffer, span = self._range(call)
+        starting_there = [
+            e for s, e in self._entries.get(buffer, {}).items() if s.start == span.start
+        ]
+        place = f"offset {span.start} of {buffer}"
+        if entry := find_to_deregister(
+            self._core, starting_there, span.size, place, [buffer], offset=span.start
+        ):
+            self.deregister(entry)
+        return Reply()
+
+    def register(self, buffer: Buffer, span: Span | None = None) -> RegisteredRange:
+        """Count one registration of a range, by default of the whole buffer."""
         span = span or Span(0, buffer.size_bytes)
         if buffer not in self._entries:
             self._entries[buffer] = {}
@@ -65,13 +112,17 @@ class RegisteredRanges:
         entry.count += 1
         return entry
 
-    @handles(RegisterFastrpc)
-    def register(self, call: RegisterFastrpc) -> KnownRange:
-        buffer, span = self._range(call)
-        buffer.require_fd("registered with FastRPC")
-        entry = self.learn(buffer, span)
-        entry.attributes = tuple(dict.fromkeys(call.attributes)) or entry.attributes
-        settings = self._core.settings
+    def deregister(self, entry: RegisteredRange) -> None:
+        """Undo one registration. It does nothing if the buffer has been freed since."""
+        if entry.count == 1:
+            self._undo(self._entries[entry.buffer].pop(entry.span))
+        elif entry.count:
+            entry.count -= 1
+
+    def set_attributes(self, entry: RegisteredRange, attributes: Iterable[AttributeName]) -> None:
+        """Apply a registration's attributes. With none, the earlier ones stay."""
+        entry.attributes = tuple(dict.fromkeys(attributes)) or entry.attributes
+        buffer, settings = entry.buffer, self._core.settings
         if (
             not settings.io_coherent
             and settings.driver == "android"
@@ -83,31 +134,16 @@ class RegisteredRanges:
             self._static[entry] = None
             for session in self._sessions.open_in(buffer.process):
                 self._try_to_map(entry, session)
-        return KnownRange(
-            offset=span.start, size=span.size, count=entry.count, attributes=list(entry.attributes)
-        )
-
-    @handles(DeregisterFastrpc)
-    def deregister(self, call: DeregisterFastrpc) -> Reply:
-        buffer, span = self._range(call)
-        entries = self._entries.get(buffer, {})
-        if entry := entries.get(span):
-            entry.count -= 1
-            if entry.count == 0:
-                self._undo(entries.pop(span))
-        else:
-            same_start = next((e for e in entries.values() if e.span.start == span.start), None)
-            self._core.raise_or_record(_never_registered(buffer, span, same_start))
-        return Reply()
 
     def map_static_buffers(self, session: Session) -> None:
+        """Map into a new session each range that its process registered with `try_map_static`."""
         for entry in self._static:
             if entry.buffer.process == session.process:
                 self._try_to_map(entry, session)
 
     def keep_mapped(self, entry: RegisteredRange, session: Session) -> None:
-        """Android's `keep_map`: what a call has just mapped stays until it is deregistered."""
-        if (session, "kept") not in entry.effects:
+        """Keep a call's argument mapped until it is deregistered, as Android's `keep_map` does."""
+        if entry.count and (session, "kept") not in entry.effects:
             claim = Claim.for_buffer(entry.buffer)
             entry.effects[session, "kept"] = self._sessions.charge(session, [claim])
 
@@ -130,34 +166,44 @@ class RegisteredRanges:
             self._undo(entry)
 
     def _undo(self, entry: RegisteredRange) -> None:
+        entry.count = 0
         self._static.pop(entry, None)
         for undo in entry.effects.values():
             undo()
 
 
-def _never_registered(buffer: Buffer, span: Span, same_start: RegisteredRange | None) -> Violation:
-    asked = (
-        f"{format_bytes(span.size)} at offset {span.start} of {buffer} "
-        "are deregistered from FastRPC"
-    )
-    if same_start is None:
-        return Violation(
-            catalogue.BAD_FREE,
-            f"{asked}, which has no registration there.",
-            buffer,
-            case="unregistered",
-            offset=span.start,
-            size=span.size,
+def find_to_deregister(
+    core: Core,
+    starting_there: Sequence[EntryT],
+    size_bytes: int,
+    place: str,
+    subjects: Sequence[Buffer],
+    **data: Any,
+) -> EntryT | None:
+    """Return the registration of this size among those that start at `place`.
+
+    If there is none it reports `bad-free`, and returns None where the mode lets that pass.
+    """
+    if entry := next((each for each in starting_there if each.size_bytes == size_bytes), None):
+        return entry
+    asked = f"{format_bytes(size_bytes)} at {place} are deregistered from FastRPC"
+    if not starting_there:
+        detail = f"{asked}, which has no registration there."
+        core.raise_or_record(
+            Violation(
+                catalogue.BAD_FREE, detail, *subjects, case="unregistered", size=size_bytes, **data
+            )
         )
-    return Violation(
+        return None
+    other = starting_there[0]
+    raise Violation(
         catalogue.BAD_FREE,
-        f"{asked}, but {format_bytes(same_start.span.size)} were registered at "
-        f"{same_start.made.place}.",
-        buffer,
+        f"{asked}, but {format_bytes(other.size_bytes)} were registered at {other.made.place}.",
+        *subjects,
         hint="Deregister with the size that you registered.",
-        events=[same_start.made],
+        events=[other.made],
         case="another-size",
-        offset=span.start,
-        size=span.size,
-        registered_size=same_start.span.size,
+        size=size_bytes,
+        registered_size=other.size_bytes,
+        **data,
     )

@@ -1,7 +1,7 @@
 """Sessions: protection domains on the DSP, of which a process and a chip have few."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from htpsim_device.core.api.calls import handles
 from htpsim_device.core.api.kinds import Kind
@@ -12,30 +12,64 @@ from htpsim_device.core.reporting.cases import Case
 from htpsim_device.core.reporting.findings import Violation
 from htpsim_device.core.reporting.format import plural
 from htpsim_device.fastrpc.address_space import AddressSpace, Claim, NoRoom
-from htpsim_device.fastrpc.calls import OpenSession, SessionInfo
+from htpsim_device.fastrpc.calls import MapFlagName, MappingInfo, OpenSession, SessionInfo
 from htpsim_device.fastrpc.violations import exhausted
+from htpsim_device.memory.buffer import Buffer
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class Session(DeviceObject):
+    """A process's protection domain on the DSP, with its own address space."""
+
     kind = Kind.SESSION
     on_dsp = True
 
     space: AddressSpace
+    native: bool = False  # A C program's. The library decides when it ends.
     runs: int = 0  # Kernel calls and graph runs.
+    # The latest for each fd number, even if it is stale or freed. Going by the number, as the
+    # library does, is how the mapping of a freed buffer gets in the way of the next buffer.
+    mappings: "dict[int, Mapping]" = field(default_factory=dict)
 
     @property
     def ends_when_empty(self) -> bool:
-        return self.implicit
+        return self.implicit and not self.native
 
     def info(self) -> SessionInfo:
         return SessionInfo(**self.identity(), default=self.implicit, address_space=self.space.use())
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
+class Mapping(DeviceObject):
+    """A buffer that stays mapped in a session between calls."""
+
+    kind = Kind.MAPPING
+    on_dsp = True
+
+    session: Session
+    buffer: Buffer
+    fd: int
+    flag: MapFlagName
+    address: int | None = None
+
+    def info(self) -> MappingInfo:
+        return MappingInfo(
+            **self.identity(),
+            session=self.session.id,
+            buffer=self.buffer.id,
+            fd=self.fd,
+            flag=self.flag,
+            size=self.buffer.size_bytes,
+            address=self.address,
+        )
+
+
 class Sessions:
+    """Opens sessions within the chip's limits, and charges their address spaces."""
+
     def __init__(self, core: Core) -> None:
         self._core = core
-        self._open: dict[Session, None] = {}  # A dead session holds no slot.
+        self._open: dict[Session, None] = {}  # A dead session does not count towards a limit.
         self.on_open: Callable[[Session], None] = lambda _: None
 
     @handles(OpenSession)
@@ -43,20 +77,22 @@ class Sessions:
         return self.open_new(call.name, implicit=False).info()
 
     def open_in(self, process: str | None) -> list[Session]:
-        """The open sessions of a process, or of the whole chip."""
+        """List the open sessions of a process, or with None those of the whole chip."""
         return [session for session in self._open if process in (None, session.process)]
 
     def defaults_of(self, process: str) -> list[Session]:
+        """List the sessions that the device opened for a process that named none."""
         return [session for session in self.open_in(process) if session.implicit]
 
     def named_or_default(self, session_id: str | None) -> Session:
+        """Return the session with this id, or else the caller's default one, opened if need be."""
         if session_id is not None:
             return self._core.objects.use(Session, session_id)
         defaults = self.defaults_of(self._core.call_context.process)
         return defaults[0] if defaults else self.open_new(None, implicit=True)
 
     def with_room_for(self, claims: Sequence[Claim]) -> Session:
-        """The first default session with room, or else a new one."""
+        """Return the caller's first default session that has room, or else open a new one."""
         process = self._core.call_context.process
         defaults = self.defaults_of(process)
         for session in defaults:
@@ -89,7 +125,7 @@ class Sessions:
 
         core = self._core
         core.call_context.undo.append(undo)
-        # Now, since what a call's arguments take has been given back by its end.
+        # Recorded now, because a call's arguments give their addresses back before it ends.
         used_bytes = space.ranges.used_size
         core.journal.timeline.set_level(
             core.call_context.seq, core.clock.now_us, session.id, used_bytes
@@ -97,28 +133,32 @@ class Sessions:
         return give_back
 
     def restart(self, cause: str) -> None:
+        """Restart the DSP, which makes everything on it stale."""
         self._core.objects.mark_stale(self._core.objects.of_process(None), cause, whole_dsp=True)
 
     def kill(self, session: Session, cause: str, *, noticed: bool = False) -> None:
+        """Make one session and its objects stale. `ObjectTable.mark_stale` explains `noticed`."""
         self._core.objects.mark_stale(
             list(session.subtree()), cause, whole_dsp=False, noticed=noticed
         )
 
-    def open_new(self, name: str | None, *, implicit: bool) -> Session:
+    def open_new(self, name: str | None, *, implicit: bool, native: bool = False) -> Session:
+        """Open a session for the calling process, or report `sessions-exhausted`."""
         process = self._core.call_context.process
         in_process, on_chip = self._spare(process)
         if in_process <= 0 or on_chip <= 0:
             raise _none_left(
                 process, self.open_in(process if in_process <= 0 else None), in_process
             )
-        session = Session(name=name, implicit=implicit, space=AddressSpace(self._core.settings))
+        space = AddressSpace(self._core.settings)
+        session = Session(name=name, implicit=implicit, native=native, space=space)
         self._open[self._core.objects.add(session)] = None
         session.on_release(lambda: self._open.pop(session))
         self.on_open(session)
         return session
 
     def _spare(self, process: str) -> tuple[int, int]:
-        """How many more sessions the process's limit allows, and the chip's."""
+        """Return how many more sessions the process's limit allows, and how many the chip's."""
         settings = self._core.settings
         return (
             settings.max_sessions_per_process - len(self.open_in(process)),

@@ -62,10 +62,6 @@ class OpenKernel(Create[KernelInfo]):
     )
     constants: dict[Name, TensorRef] = Field(default_factory=dict)
 
-    @property
-    def slow(self) -> bool:
-        return bool(self.constants)
-
 
 class GetKernel(Get[KernelInfo]):
     call_name, of = "get_kernel", Kind.KERNEL
@@ -100,7 +96,3 @@ class Invoke(Call[Invoked]):
     inputs: _Arguments = ()
     outputs: _Arguments = ()
     method: Method = Field(0, description="For a raw kernel.")
-
-    @property
-    def slow(self) -> bool:
-        return True

@@ -1,163 +1,221 @@
-"""Calling a kernel: marshal its arguments, run it, and survive it."""
+"""One call of a kernel, and all that it holds from its beginning to its end."""
 
-from collections.abc import Sequence
+import contextlib
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from typing import Any
 
-import numpy as np
-
-from htpsim_device.core.api.calls import handles
-from htpsim_device.core.api.errors import InvalidRequest, LimitExceeded, RuleBroken
-from htpsim_device.core.call_context import ArgumentTransfer
-from htpsim_device.core.reporting.format import join_words, plural
-from htpsim_device.fastrpc.arguments import Argument
-from htpsim_device.fastrpc.marshalling import Marshaller
-from htpsim_device.kernels import attribution
-from htpsim_device.kernels.calls import Invoke, Invoked
-from htpsim_device.kernels.dsp import Dsp
+from htpsim_device.core.api.errors import InvalidRequest
+from htpsim_device.core.continuations import TakeTurn
+from htpsim_device.core.objects import violations as lifetime_violations
+from htpsim_device.core.objects.base import DeviceObject, FreedRecord
+from htpsim_device.core.reporting import catalogue
+from htpsim_device.core.reporting.findings import Violation
+from htpsim_device.core.reporting.format import join_words
+from htpsim_device.core.reporting.timeline import Unit
+from htpsim_device.fastrpc.address_space import Claim
+from htpsim_device.kernels.attribution import Step
 from htpsim_device.kernels.kernel import DspServices, Kernel
-from htpsim_device.kernels.tensor import DspTensor
-from htpsim_device.memory.hazards import Agent, Use
+from htpsim_device.memory.buffer import Buffer
+from htpsim_device.memory.ranges import Span
 from htpsim_device.memory.region import Tensor
+from htpsim_device.vtcm.dma.engine import Copy, dma_in_flight, unfinished_copies
+from htpsim_device.vtcm.pools import AllocationRequest
 from htpsim_device.vtcm.reservation import Reservation, VtcmBuffer
 
 
-class Invoker:
-    def __init__(self, services: DspServices, marshaller: Marshaller) -> None:
-        self._services = services
-        self._core = services.core
-        self._marshaller = marshaller
+@dataclass(slots=True)
+class _Pause:
+    """The state of the chip when other calls were let in."""
 
-    @handles(Invoke)
-    def invoke(self, call: Invoke) -> Invoked:
-        handle = self._core.objects.use(Kernel, call.id)
-        tensor = self._marshaller.resolver.tensor
-        inputs, outputs = ([tensor(ref) for ref in refs] for refs in (call.inputs, call.outputs))
-        return self.call(handle, call.method, inputs, outputs)
+    now_us: float
+    dma_bytes: int
+    vtcm_gaps: list[Span]
+    give_back_vtcm: Callable[[], None]
 
-    def call(
-        self,
-        handle: Kernel,
-        method: int,
-        inputs: Sequence[Tensor],
-        outputs: Sequence[Tensor],
-        *,
-        quiet_bytes: int = 0,
-    ) -> Invoked:
-        core = self._core
-        _check_arguments(handle, inputs, outputs)
-        dsp = Dsp(self._services, handle, self._reservation(handle))
-        start_us, dma_before_bytes = core.clock.now_us, core.traffic.dma_bytes
-        with self._marshaller.on_dsp(
-            handle, handle.session, inputs, outputs, quiet_bytes=quiet_bytes
-        ) as marshalled:
-            seen = [_as_seen(dsp, handle, argument) for argument in marshalled.arguments]
-            results = seen[len(inputs) :]
-            try:
-                status = self._run(dsp, handle, method, seen[: len(inputs)], results[:])
-                dsp.require_nothing_in_flight()
-            finally:
-                dsp.end()
-        handle.session.runs += 1
-        core.call_context.transfers = [
-            _transfer(handle, argument) for argument in marshalled.arguments
-        ]
-        return Invoked(
-            outputs=[
-                (given if handle.definition.raw else given.reshaped(result.shape)).info()
-                for given, result in zip(outputs, results, strict=True)
-            ],
-            arguments=[argument.info() for argument in marshalled.arguments],
-            copied_bytes=marshalled.copied_bytes,
-            packet_bytes=marshalled.packet_bytes,
-            dma_bytes=core.traffic.dma_bytes - dma_before_bytes,
-            time_us=core.clock.now_us - start_us,
-            status=status,
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class Invocation(DeviceObject):
+    """Owns a call's addresses, tiles and copies, and counts its time and its DMA.
+
+    It is released when the call ends, or with its kernel if a restart or an exit comes first. No
+    client can name it, so it has its kernel's id and is not in the object table.
+    """
+
+    is_call = True
+
+    services: DspServices
+    kernel: Kernel
+    reservation: Reservation | None  # With none, it borrows VTCM when it first needs some.
+    take_turn: TakeTurn | None = None  # Set if the kernel runs outside the device's lock.
+    over: bool = False  # The kernel may not use the device any more.
+    _tiles: dict[Buffer, None] = field(default_factory=dict)
+    _copies: list[Copy] = field(default_factory=list)
+    _mapped_fds: dict[int, None] = field(default_factory=dict)
+    _pause: _Pause | None = None
+
+    def __post_init__(self) -> None:
+        core = self.core = self.services.core
+        self.borrow_identity(self.kernel, core.call_context.event(self.kernel.id))
+        # Both are moved on by what other calls add, so that only its own share is counted.
+        self._start_us, self._start_dma_bytes = core.clock.now_us, core.traffic.dma_bytes
+        self.pin(self.kernel)
+        core.call_context.on_end.append(self.release)
+
+    def __str__(self) -> str:
+        return f"a call to {self.kernel}"
+
+    @property
+    def time_us(self) -> float:
+        return self.core.clock.now_us - self._start_us
+
+    @property
+    def dma_bytes(self) -> int:
+        return self.core.traffic.dma_bytes - self._start_dma_bytes
+
+    def pin_buffer(self, buffer: Buffer) -> None:
+        """Make freeing `buffer` a mistake, and keep its pages even if that mistake is let pass."""
+        self.pin(buffer)
+        self.on_release(buffer.memory.hold())
+        if isinstance(buffer, VtcmBuffer):
+            self.pin(buffer.reservation)
+
+    def step(self, action: str) -> AbstractContextManager[None]:
+        """Return the context in which the kernel may do one thing to the device."""
+        if self.take_turn is None:
+            return self._attributed(action)
+        return self._in_turn(self.take_turn, action)
+
+    def allocate_tile(self, request: AllocationRequest, name: str | None) -> Buffer:
+        tile = self.services.vtcm.allocate(self.vtcm(), request, name, listed=False)
+        tile.borrow_identity(self.kernel, self.core.current_event())
+        self._tiles[tile] = None
+        return tile
+
+    def free_tile(self, tile: Buffer) -> None:
+        if tile.freed:
+            self.core.raise_or_record(lifetime_violations.deleted_after_end(tile.freed))
+            return
+        for copy in unfinished_copies(tile):
+            self.core.raise_or_record(dma_in_flight(copy, f"{tile.with_origin} is freed", tile))
+        now = self.core.current_event()
+        tile.freed = FreedRecord(
+            tile.id, str(tile), tile.process, tile.created, now, None, (), None
         )
+        del self._tiles[tile]
+        tile.release()
 
-    def _reservation(self, handle: Kernel) -> Reservation | None:
-        if handle.reservation_id is None:
-            return None
-        reservation = self._core.objects.use(Reservation, handle.reservation_id)
-        if violation := reservation.used_while_yielded(handle):
-            raise violation
-        return reservation
+    def vtcm(self) -> Reservation:
+        """Return the reservation that tiles go into, borrowing one if the kernel has none."""
+        if self.reservation is None:
+            self.reservation = self.services.vtcm.lend(self, self.kernel.session)
+        return self.reservation
 
-    def _run(
-        self,
-        dsp: Dsp,
-        handle: Kernel,
-        method: int,
-        inputs: list[DspTensor],
-        outputs: list[DspTensor],
-    ) -> int:
-        definition, keywords = handle.definition, handle.keywords
-        if definition.signature is not None:
-            if self._core.mode == "strict":  # Refuse before the first tile, not part way through.
-                for tensors, use in ((inputs, Use.READ), (outputs, Use.WRITE)):
-                    for each in tensors:
-                        each.tensor.check(self._core, Agent.DMA, use)
-            # Else the result would depend on the size of the tiles, and so on who else has VTCM.
-            inputs = [dsp.duplicate(x) if _lies_under(x, outputs) else x for x in inputs]
-            with np.errstate(all="ignore"):  # The DSP's arithmetic overflows in silence.
-                definition.function(dsp, *inputs, *outputs, **keywords)
-            return 0
-        try:
-            if definition.raw:
-                return int(definition.function(dsp, method, inputs, outputs, **keywords) or 0)
-            definition.function(dsp, inputs, outputs, **keywords)
-        except (RuleBroken, LimitExceeded, KeyboardInterrupt):
-            raise
-        except BaseException as error:
-            crash = attribution.crash(self._core, definition, error, handle, handle.session)
-            dsp.end()
-            self._services.sessions.kill(handle.session, f"{handle} crashed", noticed=True)
-            raise crash from None
-        return 0
+    def start_copy(self, copy: Copy, *, wait: bool) -> None:
+        copy.implicit = True
+        copy.borrow_identity(self.kernel, self.core.current_event())
+        self.services.dma.start(copy, wait=wait)
+        if not wait:
+            self._copies.append(copy)
 
-
-def _as_seen(dsp: Dsp, handle: Kernel, argument: Argument) -> DspTensor:
-    tensor = argument.seen
-    if handle.definition.raw:
-        tensor = Tensor(tensor.buffer, tensor.offset, "uint8", (tensor.size_bytes,))
-    return DspTensor(dsp, tensor, is_output=argument.role == "output")
-
-
-def _lies_under(x: DspTensor, outputs: Sequence[DspTensor]) -> bool:
-    spans = [
-        span for y in outputs if y.tensor.memory is x.tensor.memory for _, span in y.tensor.pieces
-    ]
-    if not spans:
-        return False
-    under = x.tensor.ranges()
-    return any(any(under.within(span)) for span in spans)
-
-
-def _transfer(handle: Kernel, argument: Argument) -> ArgumentTransfer:
-    given = argument.given
-    # A native program's plain memory stands in for the kernel, and is no buffer of its own.
-    buffer = None if given.buffer.id == handle.id else given.buffer
-    return ArgumentTransfer(
-        handle, argument.role, str(argument), buffer, given.size_bytes, argument.copied
-    )
-
-
-def _check_arguments(handle: Kernel, inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> None:
-    definition = handle.definition
-    if signature := definition.signature:
-        for role, given, names in (
-            ("input", inputs, signature.inputs),
-            ("output", outputs, signature.outputs),
-        ):
-            if len(given) != len(names):
-                raise InvalidRequest(
-                    f"kernel {definition.name!r} takes {plural(len(names), role)} "
-                    f"({join_words(names)}), not {len(given)}"
-                )
-    for tensor in (*inputs, *outputs):
-        buffer = tensor.buffer
-        if isinstance(buffer, VtcmBuffer) and buffer.reservation.session is not handle.session:
-            raise InvalidRequest(
-                f"{buffer} is VTCM of {buffer.reservation.session}, which {handle} in "
-                f"{handle.session} cannot reach"
+    def use_mapping(self, fd: int) -> Buffer:
+        """Return the buffer that the session has mapped under `fd`, and hold on to the mapping."""
+        services, session = self.services, self.kernel.session
+        mapping = services.mappings.find(session, fd)
+        if mapping is None:
+            raise _not_mapped(self.kernel, fd, services.mappings.fds_in(session))
+        buffer = mapping.buffer
+        if buffer.freed:
+            self.core.raise_or_record(
+                lifetime_violations.used_after_end(buffer.freed, case="still-mapped")
             )
-        if not definition.raw:
-            tensor.require_aligned()
+        if fd not in self._mapped_fds or self not in mapping.pinned_by:
+            # A delayed mapping takes its addresses only now.
+            self.on_release(services.sessions.charge(session, [Claim.for_buffer(buffer)]))
+            self.pin(mapping)
+            self.pin_buffer(buffer)
+            self._mapped_fds[fd] = None
+        return buffer
+
+    def spend_time(self, unit: Unit, time_us: float) -> None:
+        """Advance the clock, and show the unit as busy on the timeline."""
+        core, name = self.core, self.kernel.definition.name
+        core.journal.timeline.add_work(
+            core.call_context.seq, unit, name, core.clock.now_us, time_us
+        )
+        core.clock.advance(time_us)
+
+    def load_or_store(self, tensor: Tensor) -> None:
+        """Count the time of the kernel's own access to a tensor, which goes through its cache."""
+        core = self.core
+        self.spend_time("hvx", core.clock.hvx_us(tensor.size_bytes))
+        if tensor.buffer.buffer_kind != "vtcm":
+            tensor.memory.enter_dsp_cache(
+                core.current_event, keep_old_bytes=core.mode == "faithful"
+            )
+
+    def require_nothing_in_flight(self) -> None:
+        """Report each copy that the kernel has not waited for, at the line that started it."""
+        for copy in self._copies:
+            if not copy.finished:
+                self.core.call_context.step = copy.created
+                with Step(self.core, self.kernel.definition, None):
+                    self.core.raise_or_record(dma_in_flight(copy, f"{self.kernel} returns"))
+
+    def pause(self) -> dict[str, Any]:
+        """Keep its borrowed VTCM from the calls that come next, and return what it holds."""
+        core, vtcm, loan = self.core, self.services.vtcm, self.reservation
+        spans = loan.occupied_croutons() if loan and loan.implicit else []
+        gaps = vtcm.ranges.gaps()
+        give_back = vtcm.set_aside(self, self.kernel.session, spans)
+        self._pause = _Pause(core.clock.now_us, core.traffic.dma_bytes, gaps, give_back)
+        return {"vtcm": spans, "mapped_fds": list(self._mapped_fds)}
+
+    def resume(self) -> None:
+        """Undo `pause`, and leave out of its counts what other calls have added since."""
+        core, chip, pause = self.core, self.services.vtcm.ranges, self._pause
+        if pause is None:
+            return
+        self._pause = None
+        self._start_us += core.clock.now_us - pause.now_us
+        self._start_dma_bytes += core.traffic.dma_bytes - pause.dma_bytes
+        pause.give_back_vtcm()
+        if self.reservation and self.reservation.implicit and chip.gaps() != pause.vtcm_gaps:
+            self.reservation.move_loan(chip)
+
+    def leave_dsp(self) -> None:
+        """End the kernel's part of the call: finish its copies, and free its tiles."""
+        self.over = True
+        for copy in self._copies:
+            copy.finish()
+        for tile in self._tiles:
+            tile.release()
+        self._copies, self._tiles = [], {}
+
+    def release(self) -> None:
+        self.leave_dsp()
+        self.resume()
+        super().release()
+
+    def _attributed(self, action: str) -> Step:
+        if self.over:
+            raise InvalidRequest("a kernel's `dsp` and tensors are good only during their call")
+        return Step(self.core, self.kernel.definition, action)
+
+    @contextlib.contextmanager
+    def _in_turn(self, take_turn: TakeTurn, action: str) -> Iterator[None]:
+        with take_turn(), self._attributed(action):
+            yield
+
+
+def _not_mapped(kernel: Kernel, fd: int, mapped_fds: list[int]) -> Violation:
+    return Violation(
+        catalogue.NOT_MAPPED,
+        f"{kernel} asks for fd {fd}, but the fds mapped in {kernel.session} are "
+        f"{join_words(mapped_fds)}.",
+        kernel,
+        kernel.session,
+        fd=fd,
+        mapped_fds=mapped_fds,
+    )

@@ -23,6 +23,8 @@ from htpsim_device.vtcm.manager import VtcmManager
 
 
 class DspServices(NamedTuple):
+    """The subsystems that a kernel's call uses."""
+
     core: Core
     host: HostMemory
     sessions: Sessions
@@ -31,7 +33,7 @@ class DspServices(NamedTuple):
     dma: DmaEngine
 
     def on_heap(self, array: NDArray[Any], name: str | None, like: DeviceObject) -> Tensor:
-        """A copy in the DSP's own heap, which messages call by `like`. Release its buffer."""
+        """Copy an array to the DSP's heap, under the id of `like`. The caller releases it."""
         memory = self.host.new_memory(max(1, array.nbytes))
         layout = Layout((0,), memory.size_bytes)
         buffer = Buffer(name=name, buffer_kind="heap", memory=memory, layout=layout)
@@ -43,6 +45,8 @@ class DspServices(NamedTuple):
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class Kernel(DeviceObject):
+    """An open handle on a kernel. The calls to it that are under way pin it."""
+
     kind = Kind.KERNEL
     on_dsp = True
 
@@ -51,6 +55,12 @@ class Kernel(DeviceObject):
     session: Session
     reservation_id: str | None
     constants: dict[str, Tensor] = field(default_factory=dict)  # In the DSP's own heap.
+
+    def release(self) -> None:
+        """Cut short the calls that are under way, and then give back what it holds."""
+        for invocation in list(self.pinned_by):
+            invocation.release()
+        super().release()
 
     @property
     def constants_bytes(self) -> int:

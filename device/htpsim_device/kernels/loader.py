@@ -1,6 +1,7 @@
-"""Opening a kernel: find it, check what it is given, and copy its constants to the DSP."""
+"""Opens a kernel: finds it, checks what it is given, and copies its constants to the DSP."""
 
 from collections.abc import Mapping
+from typing import Any
 
 from htpsim_device.core.api.calls import handles
 from htpsim_device.core.api.errors import InvalidRequest
@@ -16,6 +17,8 @@ from htpsim_device.vtcm.reservation import Reservation
 
 
 class KernelLoader:
+    """Opens the kernels of `library`, for the SDK and for C's `remote_handle64_open`."""
+
     def __init__(self, services: DspServices, library: Mapping[str, KernelDefinition]) -> None:
         self._services = services
         self._core = services.core
@@ -28,21 +31,34 @@ class KernelLoader:
             guesses = quoted(nearest(call.kernel, self.library))
             raise InvalidRequest(f"there is no kernel {call.kernel!r}; the nearest are {guesses}")
         keywords = definition.keywords(call.params)
-        _require_constants(definition, call.constants)
+        require_constants(definition, call.constants)
         given = {name: Tensor.named_by(self._core, ref) for name, ref in call.constants.items()}
         session = self._session(call)
-        handle = Kernel(
-            name=call.name,
+        return self.open(session, definition, keywords, call.name, given, call.reservation).info()
+
+    def open(
+        self,
+        session: Session,
+        definition: KernelDefinition,
+        keywords: dict[str, Any],
+        name: str | None,
+        constants: Mapping[str, Tensor],
+        reservation_id: str | None = None,
+    ) -> Kernel:
+        """Open a kernel in `session`, with keywords and constants that have been checked."""
+        self._core.objects.require_not_stale(session)
+        kernel = Kernel(
+            name=name,
             owner=session,
             definition=definition,
             keywords=keywords,
             session=session,
-            reservation_id=call.reservation,
+            reservation_id=reservation_id,
         )
-        self._core.objects.add(handle)
-        self._copy_constants(handle, given)
-        self._core.clock.advance(self._core.clock.round_trip_us(handle.constants_bytes))
-        return handle.info()
+        self._core.objects.add(kernel)
+        self._copy_constants(kernel, constants)
+        self._core.clock.advance(self._core.clock.round_trip_us(kernel.constants_bytes))
+        return kernel
 
     def _session(self, call: OpenKernel) -> Session:
         if call.reservation is None:
@@ -55,22 +71,23 @@ class KernelLoader:
             )
         return session
 
-    def _copy_constants(self, handle: Kernel, given: Mapping[str, Tensor]) -> None:
+    def _copy_constants(self, kernel: Kernel, given: Mapping[str, Tensor]) -> None:
         core, services = self._core, self._services
         size_bytes = sum(tensor.size_bytes for tensor in given.values())
-        claim = Claim((handle, "constants"), size_bytes, "constants", handle)
-        handle.on_release(services.sessions.charge(handle.session, [claim]))
+        claim = Claim((kernel, "constants"), size_bytes, "constants", kernel)
+        kernel.on_release(services.sessions.charge(kernel.session, [claim]))
         arrays = {
             name: tensor.read(core, Agent.CPU).view(tensor.dtype).reshape(tensor.shape)
             for name, tensor in given.items()
         }
-        signature = handle.definition.signature
+        signature = kernel.definition.signature
         for name, array in (signature.pack(arrays) if signature else arrays).items():
-            tensor = handle.constants[name] = services.on_heap(array, name, handle)
-            handle.on_release(tensor.buffer.release)
+            tensor = kernel.constants[name] = services.on_heap(array, name, kernel)
+            kernel.on_release(tensor.buffer.release)
 
 
-def _require_constants(definition: KernelDefinition, given: Mapping[str, object]) -> None:
+def require_constants(definition: KernelDefinition, given: Mapping[str, object]) -> None:
+    """Refuse constants that a built-in kernel does not take, or the lack of one that it needs."""
     if definition.signature is None:
         return
     declared = definition.signature.constants

@@ -2,7 +2,7 @@
 
 import math
 import operator
-from typing import TYPE_CHECKING, Any, Self, SupportsIndex, cast
+from typing import Any, Self, SupportsIndex, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
@@ -11,13 +11,11 @@ from htpsim_device.core.api.errors import InvalidRequest
 from htpsim_device.core.api.fields import ELEMENT_BYTES, DTypeName
 from htpsim_device.core.objects import violations as lifetime_violations
 from htpsim_device.core.reporting.format import join_words, tensor_type
+from htpsim_device.kernels.invocation import Invocation
 from htpsim_device.memory.convert import converted
 from htpsim_device.memory.hazards import Agent, Use
 from htpsim_device.memory.pages import Bytes
 from htpsim_device.memory.region import Tensor, tensor_bytes
-
-if TYPE_CHECKING:
-    from htpsim_device.kernels.dsp import Dsp
 
 ShapeLike = tuple[SupportsIndex, ...] | list[int] | SupportsIndex
 
@@ -37,10 +35,13 @@ def shape_of(given: ShapeLike) -> tuple[int, ...]:
 
 
 class DspTensor:
-    """`read` and `write` are checked. `array` and `blocks` are raw, and count as a write."""
+    """A typed range of memory that a kernel can reach.
 
-    def __init__(self, dsp: "Dsp", room: Tensor, *, is_output: bool = False) -> None:
-        self._dsp = dsp
+    `read` and `write` are checked. `array` and `blocks` are raw views, which count as a write.
+    """
+
+    def __init__(self, invocation: Invocation, room: Tensor, *, is_output: bool = False) -> None:
+        self._invocation = invocation
         self._room = room
         self._is_output = is_output
         self.tensor = room
@@ -55,7 +56,7 @@ class DspTensor:
 
     @property
     def size(self) -> int:
-        """In elements."""
+        """The number of its elements."""
         return math.prod(self.shape)
 
     @property
@@ -69,23 +70,23 @@ class DspTensor:
         return f"<DspTensor {self.tensor}>"
 
     def view(self, dtype: DTypeLike, shape: ShapeLike, offset: int = 0) -> "DspTensor":
-        """Another tensor in the same bytes, starting `offset` bytes in."""
+        """Return another tensor in the same bytes, starting `offset` bytes in."""
         name, sizes = dtype_name(dtype), shape_of(shape)
         whole = self.tensor
         if (name, sizes, offset) == (whole.dtype, whole.shape, 0):
-            return DspTensor(self._dsp, whole, is_output=self._is_output)
-        with self._dsp.step("view"):
+            return DspTensor(self._invocation, whole, is_output=self._is_output)
+        with self._invocation.step("view"):
             whole.require_covers(offset, tensor_bytes(name, sizes), "a view")
             part = Tensor(whole.buffer, whole.offset + operator.index(offset), name, sizes)
             part.require_aligned()
-        return DspTensor(self._dsp, part, is_output=self._is_output)
+        return DspTensor(self._invocation, part, is_output=self._is_output)
 
     def reshape(self, *shape: Any) -> "DspTensor":
-        """The same elements in another shape, as in NumPy."""
+        """Return the same elements in another shape, as NumPy does."""
         return self.view(self.dtype, np.broadcast_to(False, self.shape).reshape(*shape).shape)
 
     def __getitem__(self, rows: int | slice) -> "DspTensor":
-        """A row, or a run of rows, of the first axis."""
+        """Return a row, or a run of rows, of the first axis."""
         chosen, inner = range(len(self))[rows], self.shape[1:]
         row_bytes = tensor_bytes(self.dtype, inner)
         if isinstance(chosen, int):
@@ -95,44 +96,44 @@ class DspTensor:
         return self.view(self.dtype, (len(chosen), *inner), chosen.start * row_bytes)
 
     def resize(self, shape: ShapeLike) -> None:
-        """Say which shape an output has, packed from the start of its room."""
+        """Set an output's shape. Its elements are packed from the start of the space given."""
         room, sizes = self._room, shape_of(shape)
-        with self._dsp.step("resize"):
+        with self._invocation.step("resize"):
             if sizes != room.shape:
                 what = f"a result {tensor_type(self.dtype, sizes)}"
                 room.require_covers(0, tensor_bytes(self.dtype, sizes), what)
         self.tensor = room.reshaped(sizes)
 
     def read(self) -> NDArray[Any]:
-        """A copy of the elements."""
+        """Return a copy of the elements."""
         return self.peek().copy()
 
     def peek(self) -> NDArray[Any]:
-        """As `read`, but with no copy: it holds only until the bytes are next written."""
-        with self._dsp.step("read"):
-            raw = self._accessed().read(self._dsp.core, Agent.DSP)
+        """Read with no copy. The result is valid only until the bytes are next written."""
+        with self._invocation.step("read"):
+            raw = self._accessed().read(self._invocation.core, Agent.DSP)
         return raw.view(self.dtype).reshape(self.shape)
 
     def write(self, array: ArrayLike) -> None:
-        """Fewer elements than it holds are packed from the start. A scalar fills it."""
+        """Store an array at the tensor's start, or fill the tensor with a scalar."""
         given = np.asarray(array)
         given = np.broadcast_to(given, self.shape) if given.ndim == 0 else given
         data = np.ascontiguousarray(converted(given, self.dtype, given.shape)).reshape(-1)
-        with self._dsp.step("write"):
+        with self._invocation.step("write"):
             whole = self._accessed()
             whole.require_covers(0, data.nbytes, "a write")
             part = whole if data.nbytes == whole.size_bytes else whole.reshaped(data.shape)
-            part.write(self._dsp.core, Agent.DSP, data.view(np.uint8))
+            part.write(self._invocation.core, Agent.DSP, data.view(np.uint8))
 
     @property
     def blocks(self) -> list[Bytes]:
         """The raw bytes, one view for each extent."""
-        with self._dsp.step("view"):
+        with self._invocation.step("view"):
             tensor = self._accessed()
             tensor.note(Agent.DSP, Use.VIEW)
             if self._is_output:  # A view of anything else may well be only for reading.
                 tensor.note(Agent.DSP, Use.WRITE)
-        return tensor.views(Agent.DSP)
+            return tensor.views(Agent.DSP)
 
     @property
     def array(self) -> NDArray[Any]:
@@ -142,10 +143,13 @@ class DspTensor:
                 f"{self.tensor.buffer} is discontiguous, so no one array can show it. "
                 "Use `blocks`, or read() and write()."
             )
-        return self.tensor.array(Agent.DSP) if self.blocks else np.empty(self.shape, self.dtype)
+        if not self.blocks:
+            return np.empty(self.shape, self.dtype)
+        with self._invocation.step("view"):
+            return self.tensor.array(Agent.DSP)
 
     def alive(self) -> Tensor:
-        """Its range, unless it is a tile that has been freed."""
+        """Return its range of memory, or report `use-after-free` for a tile that was freed."""
         buffer = self.tensor.buffer
         if buffer.implicit and buffer.freed:
             raise lifetime_violations.used_after_end(buffer.freed)
@@ -153,16 +157,16 @@ class DspTensor:
 
     def _accessed(self) -> Tensor:
         tensor = self.alive()
-        self._dsp.load_or_store(tensor)
+        self._invocation.load_or_store(tensor)
         return tensor
 
 
 class Tile(DspTensor):
-    """VTCM of a kernel's own. It is freed by `close`, by `with`, or when the call ends."""
+    """A tensor that a kernel allocated in VTCM. `close`, `with` or the call's end frees it."""
 
     def close(self) -> None:
-        with self._dsp.step("free"):
-            self._dsp.free(self.tensor.buffer)
+        with self._invocation.step("free"):
+            self._invocation.free_tile(self.tensor.buffer)
 
     def __enter__(self) -> Self:
         return self

@@ -19,7 +19,6 @@ from htpsim_device.core.api.fields import (
     Shape,
 )
 from htpsim_device.core.api.kinds import Kind
-from htpsim_device.core.reporting.format import MIB
 from htpsim_device.memory.pages import Pages
 
 BufferKind = Literal["rpcmem", "ion", "heap", "vtcm"]
@@ -146,10 +145,6 @@ class Write(Call[Written]):
             raise ValueError(f"'size' is {self.size}, but the body has {self.payload.nbytes} bytes")
         return self
 
-    @property
-    def slow(self) -> bool:
-        return self.payload.nbytes > MIB
-
 
 class Data(Reply):
     payload: Payload
@@ -163,10 +158,6 @@ class Read(Call[Data]):
     id: Id
     offset: QueryNatural = 0
     size: QueryNatural | None = None
-
-    @property
-    def slow(self) -> bool:
-        return self.size is None or self.size > MIB
 
 
 class SharedPages(Reply):

@@ -1,16 +1,15 @@
-"""The library's parts, put together over the subsystems that do the work."""
+"""Builds the handlers of the C library's calls, on top of the subsystems that do the work."""
 
-from htpsim_device.control.faults import Faults
 from htpsim_device.fastrpc.registered_ranges import RegisteredRanges
-from htpsim_device.kernels.invocation import Invoker
+from htpsim_device.kernels.invoker import Invoker
 from htpsim_device.kernels.kernel import DspServices
 from htpsim_device.kernels.loader import KernelLoader
 from htpsim_device.native.cdsprpc.arguments import Pointers
 from htpsim_device.native.cdsprpc.domains import Domains
 from htpsim_device.native.cdsprpc.handle_control import HandleControls
 from htpsim_device.native.cdsprpc.handles import Handles
-from htpsim_device.native.cdsprpc.invoke import Invocations
-from htpsim_device.native.cdsprpc.mmap import Maps
+from htpsim_device.native.cdsprpc.invoke import InvokeHandlers
+from htpsim_device.native.cdsprpc.mmap import MmapHandlers
 from htpsim_device.native.cdsprpc.register_buf import RegisterBufHandlers
 from htpsim_device.native.cdsprpc.rpcmem import Rpcmem
 from htpsim_device.native.cdsprpc.session_control import SessionControls
@@ -20,25 +19,25 @@ from htpsim_device.native.process.table import ProcessTable
 
 def native_subsystems(
     services: DspServices,
-    faults: Faults,
+    files: OpenFiles,
     registry: RegisteredRanges,
     loader: KernelLoader,
     invoker: Invoker,
 ) -> list[object]:
+    """Return the objects whose methods handle native calls."""
     core, host, mappings = services.core, services.host, services.mappings
-    files = OpenFiles(core, host)
-    processes = ProcessTable(core, files)
-    domains = Domains(core, faults, services.sessions)
+    processes = ProcessTable(core)
+    domains = Domains(core, services.sessions)
     registrations = RegisterBufHandlers(core, processes, files, registry)
-    handles = Handles(core, processes, faults, domains, loader)
+    handles = Handles(core, processes, domains, loader)
     pointers = Pointers(core, host, mappings, registry)
     return [
         processes,
         registrations,
         handles,
-        Rpcmem(core, processes, faults, host, files, registrations),
-        Maps(core, processes, faults, files, domains, mappings),
-        Invocations(core, processes, faults, handles, pointers, invoker),
-        HandleControls(core.settings, processes, handles),
-        SessionControls(core.settings, processes, domains),
+        Rpcmem(core, processes, host, files, registrations),
+        MmapHandlers(core, processes, files, domains, mappings),
+        InvokeHandlers(core, processes, handles, pointers, invoker),
+        HandleControls(core, processes, domains, handles),
+        SessionControls(core, processes, domains),
     ]

@@ -10,6 +10,7 @@ from htpsim_device.core.api.base_models import Record, Request
 from htpsim_device.core.api.calls import Call, Reply
 from htpsim_device.core.api.errors import RuleBroken
 from htpsim_device.core.api.fields import Flag, Name, Payload
+from htpsim_device.core.reporting import catalogue
 from htpsim_device.memory.pages import Pages
 
 Int = Annotated[int, Field(strict=True, ge=-(2**31), lt=2**31)]
@@ -25,27 +26,26 @@ NO_BYTES = memoryview(b"")
 
 
 class Result(Reply):
-    """What the C function returns, and what it is to do to its own process first."""
+    """What the C function returns, and what the library must first do in its own process."""
 
     model_config = ConfigDict(arbitrary_types_allowed=True)
 
     status: int = 0
     value: int = Field(0, description="A handle, an fd or a process's number.")
-    domain: int = Field(NO_DOMAIN, description="The calling thread's latest, from now on.")
-    freed_bytes: int = Field(0, description="To be made inaccessible, and their fd closed.")
+    domain: int = Field(NO_DOMAIN, description="The domain that the thread has now used last.")
+    freed_bytes: int = Field(0, description="Of freed rpcmem, to be made inaccessible.")
     release_address: int = Field(0, description="An inaccessible range that is to be unmapped.")
     release_bytes: int = 0
-    aborts: bool = False
+    aborts: bool = Field(False, description="As the real library does, for a wrong size.")
     payload: Payload = Field(default_factory=lambda: NO_BYTES)
     pages: Pages | None = Field(None, exclude=True)
     process: str | None = Field(None, exclude=True)
 
     @classmethod
     def of_refusal(cls, error: RuleBroken) -> Self:
-        """Where no code is known, a refusal is a plain failure."""
-        return cls(
-            status=(error.code or codes.EFAILED).value, aborts=error.data.get("aborts", False)
-        )
+        """Turn a refusal into the code that a device returns, or AEE_EFAILED if none is known."""
+        aborts = error.rule == catalogue.BAD_FREE.id and "registered_size" in error.data
+        return cls(status=(error.code or codes.EFAILED).value, aborts=aborts)
 
 
 class NativeCall(Call[Result]):
@@ -53,6 +53,8 @@ class NativeCall(Call[Result]):
 
 
 class Start(NativeCall):
+    """A process makes its first call, or is about to fork. The reply has its number."""
+
     call_name = "native_start"
 
     program: Annotated[str, Field(max_length=200)]
@@ -62,7 +64,7 @@ class Start(NativeCall):
 class Exit(NativeCall):
     """The process's connection has closed. The reply has its leaks."""
 
-    call_name = "native_exit"
+    call_name, counts_as = "native_exit", "exit"
 
 
 class StatusEvent(Record):
@@ -76,7 +78,7 @@ class StatusEvent(Record):
 
 
 class Listen(NativeCall):
-    """Have a process's status events handed to `deliver`, which must not wait."""
+    """Pass a process's status events to `deliver`, which must not wait."""
 
     call_name = "native_listen"
 
@@ -84,10 +86,37 @@ class Listen(NativeCall):
     deliver: InstanceOf[Callable[[StatusEvent], object]] = Field(exclude=True)
 
 
-class RpcmemAlloc(NativeCall):
-    """The library has set `address` and `fd` aside for the pages, or else gives address 0."""
+class Join(NativeCall):
+    """Let a further connection make a process's calls, so that an invoke holds up no other."""
 
-    call_name = "rpcmem_alloc"
+    call_name, inspects = "native_join", True
+
+    number: Word
+
+
+class NothingObserved(NativeCall):
+    """The program of `htpsim run` has ended, and never made a call."""
+
+    call_name = "nothing_observed"
+
+    program: Text
+
+
+class InvalidAccess(NativeCall):
+    """The process is about to get SIGSEGV for touching `address`, which may be freed rpcmem."""
+
+    call_name = "invalid_access"
+
+    address: Word
+
+
+class RpcmemAlloc(NativeCall):
+    """Allocate pages, for which the library has set `address` and `fd` aside.
+
+    `address` is 0, or `fd` is -1, if the process had none left.
+    """
+
+    call_name, counts_as = "rpcmem_alloc", "alloc"
 
     size: Word
     address: Word
@@ -95,19 +124,23 @@ class RpcmemAlloc(NativeCall):
 
 
 class RpcmemFree(NativeCall):
-    call_name = "rpcmem_free"
+    """Free the rpcmem that starts at `address`."""
+
+    call_name, counts_as = "rpcmem_free", "free"
 
     address: Word
 
 
 class RpcmemToFd(NativeCall):
+    """Look up the fd of the rpcmem that starts at `address`."""
+
     call_name = "rpcmem_to_fd"
 
     address: Word
 
 
 class RegisterBuf(NativeCall):
-    """With fd -1 it deregisters."""
+    """Register a range of the program's own memory, or with fd -1 deregister it."""
 
     call_name = "remote_register_buf"
 
@@ -118,11 +151,19 @@ class RegisterBuf(NativeCall):
     offset: Word | None = Field(None, description="In the fd's file, if `address` maps that.")
     descriptor: Descriptor = None
 
+    @property
+    def deregisters(self) -> bool:
+        return self.fd == -1
+
+    @property
+    def counts_as(self) -> str:  # type: ignore[override]
+        return "deregister_fastrpc" if self.deregisters else "register_fastrpc"
+
 
 class RegisterFd(NativeCall):
-    """The library has set the placeholder `address` aside, or else gives 0."""
+    """Register an fd under a placeholder `address`, which is 0 if the library could get none."""
 
-    call_name = "remote_register_fd"
+    call_name, counts_as = "remote_register_fd", "register_fastrpc"
 
     address: Word
     size: Word
@@ -131,7 +172,9 @@ class RegisterFd(NativeCall):
 
 
 class RegisterDmaHandle(NativeCall):
-    call_name = "remote_register_dma_handle"
+    """Allow an fd to be passed as an argument of one invoke."""
+
+    call_name, counts_as = "remote_register_dma_handle", "register_fastrpc"
 
     fd: Int
     size: Unsigned
@@ -142,18 +185,22 @@ class RegisterDmaHandle(NativeCall):
 class DmaBufSync(NativeCall):
     """`ioctl(fd, DMA_BUF_IOCTL_SYNC)`. The reply's `value` is an `errno`."""
 
-    call_name = "dma_buf_sync"
+    call_name, counts_as = "dma_buf_sync", "sync"
 
     flags: Word
     descriptor: Descriptor = None
 
 
 class InDomain(NativeCall):
+    """A call for which domain -1 means the one that the calling thread used last."""
+
     last_domain: Int = Field(NO_DOMAIN, description="What this thread's latest reply gave.")
 
 
 class FastrpcMmap(InDomain):
-    call_name = "fastrpc_mmap"
+    """Map the memory behind an fd into a domain's session."""
+
+    call_name, counts_as = "fastrpc_mmap", "map"
 
     domain: Int
     fd: Int
@@ -165,28 +212,35 @@ class FastrpcMmap(InDomain):
 
 
 class FastrpcMunmap(InDomain):
-    call_name = "fastrpc_munmap"
+    """Unmap an fd from a domain's session."""
+
+    call_name, counts_as = "fastrpc_munmap", "unmap"
 
     domain: Int
     fd: Int
 
 
 class HandleOpen(InDomain):
-    call_name = "remote_handle_open"
+    """Open the kernel that a URI names, and its domain's session if that is not open yet."""
 
-    uri: Text | None
+    call_name, counts_as = "remote_handle_open", "open_kernel"
+
+    uri: Text | None = None
     bits: Literal[32, 64] = Field(description="A 32-bit handle is in the thread's latest domain.")
     has_result: Flag = Field(description="The pointer for the handle is not NULL.")
 
 
 class HandleClose(NativeCall):
-    call_name = "remote_handle_close"
+    """Close a handle. The 64-bit function also ends a session that has no other handle."""
+
+    call_name, counts_as = "remote_handle_close", "close_kernel"
 
     handle: Word
+    bits: Literal[32, 64] = 64
 
 
 class Pointer(Request):
-    """A buffer argument, with what the library found when it did as `PlanInvoke` said."""
+    """A buffer argument, with what the library found when it followed `PlanInvoke`'s reply."""
 
     address: Word
     size: Word
@@ -195,6 +249,8 @@ class Pointer(Request):
 
 
 class FdArgument(Request):
+    """An argument that is a dma handle."""
+
     fd: Int
     offset: Unsigned
 
@@ -204,7 +260,11 @@ COPY, IGNORE = -1, -2
 
 
 class PlanInvoke(NativeCall):
-    """The reply's payload has a 32-bit number for each: `COPY`, `IGNORE`, or an fd to look at."""
+    """Ask what the library must send for each buffer argument of the invoke that follows.
+
+    The reply's payload has a 32-bit number for each: `COPY` to send its bytes, an fd to send the
+    inode that the fd has now, or `IGNORE`.
+    """
 
     call_name, inspects = "plan_invoke", True
 
@@ -212,9 +272,9 @@ class PlanInvoke(NativeCall):
 
 
 class HandleInvoke(NativeCall):
-    """The payload holds the inputs that are copied, and the reply's the outputs that are."""
+    """Call a kernel. The payload has the copied inputs, and the reply's the copied outputs."""
 
-    call_name = "remote_handle_invoke"
+    call_name, counts_as = "remote_handle_invoke", "invoke"
 
     handle: Word
     scalars: Unsigned
@@ -224,7 +284,10 @@ class HandleInvoke(NativeCall):
 
 
 class Control(InDomain):
-    """The payload holds the struct. So does the reply's if it has changed, and then any URI."""
+    """A control request, whose struct is the payload.
+
+    If the request changes the struct, the reply's payload has the new one, followed by any URI.
+    """
 
     request: Unsigned
     size: Unsigned
@@ -244,6 +307,8 @@ class SessionControl(Control):
 
 
 class NotModelled(NativeCall):
+    """The program calls a function that htpsim does not model."""
+
     call_name = "not_modelled"
 
     function: Name
@@ -252,6 +317,8 @@ class NotModelled(NativeCall):
 _SENT: list[type[NativeCall]] = [
     Start,
     Listen,
+    Join,
+    InvalidAccess,
     RpcmemAlloc,
     RpcmemFree,
     RpcmemToFd,

@@ -1,1 +1,1 @@
-"""Repeating a saved journal, which has every call but none of the data."""
+"""Replays a saved journal, which has every call but none of the data."""

@@ -1,4 +1,4 @@
-"""Reading a saved journal."""
+"""Reads a saved journal, and explains a file that is not one."""
 
 import json
 from pathlib import Path
@@ -9,13 +9,13 @@ from pydantic_core import from_json
 from htpsim_device.control.views.calls import JOURNAL_FORMAT, JOURNAL_VERSION, SavedJournal
 from htpsim_device.core.api.errors import InvalidRequest
 
-_WHENCE = "`Device.save_journal`, `GET /journal/file` and `htpsim run --journal` make one"
+_HOW_TO_SAVE = "`Device.save_journal`, `GET /journal/file` and `htpsim run --journal` make one"
 
 
 def read_journal(path: Path) -> SavedJournal:
     document = _read_json(path)
     if not isinstance(document, dict) or document.get("format") != JOURNAL_FORMAT:
-        raise InvalidRequest(f"{path} is JSON, but not a saved journal; {_WHENCE}")
+        raise InvalidRequest(f"{path} is JSON, but not a saved journal; {_HOW_TO_SAVE}")
     version = document.get("version")
     if isinstance(version, int) and version > JOURNAL_VERSION:
         raise InvalidRequest(
@@ -42,7 +42,7 @@ def _flaw(raw: bytes, error: Exception) -> str:
     if not raw.strip():
         return "is empty"
     if JOURNAL_FORMAT.encode() not in raw.replace(b"\0", b""):
-        return f"is not a saved journal, nor JSON ({error}); {_WHENCE}"
+        return f"is not a saved journal, nor JSON ({error}); {_HOW_TO_SAVE}"
     if isinstance(error, UnicodeDecodeError) and error.end < len(raw):
         return f"is not UTF-8, at byte {error.start}; save it as UTF-8"
     return f"is cut off or damaged: {error}"

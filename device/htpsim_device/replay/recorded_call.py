@@ -1,4 +1,4 @@
-"""The journal's word on the call that is being repeated, and where a replay has to take it."""
+"""The recorded result of the call being replayed, and which parts are trusted unchecked."""
 
 from collections.abc import Container, Mapping
 from dataclasses import dataclass, field
@@ -18,11 +18,13 @@ RULES_OF_CONTENTS = {
 
 
 class RecordedRefusal(RuleBroken):
-    """Ends a call at the point where it would take the missing data to refuse it."""
+    """Refuses a call as the journal did, where the replay lacks the data to find the reason."""
 
 
 @dataclass
 class RecordedCall:
+    """One entry of the journal, with what its replay has had to trust so far."""
+
     entry: JournalEntry
     findings: Mapping[str, Finding]  # Of the whole journal, by id. The oldest may be missing.
     unchecked: dict[str, None] = field(default_factory=dict)  # In words, as an ordered set.
@@ -31,35 +33,41 @@ class RecordedCall:
 
     @property
     def refused_by(self) -> str | None:
+        """The id of the rule that refused the call, if one did."""
         return self.entry.rules[-1] if self.entry.error == RuleBroken.__name__ else None
 
     def trust(self, what: str, rules: Container[str] = ()) -> None:
-        """Believe the journal on `what`, and on its findings of these rules."""
+        """List `what` as not checked, and accept the entry's findings of `rules` as they are."""
         self.unchecked[what] = None
         self.excused_rules.update(rule for rule in self.entry.rules if rule in rules)
 
     def trust_whole_call(self, what: str) -> None:
+        """Accept the entry's outcome, whatever the replay finds."""
         self.trust(what, self.entry.rules)
         self.wholly_trusted = True
 
     def trust_refusal(self, what: str) -> NoReturn:
+        """Accept the entry's outcome, and end the call here."""
         self.trust_whole_call(what)
         raise RecordedRefusal(what)
 
     def has_finding(self, violation: Violation) -> bool:
+        """Tell whether the entry has a finding of this rule about the same object."""
         for finding_id, rule in zip(self.entry.findings, self.entry.rules, strict=True):
-            told = self.findings.get(finding_id)
-            same_subject = told is None or tuple(told.objects[:1]) == violation.objects[:1]
+            original = self.findings.get(finding_id)
+            same_subject = original is None or tuple(original.objects[:1]) == violation.objects[:1]
             if rule == violation.rule.id and same_subject:
                 return True
         return False
 
 
 class ReplayCore(Core):
+    """A core that knows the entry which is being repeated."""
+
     recorded: RecordedCall
 
     def raise_or_record(self, violation: Violation) -> None:
-        """Stand-in bytes can break a rule that the real ones kept."""
+        """Do as `Core` does, but drop a violation that only the made-up bytes caused."""
         doubt = RULES_OF_CONTENTS.get(violation.rule.id)
         if doubt and not self.recorded.has_finding(violation):
             self.recorded.trust(doubt)

@@ -1,6 +1,7 @@
-"""Repeating a journal's calls, and comparing what happens with what it says."""
+"""Repeats a journal's calls, and compares what happens with what was recorded."""
 
 import contextlib
+import struct
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -18,24 +19,38 @@ from htpsim_device.fastrpc.calls import AddressSpaceUse
 from htpsim_device.kernels.definition import KernelDefinition
 from htpsim_device.memory.calls import View
 from htpsim_device.replay.device import ReplayDevice
+from htpsim_device.replay.migration import migrated
 from htpsim_device.replay.rebuild_call import REPEATABLE
 from htpsim_device.replay.recorded_call import RULES_OF_CONTENTS, RecordedCall
 from htpsim_device.vtcm.calls import VtcmUse
 
+_ERRORS_OF_A_DAMAGED_ENTRY = (
+    AssertionError,
+    AttributeError,
+    LookupError,
+    MemoryError,
+    TypeError,
+    ValueError,
+    struct.error,
+)
 _Cause = tuple[str, tuple[str, ...], bool]
 
 
 @dataclass(frozen=True)
 class Replayed:
+    """The outcome of a replay."""
+
     repeated: list[Finding]  # What the replay itself found.
-    trusted: list[Finding]  # The journal's, which it would take the data to find.
+    trusted: list[Finding]  # Taken from the journal, since finding them needs the data.
     unchecked: dict[str, list[JournalEntry]]  # In words, with the calls that it concerns.
     differences: list[str]  # Between the journal and the replay. The first is the likely cause.
 
 
 def replay(journal: SavedJournal, kernels: Iterable[KernelDefinition] = ()) -> Replayed:
-    """A user's kernel that is not among `kernels` is believed to have done what it says."""
+    """Replay a journal. For a user's kernel that is not in `kernels`, the journal is trusted."""
     _require_repeatable(journal)
+    with _wrap_errors("the journal", journal):
+        journal = migrated(journal)
     with _wrap_errors("the journal's settings", journal):
         device = ReplayDevice(journal, kernels)
     with contextlib.closing(device):
@@ -46,7 +61,7 @@ class _Replay:
     def __init__(self, journal: SavedJournal, device: ReplayDevice) -> None:
         self._journal = journal
         self._device = device
-        self._told = {finding.id: finding for finding in journal.findings}
+        self._recorded_findings = {finding.id: finding for finding in journal.findings}
         self._issued_before: dict[str, int] = {}
         self._found: dict[str, Finding] = {}
         self._trusted: set[_Cause] = set()
@@ -65,24 +80,30 @@ class _Replay:
         repeated = [each for each in self._found.values() if _cause(each) not in self._trusted]
         trusted = [each for each in journal.findings if _cause(each) in self._trusted]
         if not journal.stats.dropped_findings:
-            told = [each for each in journal.findings if _cause(each) not in self._trusted]
-            self._differences += _finding_differences(told, repeated)
+            original = [each for each in journal.findings if _cause(each) not in self._trusted]
+            self._differences += _finding_differences(original, repeated)
         now = self._device.call(GetStats(), Caller())
         self._differences += _state_differences(journal.stats, now)
         return Replayed(repeated, trusted, dict(self._unchecked), self._differences)
 
     def _repeat(self, entry: JournalEntry) -> None:
-        recorded = RecordedCall(entry, self._told)
-        told = [self._told[each] for each in entry.findings if each in self._told]
+        recorded = RecordedCall(entry, self._recorded_findings)
+        original = [
+            self._recorded_findings[each]
+            for each in entry.findings
+            if each in self._recorded_findings
+        ]
         if entry.call == View.call_name:
             recorded.trust("what was read and written through `.array` views")
-        if any(self._predates_reset(name) for finding in told for name in finding.objects):
+        if any(self._predates_reset(name) for finding in original for name in finding.objects):
             recorded.trust_whole_call("the fate of objects from before the reset")
         found, refusal = self._device.repeat(recorded)
         if not recorded.wholly_trusted:
             self._found |= {finding.id: finding for finding in found}
             self._compare(recorded, found, refusal)
-        self._trusted.update(_cause(each) for each in told if each.rule in recorded.excused_rules)
+        self._trusted.update(
+            _cause(each) for each in original if each.rule in recorded.excused_rules
+        )
         for what in recorded.unchecked:
             self._unchecked[what].append(entry)
 
@@ -90,17 +111,17 @@ class _Replay:
         self, recorded: RecordedCall, found: Sequence[Finding], refusal: DeviceError | None
     ) -> None:
         entry = recorded.entry
-        told, now = Counter(entry.rules), Counter(finding.rule for finding in found)
-        for rule in (told - now).keys() & RULES_OF_CONTENTS:
+        original, now = Counter(entry.rules), Counter(finding.rule for finding in found)
+        for rule in (original - now).keys() & RULES_OF_CONTENTS:
             recorded.trust(RULES_OF_CONTENTS[rule], {rule})
-        missed = (told - now).keys() - recorded.excused_rules
-        if missed or now - told or bool(entry.error) != bool(refusal):
+        missed = (original - now).keys() - recorded.excused_rules
+        if missed or now - original or bool(entry.error) != bool(refusal):
             result = _outcome(refusal is not None, now)
             if refusal and not refusal.finding:
                 result += f" ({refusal.detail})"
             self._differences.append(
                 f"call {entry.seq}, {entry.call}{f' at {entry.site}' if entry.site else ''}, "
-                f"{_outcome(entry.error is not None, told)}; in the replay it {result}"
+                f"{_outcome(entry.error is not None, original)}; in the replay it {result}"
             )
 
     def _predates_reset(self, object_id: str) -> bool:
@@ -123,15 +144,14 @@ def _require_repeatable(journal: SavedJournal) -> None:
             raise InvalidRequest(f"call {seq} is missing from the journal, or out of its place")
         if entry and entry.call not in REPEATABLE:
             raise InvalidRequest(
-                f"call {seq}, {entry.call!r}, cannot be replayed. A native program's calls hold "
-                "its own pointers and descriptors: run it again with `htpsim run`. "
+                f"call {seq}, {entry.call!r}, is not one that this release can replay. "
                 "`htpsim report` shows the journal as it is."
             )
 
 
 @contextlib.contextmanager
 def _wrap_errors(part: str, journal: SavedJournal) -> Iterator[None]:
-    """A journal is a file that anyone may have edited, or that a later release saved."""
+    """Turn errors into a message about `part`, since anyone may have edited a journal."""
     subject = f"{part} (saved by htpsim {journal.htpsim}) cannot be replayed"
     try:
         yield
@@ -139,12 +159,12 @@ def _wrap_errors(part: str, journal: SavedJournal) -> Iterator[None]:
         raise InvalidRequest.from_validation(error.errors(), subject) from None
     except DeviceError as error:
         raise InvalidRequest(f"{subject}: {error}") from None
-    except (LookupError, TypeError, ValueError, AttributeError, MemoryError) as error:
+    except _ERRORS_OF_A_DAMAGED_ENTRY as error:
         raise InvalidRequest(f"{subject}: {type(error).__name__}: {error}") from error
 
 
 def _cause(finding: Finding) -> _Cause:
-    """The first object is the subject. Which others a finding names may change with a release."""
+    """Identify a finding by its rule and its first object. Later releases may name more."""
     return finding.rule, tuple(finding.objects[:1]), finding.injected
 
 
@@ -153,9 +173,9 @@ def _outcome(refused: bool, rules: Iterable[str]) -> str:
     return f"{verb} with {join_words(rules)}" if rules else verb
 
 
-def _finding_differences(told: Iterable[Finding], found: Iterable[Finding]) -> Iterator[str]:
+def _finding_differences(original: Iterable[Finding], found: Iterable[Finding]) -> Iterator[str]:
     before, now = Counter[_Cause](), Counter[_Cause]()
-    for counts, findings in ((before, told), (now, found)):
+    for counts, findings in ((before, original), (now, found)):
         for finding in findings:
             counts[_cause(finding)] += finding.count
     for cause in before | now:
@@ -167,15 +187,15 @@ def _finding_differences(told: Iterable[Finding], found: Iterable[Finding]) -> I
             )
 
 
-def _state_differences(told: Stats, found: Stats) -> Iterator[str]:
-    before, now = _figures(told), _figures(found)
+def _state_differences(original: Stats, found: Stats) -> Iterator[str]:
+    before, now = _figures(original), _figures(found)
     for name in before | now:
         if before.get(name) != now.get(name):
             yield f"at the end, {name} was {before.get(name)}; in the replay, {now.get(name)}"
 
 
 def _figures(stats: Stats) -> dict[str, int]:
-    """Those that follow from the calls alone. Peaks, DMA and time follow from kernels too."""
+    """Pick the figures that depend only on the calls. Peaks, DMA and time depend on kernels."""
     figures = {f"live.{kinds}": count for kinds, count in stats.live}
     figures["copied_bytes"] = stats.copied_bytes
     figures["zero_copy_bytes"] = stats.zero_copy_bytes

@@ -1,4 +1,4 @@
-"""What takes the place of the models, kernels and bytes that a journal does not hold."""
+"""The stubs that replace the models, files, kernels and bytes that a journal does not hold."""
 
 import contextlib
 import functools
@@ -10,7 +10,7 @@ import numpy as np
 from pydantic import TypeAdapter
 
 from htpsim_device.control.views.calls import OwnKernel
-from htpsim_device.core.api.calls import Info, handles
+from htpsim_device.core.api.calls import EndCall, Info, handles
 from htpsim_device.core.api.kinds import Kind
 from htpsim_device.core.objects.base import DeviceObject
 from htpsim_device.core.reporting import catalogue
@@ -19,7 +19,9 @@ from htpsim_device.kernels.definition import KernelDefinition
 from htpsim_device.kernels.dsp import Dsp
 from htpsim_device.memory.buffer import Buffer
 from htpsim_device.memory.hazards import Access, Use
+from htpsim_device.memory.memory import Memory
 from htpsim_device.memory.ranges import Span
+from htpsim_device.native.process.open_files import FileFacts, OpenFiles
 from htpsim_device.qnn.engines.base import Arrays
 from htpsim_device.qnn.graphs.calls import Load, UploadModel
 from htpsim_device.qnn.graphs.compiling import CompiledGraph
@@ -43,13 +45,15 @@ class _AbsentModel(DeviceObject):
 
 
 class AbsentModels(Models):
+    """Gives an uploaded model its id, though it has no bytes."""
+
     @handles(UploadModel)
     def upload_nothing(self, call: UploadModel) -> Info:
         return self._core.objects.add(_AbsentModel(name=call.name)).info()
 
 
 class RecordedLoader(Loader):
-    """It charges and checks a graph as ever, but the compiler's verdict is the journal's."""
+    """Loads a graph from its recorded ports and plan, and charges its memory as usual."""
 
     def compile(self, call: Load, model: Model | None, target: Target, label: str) -> Prepared:
         core = cast("ReplayCore", self._core)
@@ -63,6 +67,8 @@ class RecordedLoader(Loader):
 
 
 class _RecordedProgram:
+    """Runs in place of a graph, and gives zeros in the recorded shapes."""
+
     def __init__(self, core: ReplayCore, outputs: list[Port]) -> None:
         self._core = core
         self._dtypes = {port.name: port.dtype for port in outputs}
@@ -79,16 +85,37 @@ class _RecordedProgram:
         }
 
 
+class RecordedFiles(OpenFiles):
+    """Takes the facts of each descriptor from the journal, and gives each file new pages."""
+
+    def facts(self, descriptor: int | None) -> FileFacts | None:
+        recorded = cast("ReplayCore", self._core).recorded.entry.learned.get("file")
+        return FileFacts(**recorded) if recorded else None
+
+    def _rpcmem_facts(self, buffer: Buffer) -> FileFacts:
+        # A call that was refused recorded nothing, and the replay will show that as a difference.
+        return self.facts(None) or FileFacts(0, 0, buffer.size_bytes)
+
+    def _adopt(self, descriptor: int | None, size_bytes: int) -> Memory:
+        return self._host.new_memory(size_bytes)
+
+
+def overlapped(kernel: str) -> str:
+    """Say what a replay cannot check of a kernel's call that overlapped other calls."""
+    return f"what kernel {kernel!r} did while other calls were answered"
+
+
 def absent_kernel(own: OwnKernel) -> KernelDefinition:
-    """Its arguments still travel as they did, and it ends as it did."""
+    """Make a stub for a user's kernel, which gets its arguments and then ends as recorded."""
 
     def run(dsp: Dsp, *arguments: Any, **params: Any) -> None:
         recorded = cast("ReplayCore", dsp.core).recorded
-        what = f"what kernel {own.name!r} did (give --kernels to run it)"
-        if recorded.refused_by == catalogue.KERNEL_CRASHED.id:
+        what = _why_not_runnable(own.name, recorded)
+        what = what or f"what kernel {own.name!r} did (give --kernels to run it)"
+        if recorded.refused_by in (catalogue.KERNEL_CRASHED.id, catalogue.KERNEL_TIMEOUT.id):
             recorded.trust_whole_call(what)
-            raise RuntimeError("the kernel crashed, which takes its session along")
-        if recorded.refused_by:
+            raise RuntimeError("this crash ends the kernel's session, as the recorded call did")
+        if recorded.entry.error:
             recorded.trust_refusal(what)
         recorded.trust(what, set(recorded.entry.rules) - {catalogue.HIDDEN_COPY.id})
         for output in arguments[-1]:
@@ -97,8 +124,27 @@ def absent_kernel(own: OwnKernel) -> KernelDefinition:
     return KernelDefinition(own.name, run, own.raw)
 
 
+def run_where_possible(own: KernelDefinition) -> KernelDefinition:
+    """Wrap a user's kernel, so that its stub takes the calls that it could not finish alone."""
+    stub = absent_kernel(OwnKernel(name=own.name, raw=own.raw))
+
+    @functools.wraps(own.function)
+    def run(dsp: Dsp, *arguments: Any, **params: Any) -> int | None:
+        recorded = cast("ReplayCore", dsp.core).recorded
+        chosen = stub if _why_not_runnable(own.name, recorded) else own
+        return chosen.function(dsp, *arguments, **params)
+
+    return replace(own, function=run)
+
+
+def _why_not_runnable(kernel: str, recorded: RecordedCall) -> str | None:
+    if recorded.refused_by == catalogue.KERNEL_TIMEOUT.id:
+        return f"how long kernel {kernel!r} ran"
+    return overlapped(kernel) if recorded.entry.call == EndCall.call_name else None
+
+
 def ignore_value_errors(builtin: KernelDefinition) -> KernelDefinition:
-    """It runs on stand-in bytes, so whether it can compute with its values is the journal's say."""
+    """Wrap a built-in kernel, so that it fails on its values only where the journal says it did."""
 
     @functools.wraps(builtin.function)
     def run(dsp: Dsp, *arguments: Any, **params: Any) -> None:
@@ -120,18 +166,18 @@ def ignore_value_errors(builtin: KernelDefinition) -> KernelDefinition:
 
 @contextlib.contextmanager
 def missing_bytes(core: ReplayCore) -> Iterator[None]:
-    """Refuse the read that was refused for its bytes, if the stand-in bytes do not."""
+    """Refuse a read that was refused for its bytes, even if the made-up bytes would pass."""
     recorded = core.recorded
-    told = recorded.findings.get(recorded.entry.findings[-1]) if recorded.refused_by else None
-    buffer = core.objects.find(told.objects[0]) if told and told.objects else None
-    if told is None or told.rule not in RULES_OF_CONTENTS or not isinstance(buffer, Buffer):
+    original = recorded.findings.get(recorded.entry.findings[-1]) if recorded.refused_by else None
+    buffer = core.objects.find(original.objects[0]) if original and original.objects else None
+    if original is None or original.rule not in RULES_OF_CONTENTS or not isinstance(buffer, Buffer):
         yield
         return
     span = Span(0, buffer.size_bytes)
-    if told.seq == recorded.entry.seq:  # Else the numbers are those of a later repeat.
-        span = Span(told.data["offset"], told.data["size"])
-    hazard = _RefusedRead(recorded, RULES_OF_CONTENTS[told.rule], buffer.id, span)
-    buffer.memory.hazards.append(hazard)  # Last, so that the real ones speak first.
+    if original.seq == recorded.entry.seq:  # Else the numbers are those of a later repeat.
+        span = Span(original.data["offset"], original.data["size"])
+    hazard = _RefusedRead(recorded, RULES_OF_CONTENTS[original.rule], buffer.id, span)
+    buffer.memory.hazards.append(hazard)  # Last, so that the real hazards are checked first.
     try:
         yield
     finally:
@@ -140,6 +186,8 @@ def missing_bytes(core: ReplayCore) -> Iterator[None]:
 
 @dataclass(eq=False)
 class _RefusedRead:
+    """A hazard that ends the present call, as recorded, when it reads `span` of one buffer."""
+
     recorded: RecordedCall
     what: str
     buffer_id: str
@@ -153,4 +201,4 @@ class _RefusedRead:
         return ()
 
     def note(self, access: Access) -> None:
-        """It keeps no state."""
+        """Do nothing, as this hazard keeps no state."""

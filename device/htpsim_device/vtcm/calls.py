@@ -8,7 +8,6 @@ from htpsim_device.core.api.base_models import Record, Request
 from htpsim_device.core.api.calls import Call, Create, Delete, Get, Info, ListAll
 from htpsim_device.core.api.fields import Flag, Id, Natural, NumpyInteger, Positive
 from htpsim_device.core.api.kinds import Kind
-from htpsim_device.core.reporting.format import MIB
 from htpsim_device.memory.calls import Extent
 
 PoolName = Literal["best-fit", "tvm"]
@@ -132,10 +131,6 @@ class StartCopy(CopyShape, Create[CopyInfo]):
     src: Id
     dst: Id
 
-    @property
-    def slow(self) -> bool:
-        return self.size is None or self.size * self.rows > MIB or self.rows > 256
-
 
 class GetCopy(Get[CopyInfo]):
     call_name, of = "get_copy", Kind.COPY
@@ -157,7 +152,3 @@ class WaitCopy(Call[CopyInfo]):
     call_name = "wait"
 
     id: Id
-
-    @property
-    def slow(self) -> bool:
-        return True

@@ -1,6 +1,6 @@
-"""Who gets which part of the chip's VTCM, and who has to give way."""
+"""Shares out the chip's VTCM among reservations, graphs and kernels, by priority."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from htpsim_device.core.api.calls import handles
 from htpsim_device.core.core import Core
@@ -24,6 +24,8 @@ _BORROWING = Reserve.model_construct(size=1)
 
 
 class VtcmManager:
+    """Grants ranges of VTCM, and evicts the holders that yield to a more urgent request."""
+
     def __init__(self, core: Core, host: HostMemory, sessions: Sessions) -> None:
         self._core = core
         self._sessions = sessions
@@ -84,7 +86,7 @@ class VtcmManager:
         return reservation.info()
 
     def run_with(self, graph: DeviceObject, size_bytes: int | None, planned_bytes: int) -> None:
-        """A graph's run has `size_bytes`, or with None as much of its plan as is free."""
+        """Give a graph's run `size_bytes` in one piece, or with None as much as is free."""
         if size_bytes:
             try:
                 span = self._choose(f"a run of {graph}", size_bytes, size_bytes, NORMAL_PRIORITY, 0)
@@ -95,13 +97,35 @@ class VtcmManager:
         self._note_peak(size_bytes or min(planned_bytes, self.ranges.largest_gap))
 
     def lend(self, borrower: DeviceObject, session: Session) -> Reservation:
-        """The largest gap, for the length of one call. Nothing else can run meanwhile."""
+        """Let a kernel place its tiles in the largest gap, for the length of one call.
+
+        The loan itself takes nothing from the chip, so that two kernels can run side by side.
+        Before any other call is answered, the borrower must `set_aside` what its tiles occupy.
+        """
         size_bytes = self.ranges.largest_gap
         if size_bytes == 0:
             raise self._refusal(str(borrower), CROUTON_BYTES, NORMAL_PRIORITY, 0)
         span = Span(self.ranges.first_fit(size_bytes) or 0, size_bytes)
+        return self._loan(borrower, session, span)
+
+    def set_aside(
+        self, borrower: DeviceObject, session: Session, spans: Iterable[Span]
+    ) -> Callable[[], None]:
+        """Grant `spans` to nobody else, until the function that this returns is called."""
+        loans = [self._loan(borrower, session, span) for span in spans]
+        for loan in loans:
+            self.ranges.take(loan.footprint)
+            self.held[loan] = None
+
+        def give_back() -> None:
+            for loan in loans:
+                self._vacate(loan)
+
+        return give_back
+
+    def _loan(self, borrower: DeviceObject, session: Session, span: Span) -> Reservation:
         loan = Reservation(implicit=True, session=session, terms=_BORROWING, span=span)
-        loan.borrow_identity(borrower, self._core.current_event())
+        loan.borrow_identity(borrower, borrower.created)
         return loan
 
     def allocate(
@@ -112,7 +136,7 @@ class VtcmManager:
         *,
         listed: bool,
     ) -> VtcmBuffer:
-        """A buffer with no identity yet. One that is not `listed` is a kernel's tile."""
+        """Place a buffer, which has no id yet, in a reservation. A tile is not `listed`."""
         if violation := reservation.used_while_yielded(reservation):
             raise violation
         self._core.limits.require("copy_pieces", request.blocks or 1, "the buffer's blocks")
@@ -132,7 +156,7 @@ class VtcmManager:
         )
 
         def give_back() -> None:
-            finish_copies_of(buffer)  # Or they would land in the next owner's bytes.
+            finish_copies_of(buffer)  # Or they would write to the next owner's bytes.
             reservation.pool.free(placement.taken)
             del reservation.buffers[buffer]
 
@@ -141,13 +165,13 @@ class VtcmManager:
         for span in placement.taken:
             self._uninitialized.refresh(span)
         if reservation.implicit:
-            self._note_peak(reservation.pool.ranges.used_size)
+            self._note_peak(reservation.pool.ranges.used_size - reservation.others_bytes)
         return buffer
 
     def _choose(
         self, asker: str, wanted_bytes: int, least_bytes: int, priority: int, timeout_us: int
     ) -> Span:
-        """The best range that is free or can be freed. The least urgent give way first."""
+        """Choose a range that is free, or whose holders yield. The least urgent yield first."""
         ranges, wanted_bytes = self.ranges, round_up(wanted_bytes, CROUTON_BYTES)
         enough_bytes = max(wanted_bytes, least_bytes)
         if ranges.largest_gap < enough_bytes:

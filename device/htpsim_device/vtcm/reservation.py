@@ -1,6 +1,7 @@
 """A range of VTCM that a session holds, and the buffers in it."""
 
 from dataclasses import dataclass, field
+from itertools import chain
 
 from htpsim_device.core.api.kinds import Kind
 from htpsim_device.core.objects.base import DeviceObject
@@ -9,13 +10,15 @@ from htpsim_device.core.reporting.findings import Event, Violation
 from htpsim_device.fastrpc.sessions import Session
 from htpsim_device.memory.buffer import Buffer
 from htpsim_device.memory.calls import Extent
-from htpsim_device.memory.ranges import Span, round_up
+from htpsim_device.memory.ranges import RangeAllocator, RangeSet, Span, round_up
 from htpsim_device.vtcm.calls import ReservationInfo, Reserve
 from htpsim_device.vtcm.pools import CROUTON_BYTES, BestFitPool, TvmPool
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class Reservation(DeviceObject):
+    """A range of VTCM with a pool of buffers. An implicit one is a loan to a kernel's call."""
+
     kind = Kind.RESERVATION
     on_dsp = True
 
@@ -25,6 +28,7 @@ class Reservation(DeviceObject):
     buffers: "dict[VtcmBuffer, None]" = field(default_factory=dict)  # A kernel's tiles too.
     yielded: Event | None = None
     yielded_to: str | None = None
+    others_bytes: int = 0  # In a loan's pool: what other holders have. See `move_loan`.
 
     def __post_init__(self) -> None:
         self.pool = (TvmPool if self.terms.pool == "tvm" else BestFitPool)(self.span)
@@ -35,9 +39,28 @@ class Reservation(DeviceObject):
         return f"the VTCM that {self.id} borrowed" if self.implicit else super().__str__()
 
     def yields_to(self, priority: int) -> bool:
-        return self.terms.yieldable and priority < self.terms.priority
+        """Tell whether it would give way now. It never does while a kernel runs in it."""
+        return self.terms.yieldable and priority < self.terms.priority and not self.pinned_by
+
+    def occupied_croutons(self) -> list[Span]:
+        """List the ranges that its buffers lie in, widened to the unit in which VTCM is granted."""
+        croutons = RangeSet()
+        for span in (span for buffer in self.buffers for span in buffer.taken):
+            start = span.start // CROUTON_BYTES * CROUTON_BYTES
+            croutons.add(Span(start, round_up(span.end, CROUTON_BYTES) - start))
+        return list(croutons.within(self.footprint))
+
+    def move_loan(self, chip: RangeAllocator) -> None:
+        """Make a loan's pool all that is free on the chip, after other calls have changed that."""
+        self.span = self.footprint = Span(0, chip.capacity)
+        self.pool, self.others_bytes, free = BestFitPool(self.span), chip.used_size, RangeSet()
+        for gap in chip.gaps():
+            free.add(gap)
+        for span in chain(free.outside(self.span), *(buffer.taken for buffer in self.buffers)):
+            self.pool.ranges.take(span)
 
     def used_while_yielded(self, used: DeviceObject) -> Violation | None:
+        """Return the violation for using `used` now, if the reservation has given way."""
         if self.yielded is None:
             return None
         return Violation(
@@ -65,10 +88,12 @@ class Reservation(DeviceObject):
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class VtcmBuffer(Buffer):
+    """A buffer in a reservation's pool. An implicit one is a kernel's tile."""
+
     on_dsp = True
 
     reservation: Reservation
-    taken: list[Span]  # With what rounding adds.
+    taken: list[Span]  # Its ranges in the pool, with the bytes that rounding adds.
 
     @property
     def taken_bytes(self) -> int:

@@ -63,6 +63,8 @@ def on_chip(
 def _stance(holder: Reservation, priority: int) -> str:
     """Describe whether a holder would yield to a request of this priority, and if not, why."""
     stance = f"priority {holder.terms.priority}, "
+    if holder.implicit or holder.pinned_by:
+        return stance + "in which a kernel is running"
     if holder.yields_to(priority):
         return stance + "which would yield"
     return stance + ("which is as urgent or more" if holder.terms.yieldable else "not yieldable")

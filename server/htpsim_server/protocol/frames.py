@@ -20,6 +20,7 @@ MAX_PART_BYTES = 2**32 - 1
 _LENGTHS = struct.Struct("<II")
 _SENT_WITH_HEADER = 2**16  # A larger payload is not worth copying to save a system call.
 _ROOM_FOR_DESCRIPTOR = socket.CMSG_LEN(4)  # Linux closes any further descriptors that were sent.
+_TRUNCATED = int(socket.MSG_CTRUNC)
 _NO_PAYLOAD = memoryview(b"")
 
 
@@ -29,6 +30,7 @@ class Frame(NamedTuple):
     header: bytes
     payload: memoryview
     descriptor: int | None  # The receiver must close it.
+    descriptor_lost: bool  # One was sent, but the receiver is at its limit of open files.
 
 
 def send_frame(
@@ -54,7 +56,7 @@ def receive_frame(
     max_payload_bytes: int = MAX_PART_BYTES,
 ) -> Frame:
     """Receive one frame, or raise `ConnectionError` if the other end has closed the connection."""
-    start, ancillary, _, _ = connection.recvmsg(_LENGTHS.size, _ROOM_FOR_DESCRIPTOR)
+    start, ancillary, flags, _ = connection.recvmsg(_LENGTHS.size, _ROOM_FOR_DESCRIPTOR)
     descriptors = [number for _, _, numbers in ancillary for number in array("i", numbers)]
     try:
         start += _receive_text(connection, _LENGTHS.size - len(start))
@@ -67,7 +69,8 @@ def receive_frame(
         for descriptor in descriptors:
             os.close(descriptor)
         raise
-    return Frame(header, payload, descriptors[0] if descriptors else None)
+    lost = not descriptors and bool(flags & _TRUNCATED)
+    return Frame(header, payload, descriptors[0] if descriptors else None, lost)
 
 
 def _require_within(size_bytes: int, limit_bytes: int, part: str) -> None:

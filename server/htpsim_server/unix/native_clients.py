@@ -1,4 +1,4 @@
-"""The socket's side of a native program: its descriptors, its status events and its death."""
+"""Serves a native program on the socket: its calls, its status events and its exit."""
 
 import contextlib
 import queue
@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 from htpsim_device.core.api.calls import Caller
 from htpsim_device.core.api.errors import InvalidRequest, NotFound, RuleBroken
-from htpsim_device.native.calls import Exit, Listen, NativeCall, Result, Start, StatusEvent
+from htpsim_device.native.calls import Exit, Join, Listen, NativeCall, Result, Start, StatusEvent
 from htpsim_server.devices import HostedDevice
 from htpsim_server.protocol.frames import send_frame
 
@@ -26,23 +26,27 @@ class NativeClient:
         self.events: queue.SimpleQueue[StatusEvent | None] = queue.SimpleQueue()
         self._clients = clients
         self._process: str | None = None
+        self._started_process = False  # So the process exits when this connection closes.
 
     def call(self, call: NativeCall, site: str | None) -> Result:
-        """A broken rule is an answer too: the code that a device would give."""
-        if self._process and isinstance(call, Start | Listen):
+        """Make a call for the program. A broken rule becomes the code that a device would give."""
+        if self._process and isinstance(call, Start | Listen | Join):
             raise InvalidRequest(f"this connection is that of process {self._process!r} already")
         self._clients.wait_for_disconnected_peers(self)
         try:
-            result = self.device.call(call, Caller(self._process, site))
+            result = self.device.call(call, Caller(self._process, site), self._while_kernel_runs)
         except RuleBroken as error:
             return Result.of_refusal(error)
-        if result.process:
-            self._process = result.process
+        finally:
+            self._clients.waiting_for_kernels.discard(self)
+        self._process = result.process or self._process
+        if isinstance(call, Start):
+            self._started_process = True
             self._clients.add(self)
         return result
 
     def send_events(self) -> None:
-        """Until the program hangs up. A slow callback keeps only a thread of its own waiting."""
+        """Send status events until the program hangs up. A slow callback holds up nobody else."""
         sender = threading.Thread(target=self._send_queued, name="htpsim-events", daemon=True)
         sender.start()
         try:
@@ -53,7 +57,8 @@ class NativeClient:
             sender.join()
 
     def close(self) -> None:
-        if self._process is None:
+        """End the process on its device, if this connection started it."""
+        if not self._started_process:
             return
         try:
             with contextlib.suppress(NotFound):  # The device has gone before its program.
@@ -61,6 +66,12 @@ class NativeClient:
         finally:
             self._clients.remove(self)
             self.exited.set()
+
+    def _while_kernel_runs(self) -> None:
+        self._clients.waiting_for_kernels.add(self)
+        # Else this thread would not get to the process's exit until the kernel returned.
+        if self._started_process and any(_hung_up([self])):
+            raise NotFound(f"process {self._process!r} has gone")
 
     def _send_queued(self) -> None:
         with contextlib.suppress(ConnectionError):
@@ -70,11 +81,12 @@ class NativeClient:
 
 
 class NativeClients:
-    """Those whose process is running."""
+    """The main connections of the native processes that are running."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._clients: set[NativeClient] = set()
+        self.waiting_for_kernels: set[NativeClient] = set()  # Main connections or not.
 
     def add(self, client: NativeClient) -> None:
         with self._lock:
@@ -85,7 +97,10 @@ class NativeClients:
             self._clients.remove(client)
 
     def wait_for_disconnected_peers(self, caller: NativeClient) -> None:
-        """A program that has waited for a child's end must find what the child held free."""
+        """Finish cleaning up the device's disconnected processes, before `caller` goes on.
+
+        After `waitpid`, a parent must see its child's resources released.
+        """
         with self._lock:
             peers = [each for each in self._clients if each.device is caller.device]
             dead = list(_hung_up(peers)) if peers != [caller] else []

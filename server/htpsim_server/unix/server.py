@@ -4,10 +4,13 @@ Each connection has a thread, which may wait for its device as the event loop mu
 """
 
 import contextlib
+import errno
 import logging
 import os
 import socket
 import socketserver
+import sys
+import time
 from pathlib import Path
 from typing import Any
 
@@ -21,16 +24,18 @@ from htpsim_device.core.reporting.format import nearest, quoted
 from htpsim_device.memory.calls import Data, SharedPages
 from htpsim_device.native.calls import NATIVE_CALLS, Listen, NativeCall
 from htpsim_device.profiles.spec import DeviceSpec
+from htpsim_server import json_codec
 from htpsim_server.config import ServerConfig
 from htpsim_server.devices import MAX_SITE_CHARACTERS, Devices, HostedDevice
 from htpsim_server.logs import log
 from htpsim_server.protocol.frames import PROTOCOL_VERSION, Frame, receive_frame, send_frame
 from htpsim_server.protocol.json_depth import require_shallow
-from htpsim_server.protocol.messages import OWN_FAULT, Problem
+from htpsim_server.protocol.messages import OWN_FAULT, Problem, ServerFull
 from htpsim_server.protocol.routes import SOCKET_CALLS
 from htpsim_server.quotas import Quota
 from htpsim_server.unix.native_clients import NativeClient, NativeClients
 
+_RETRY_SECONDS = 0.1
 _CALLS = SOCKET_CALLS | NATIVE_CALLS
 # What comes beside the JSON. No client may write these fields itself.
 _BULK_FIELDS = {
@@ -51,6 +56,8 @@ class _Header(Request):
 
 
 class SocketServer(socketserver.ThreadingUnixStreamServer):
+    """Listens at `path`, and answers each connection on a thread of its own."""
+
     daemon_threads = True
     request_queue_size = socket.SOMAXCONN
 
@@ -60,7 +67,10 @@ class SocketServer(socketserver.ThreadingUnixStreamServer):
         self.devices = devices
         self.connections = Quota(config.limits, "connections", "the socket's connections")
         self.native_clients = NativeClients()
+        # Why htpsim first failed to answer a call, by a fault or a limit that a device lacks.
+        self.first_failure: str | None = None
         self._bound = False
+        self._spare_descriptor: int | None = None
         devices.metrics.connections.set_function(lambda: self.connections.used)
         super().__init__(str(path), _Connection)
 
@@ -69,20 +79,80 @@ class SocketServer(socketserver.ThreadingUnixStreamServer):
             self.path.unlink()  # Left by a server that was killed.
         super().server_bind()
         self._bound = True
+        self._keep_spare_descriptor()
         self.path.chmod(self.config.socket_mode)  # Before `listen`, so nobody can slip in.
+
+    def get_request(self) -> tuple[socket.socket, Any]:
+        """Accept a client. With no descriptor for it, refuse it at once and log that."""
+        self._keep_spare_descriptor()
+        try:
+            return super().get_request()
+        except OSError as error:
+            if error.errno in (errno.EMFILE, errno.ENFILE):
+                self._refuse_waiting_client()
+            raise
+
+    def handle_error(self, request: object, client_address: object) -> None:
+        log(logging.ERROR, "connection failed", sys.exception())
+        self.first_failure = self.first_failure or OWN_FAULT
+
+    def refuse(self, connection: socket.socket, seq: int, error: DeviceError) -> None:
+        """Send a client the problem that `error` describes."""
+        if type(error) is DeviceError or isinstance(error, LimitExceeded):
+            self.first_failure = self.first_failure or error.detail
+        problem = Problem.of(error)
+        self.devices.metrics.refusals.labels(problem.status).inc()
+        send_frame(connection, b'{"seq":%d,"problem":%b}' % (seq, problem.to_json()))
+
+    def _refuse_waiting_client(self) -> None:
+        """Accept it on the spare descriptor, or it would wait and the accept loop would spin."""
+        self._close_spare_descriptor()
+        log(logging.WARNING, "connection refused: out of open files")
+        try:
+            with self.socket.accept()[0] as connection:
+                self.refuse(connection, 0, _out_of_descriptors())
+        except OSError:  # Another thread took the descriptor, or the client has left.
+            time.sleep(_RETRY_SECONDS)
+        self._keep_spare_descriptor()
+
+    def _keep_spare_descriptor(self) -> None:
+        if self._spare_descriptor is None:
+            with contextlib.suppress(OSError):
+                self._spare_descriptor = os.open(os.devnull, os.O_RDONLY)
+
+    def _close_spare_descriptor(self) -> None:
+        if self._spare_descriptor is not None:
+            os.close(self._spare_descriptor)
+            self._spare_descriptor = None
 
     def server_close(self) -> None:
         super().server_close()
+        self._close_spare_descriptor()
         if self._bound:
             self.path.unlink(missing_ok=True)
 
 
+def _parse_header(text: bytes, nesting: int) -> _Header:
+    if len(text) > json_codec.BYTES_AT_ONCE:  # One call of pydantic's would hold up every client.
+        return json_codec.validate(_Header, json_codec.parse_object(text, nesting, "the header"))
+    require_shallow(text, nesting)
+    return _Header.model_validate_json(text)
+
+
+def _out_of_descriptors() -> ServerFull:
+    limit = os.sysconf("SC_OPEN_MAX")
+    return ServerFull(f"the server is at its limit of {limit} open files; raise its `ulimit -n`")
+
+
 def _answers(path: Path) -> bool:
+    """Tell whether a server is listening at `path`."""
     with socket.socket(socket.AF_UNIX) as probe:
         return probe.connect_ex(str(path)) == 0
 
 
 class _Connection(socketserver.BaseRequestHandler):
+    """Answers one client's frames in order, beginning with its `hello`."""
+
     server: SocketServer
     request: socket.socket
     _until_closed: contextlib.ExitStack
@@ -101,32 +171,34 @@ class _Connection(socketserver.BaseRequestHandler):
                         receive_frame(self.request, limits.json_bytes, limits.upload_bytes)
                     )
             except LimitExceeded as error:  # A frame is unread, so the stream is lost.
-                self._refuse(0, error)
+                self.server.refuse(self.request, 0, error)
 
     def _answer(self, frame: Frame) -> None:
         seq = 0
         try:
-            require_shallow(frame.header, self.server.config.limits.nesting)
-            header = _Header.model_validate_json(frame.header)
+            header = _parse_header(frame.header, self.server.config.limits.nesting)
             seq = header.seq
+            if frame.descriptor_lost:  # Else the program would be blamed for a closed fd.
+                raise _out_of_descriptors()
             if self._device is None:
                 self._reply(seq, self._hello(header).info(None).model_dump_json().encode())
             else:
                 self._call(self._device, header, frame)
         except ValidationError as error:
-            self._refuse(seq, InvalidRequest.from_validation(error.errors()))
+            self.server.refuse(self.request, seq, InvalidRequest.from_validation(error.errors()))
         except DeviceError as error:
-            self._refuse(seq, error)
+            self.server.refuse(self.request, seq, error)
         except ConnectionError:
             raise
         except Exception as error:
             log(logging.ERROR, "call failed", error)
-            self._refuse(seq, DeviceError(OWN_FAULT))
+            self.server.refuse(self.request, seq, DeviceError(OWN_FAULT))
         finally:
             if frame.descriptor is not None:
                 os.close(frame.descriptor)
 
     def _hello(self, header: _Header) -> HostedDevice:
+        """Join the device that a connection's first frame names, or make the one it describes."""
         if header.call != "hello" or header.device is None:
             raise InvalidRequest("a connection opens with hello {version, device, process}")
         if header.version != PROTOCOL_VERSION:
@@ -138,7 +210,7 @@ class _Connection(socketserver.BaseRequestHandler):
         if isinstance(header.device, str):
             self._device = devices.get(header.device)
         else:
-            self._device = devices.create(DeviceSpec.model_validate(header.device))
+            self._device = devices.create(json_codec.validate(DeviceSpec, header.device))
         self._until_closed.enter_context(self._device.keep_alive(self))
         self._native = NativeClient(self.request, self._device, self.server.native_clients)
         self._until_closed.callback(self._native.close)
@@ -156,7 +228,7 @@ class _Connection(socketserver.BaseRequestHandler):
         if bulk_names:
             bulk = frame._asdict() | {"deliver": self._native.events.put}
             fields |= {name: bulk[name] for name in bulk_names}
-        call = call_type.model_validate(fields)
+        call = json_codec.validate(call_type, fields)
         site = header.site and header.site[-MAX_SITE_CHARACTERS:]
         if isinstance(call, NativeCall):
             self._call_as_program(call, header.seq, site)
@@ -165,13 +237,13 @@ class _Connection(socketserver.BaseRequestHandler):
         pages = reply.pages if isinstance(reply, SharedPages) else None
         self._reply(
             header.seq,
-            reply_codec(call_type).dump_json(reply),
+            json_codec.encode(reply, reply_codec(call_type)),
             reply.payload if isinstance(reply, Data) else b"",
             pages.require_descriptor() if pages else None,
         )
 
     def _call_as_program(self, call: NativeCall, seq: int, site: str | None) -> None:
-        """The reply holds only numbers, so that the C library needs no JSON parser."""
+        """Answer the C library. The reply holds only numbers, so that it needs no JSON parser."""
         result = self._native.call(call, site)
         numbers = result.model_dump_json(exclude={"findings"}).encode()
         descriptor = result.pages.require_descriptor() if result.pages else None
@@ -187,8 +259,3 @@ class _Connection(socketserver.BaseRequestHandler):
         descriptor: int | None = None,
     ) -> None:
         send_frame(self.request, b'{"seq":%d,"reply":%b}' % (seq, reply), payload, descriptor)
-
-    def _refuse(self, seq: int, error: DeviceError) -> None:
-        problem = Problem.of(error)
-        self.server.devices.metrics.refusals.labels(problem.status).inc()
-        send_frame(self.request, b'{"seq":%d,"problem":%b}' % (seq, problem.to_json()))

@@ -91,16 +91,21 @@ def test_faithfully_freed_memory_still_takes_address_space(make_device):
     assert session.map(heir).fd == buffer.fd
 
 
-@pytest.mark.parametrize(("driver", "seen"), [("mainline", [1, 1]), ("android", [2, 2])])
-def test_a_reused_fd_reaches_the_old_pages_on_mainline(make_device, driver, seen):
-    dev = make_device(mode="faithful", driver=driver)
+@pytest.mark.parametrize(
+    ("driver", "old_mainline", "seen"),
+    [("mainline", True, [1, 1]), ("mainline", False, [2, 2]), ("android", True, [2, 2])],
+)
+def test_a_reused_fd_reaches_the_old_pages_only_on_old_mainline(
+    make_device, driver, old_mainline, seen
+):
+    dev = make_device(mode="faithful", driver=driver, old_mainline=old_mainline)
     session, y, old = dev.session(), room(dev, 2), filled(dev, [1, 1])
     session.map(old.buffer)
     old.buffer.close()
     new = filled(dev, [2, 2])
     result = dev.kernel("copy", session=session).invoke([new], [y])
     assert y.read().tolist() == seen
-    assert rules(result.findings) == ["stale-mapping"] * (driver == "mainline")
+    assert rules(result.findings) == ["stale-mapping"] * (seen == [1, 1])
 
 
 def test_registrations_are_counted(dev):

@@ -54,6 +54,7 @@ enum { PAGE = 4096, MIB = 1 << 20, CDSP = CDSP_DOMAIN_ID };
 
 /* The methods of the kernel `probe`. */
 enum { NOTHING, COPY, WRITE_FIRST, SCRIBBLE, STATUS, CRASH, BUMP_MAPPED, PEEK_MAPPED };
+enum { POLL = PEEK_MAPPED + 1, POLL_RAW, POLL_MAPPED, POLL_WITH_TILE };
 
 #define PROBE "file:///libprobe_skel.so?probe_skel_handle_invoke&_modver=1.0"
 #define ALLOC(size) ((char *)rpcmem_alloc(RPCMEM_HEAP_ID_SYSTEM, RPCMEM_DEFAULT_FLAGS, size))

@@ -83,7 +83,23 @@ SCENARIO(try_map_static_maps_into_later_sessions)
     remote_handle64_close(handle);
 }
 
-SCENARIO(with_the_mainline_driver_a_stale_mapping_wins)
+SCENARIO(with_the_mainline_driver_a_mapping_is_checked)
+{
+    remote_handle64 handle = probe();
+    char *old = ALLOC(PAGE), out = 0;
+    old[0] = 1;
+    GIVES(AEE_EFAILED, MAP(rpcmem_to_fd(old), old, PAGE + 1)); // bad-argument
+    GIVES(0, MAP(rpcmem_to_fd(old), old, PAGE));
+    rpcmem_free(old); // free-while-in-use
+    char *heir = ALLOC(PAGE);
+    heir[0] = 2;
+    GIVES(0, PASS(handle, COPY, heir, &out, 1));
+    GIVES(2, out);
+    remote_handle64_close(handle);
+    rpcmem_free(heir);
+}
+
+SCENARIO(with_an_old_mainline_driver_a_stale_mapping_wins)
 {
     remote_handle64 handle = probe();
     char *old = ALLOC(PAGE), out = 0;

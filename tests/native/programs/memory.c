@@ -53,6 +53,56 @@ SCENARIO(stale_record)
     rpcmem_free(heir);
 }
 
+static void leave_quietly(int number)
+{
+    _exit(number);
+}
+
+/* Runs `touch` on freed rpcmem in a child, and returns how the child ended. */
+static int end_of(void (*touch)(char *), void (*handler)(int))
+{
+    if (fork() == 0) {
+        prctl(PR_SET_DUMPABLE, 0);
+        signal(SIGSEGV, handler);
+        char *memory = ALLOC(PAGE);
+        rpcmem_free(memory);
+        touch(memory);
+        _exit(0);
+    }
+    return waited();
+}
+
+static void store(char *freed), measure(char *freed), open_by(char *freed), stray(char *freed);
+
+SCENARIO(touching_freed_rpcmem_is_explained)
+{
+    GIVES(SIGSEGV, WTERMSIG(end_of(store, SIG_DFL)));
+    GIVES(SIGSEGV, WEXITSTATUS(end_of(measure, leave_quietly)));
+    GIVES(SIGSEGV, WTERMSIG(end_of(open_by, SIG_DFL)));
+    GIVES(SIGSEGV, WTERMSIG(end_of(stray, SIG_DFL)));
+    GIVES(SIGSEGV, WEXITSTATUS(end_of(stray, leave_quietly)));
+}
+
+static void store(char *freed)
+{
+    freed[12] = 1; // use-after-free
+}
+
+static void measure(char *freed)
+{
+    HOLDS(strlen(freed) > 9); // use-after-free
+}
+
+static void open_by(char *freed)
+{
+    remote_handle64_open(freed, NULL); // use-after-free
+}
+
+static void stray(char *freed)
+{
+    *(char *)mmap(NULL, PAGE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) = !freed;
+}
+
 SCENARIO(freed_addresses_are_given_back_in_the_end)
 {
     char *first = rpcmem_alloc2(25, 1, (size_t)8 << 30);

@@ -37,6 +37,54 @@ SCENARIO(opening_and_closing)
     GIVES(0, remote_handle_close(narrow));
 }
 
+SCENARIO(only_the_64_bit_close_ends_a_session)
+{
+    char *memory = ALLOC(PAGE);
+    int fd = rpcmem_to_fd(memory);
+    remote_handle narrow;
+    GIVES(0, remote_handle_open("probe", &narrow));
+    GIVES(0, MAP(fd, memory, PAGE));
+    GIVES(0, remote_handle_close(narrow));
+    GIVES(0, UNMAP(fd));
+    GIVES(0, MAP(fd, memory, PAGE));
+    GIVES(0, remote_handle64_close(probe()));
+    GIVES(AEE_ENOTINITIALIZED, UNMAP(fd)); // no-session
+    rpcmem_free(memory);
+}
+
+SCENARIO(a_polling_request_starts_the_session)
+{
+    char *memory = ALLOC(PAGE);
+    int fd = rpcmem_to_fd(memory);
+    GIVES(0, HINT(DSPRPC_CONTROL_LATENCY, RPC_ADAPTIVE_QOS, 100));
+    GIVES(AEE_ENOTINITIALIZED, MAP(fd, memory, PAGE)); // no-session
+    GIVES(0, HINT(DSPRPC_CONTROL_LATENCY, RPC_POLL_QOS, 100));
+    GIVES(0, MAP(fd, memory, PAGE));
+    GIVES(0, UNMAP(fd));
+    GIVES(AEE_EALREADYLOADED, SESSION(DSPRPC_CONTROL_UNSIGNED_MODULE, CDSP, 1)); // bad-argument
+    rpcmem_free(memory);
+}
+
+SCENARIO(opening_a_session_reserves_it)
+{
+    remote_handle64 handle = opened(PROBE CDSP_DOMAIN "&_session=1");
+    remote_rpc_reserve_new_session_t slot = {"cdsp", 4, "mine", 4, 0, 0};
+    GIVES(0, remote_session_control(FASTRPC_RESERVE_NEW_SESSION, &slot, sizeof slot));
+    GIVES(2, slot.session_id);
+    remote_handle64_close(handle);
+    GIVES(0, remote_session_control(FASTRPC_RESERVE_NEW_SESSION, &slot, sizeof slot));
+    GIVES(1, slot.session_id);
+}
+
+SCENARIO(a_capability_query_may_have_any_length)
+{
+    for (uint32_t length = 0; length <= 400; length += 8) {
+        fastrpc_capability query = {CDSP, ARCH_VER, 0};
+        GIVES(0, remote_handle_control(DSPRPC_GET_DSP_INFO, &query, length));
+        GIVES(0x75, query.capability);
+    }
+}
+
 SCENARIO(built_in_kernels_take_their_types_from_the_uri)
 {
     remote_handle64 copy = opened("file:///libcopy_skel.so?" CDSP_DOMAIN);

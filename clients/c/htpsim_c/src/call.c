@@ -10,12 +10,13 @@
 
 #include "AEEStdErr.h"
 #include "connection.h"
+#include "joined.h"
 #include "status.h"
 #include "text.h"
 
 enum { NO_DOMAIN = -1, MOST_NAME_BYTES = 200 };
 
-/* The device's process. It exits when its connection closes, as it does at `exec` too. */
+/* This process as the device knows it. It exits there when the connection closes, as at `exec`. */
 struct process {
     struct connection connection;
     long number;
@@ -24,10 +25,23 @@ struct process {
 _Thread_local int last_domain = NO_DOMAIN;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static _Thread_local bool holds_lock;
 static bool started;
 static struct process self = {.connection.fd = NO_FD}, child = {.connection.fd = NO_FD};
 static struct connection listener = {.fd = NO_FD};
 static unsigned long seq;
+
+static void take_lock(void)
+{
+    pthread_mutex_lock(&lock);
+    holds_lock = true;
+}
+
+static void release_lock(void)
+{
+    holds_lock = false;
+    pthread_mutex_unlock(&lock);
+}
 
 static struct process start_process(long parent)
 {
@@ -42,7 +56,7 @@ static struct process start_process(long parent)
     return process;
 }
 
-/* A program that closed the connection ended its process on the device, and may begin another. */
+/* A program that closes the connection has exited on the device. Its next call starts anew. */
 static void notice_closed_connection(void)
 {
     if (connection_was_taken(&self.connection)) {
@@ -71,6 +85,7 @@ static void after_fork_in_child(void)
 {
     connection_close(&self.connection);
     connection_close(&listener);
+    joined_close_all();
     self = child;
     child.connection.fd = NO_FD;
     pthread_mutex_unlock(&lock);
@@ -86,7 +101,7 @@ struct call call_begin(const void *caller)
     /* The site comes first: it takes the loader's lock, whose holder may be waiting for ours. */
     struct call call = {.site = site_of(caller), .request.fd = NO_FD, .reply.fd = NO_FD};
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &call.cancel_state);
-    pthread_mutex_lock(&lock);
+    take_lock();
     notice_closed_connection();
     if (!started)
         self = start_process(0);
@@ -98,8 +113,24 @@ void call_end(struct call *call)
 {
     frame_release(&call->reply);
     free(call->site);
-    pthread_mutex_unlock(&lock);
+    release_lock();
     pthread_setcancelstate(call->cancel_state, NULL);
+}
+
+/* With no fd left for a further connection, even a call that overlaps must use the main one. */
+static bool exchange(struct call *call)
+{
+    bool overlaps = call->overlaps && self.connection.fd != NO_FD;
+    struct connection *joined = overlaps ? joined_take(self.number) : NULL;
+    if (!joined)
+        return connection_exchange(&self.connection, &call->request, &call->reply);
+    struct connection connection = *joined; /* A fork reads the original while this thread waits. */
+    release_lock();
+    bool answered = connection_exchange(&connection, &call->request, &call->reply);
+    take_lock();
+    *joined = connection;
+    joined_give_back(joined);
+    return answered;
 }
 
 int call_ask(struct call *call, const char *name, const char *fields, ...)
@@ -113,7 +144,7 @@ int call_ask(struct call *call, const char *name, const char *fields, ...)
     call->request.header = format("{\"call\":\"%s\",\"seq\":%lu,\"site\":\"%s\",\"args\":{%s}}",
                                   name, ++seq, call->site, arguments);
     frame_release(&call->reply);
-    bool answered = connection_exchange(&self.connection, &call->request, &call->reply);
+    bool answered = exchange(call);
     free(call->request.header);
     free(arguments);
     call->request = (struct frame){.fd = NO_FD};
@@ -141,6 +172,19 @@ void call_release_range(const struct call *call)
     size_t size_bytes = (size_t)call_result(call, "release_bytes");
     if (size_bytes)
         munmap((void *)(uintptr_t)call_result(call, "release_address"), size_bytes);
+}
+
+void call_report_invalid_access(const void *address, const void *caller)
+{
+    /* The library itself may have been reading an argument, which it does between requests. */
+    bool interrupted_a_call = holds_lock;
+    if (interrupted_a_call)
+        release_lock();
+    struct call call = call_begin(caller);
+    call_ask(&call, "invalid_access", WORD("address"), AS_WORD(address));
+    call_end(&call);
+    if (interrupted_a_call)
+        take_lock();
 }
 
 void call_start_listening(void)

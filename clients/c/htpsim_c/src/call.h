@@ -1,4 +1,4 @@
-/* One call of the program's, as one or more questions to the device, which makes every decision. */
+/* One call of the program's, as one or more requests to the device, which makes every decision. */
 #pragma once
 
 #include <inttypes.h>
@@ -13,31 +13,35 @@
 struct call {
     char *site;
     int cancel_state;
-    struct frame request; /* Set its payload or fd, and the next question carries them. */
+    bool overlaps;        /* Set this to let other threads in while the next replies are awaited. */
+    struct frame request; /* Set its payload or fd, and the next request carries them. */
     struct frame reply;   /* The latest. */
 };
 
-/* The thread is alone in the library until `call_end`, so that what the device says to do to the
- * process's fds and addresses is done before anyone can ask again, or fork.
+/* Takes the library's lock until `call_end`. So whatever a reply says to do to the process's fds
+ * and addresses is done before another thread can make a request, or fork.
  */
 struct call call_begin(const void *caller);
 void call_end(struct call *call);
 
-/* Gives the status for the program. `fields` are those of a JSON object. */
+/* Sends a request, and returns the status for the program. `fields` are a JSON object's. */
 int call_ask(struct call *call, const char *name, const char *fields, ...)
     __attribute__((format(printf, 3, 4)));
 
-/* A field of the latest reply, or 0. */
+/* Returns a field of the latest reply, or 0. */
 int64_t call_result(const struct call *call, const char *field);
 
-/* Let the next question carry `fd`, if it is open. */
+/* Lets the next request carry `fd`, if it is open. */
 void call_pass_fd(struct call *call, int fd);
 
-/* Unmap the inaccessible range that the latest reply names, if any. */
+/* Unmaps the inaccessible range that the latest reply names, if any. */
 void call_release_range(const struct call *call);
 
-/* Start the thread that runs status callbacks, unless it is running. */
+/* Tells the device that the program touched `address` and got SIGSEGV. */
+void call_report_invalid_access(const void *address, const void *caller);
+
+/* Starts the thread that runs status callbacks, unless it is running. */
 void call_start_listening(void);
 
-/* What the latest reply to this thread gave, for the device to have back. */
+/* The domain that this thread used last. Replies set it, and some requests send it back. */
 extern _Thread_local int last_domain;

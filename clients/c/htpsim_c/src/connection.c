@@ -40,7 +40,7 @@ static struct connection connect_to(const char *path)
     return connection;
 }
 
-/* It takes `header` over, and closes the connection unless the answer is a reply. */
+/* Sends one of the opening requests and frees `header`. A refusal closes the connection. */
 static long open_with(struct connection *connection, char *header)
 {
     struct frame request = {.header = header, .fd = NO_FD}, reply;

@@ -11,18 +11,18 @@ struct connection {
     uint64_t inode;
 };
 
-/* A connection that has said hello and then made its first call, or one whose fd is NO_FD.
- * `value` gets that of the call's reply. A failure is explained on standard error.
+/* Connects, says hello and makes a first call, whose reply's `value` is stored in `*value`.
+ * On failure it explains on standard error, and the connection's fd is NO_FD.
  */
 struct connection connection_open(const char *call, const char *arguments, long *value);
 
-/* Send a frame and take the reply. A refusal is explained, and gives false.
- * So does a broken connection, which is then closed and set to NO_FD.
+/* Sends a frame and receives the reply. If the device refuses, or the connection breaks, it
+ * explains on standard error and returns false. A broken connection is also closed.
  */
 bool connection_exchange(struct connection *connection, const struct frame *request,
                          struct frame *reply);
 
-/* Whether the program has closed its fd, which may be a file of the program's by now. */
+/* Tells whether the program has closed the connection's fd, and perhaps reused its number. */
 bool connection_was_taken(const struct connection *connection);
 
 void connection_close(struct connection *connection);

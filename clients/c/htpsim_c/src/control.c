@@ -29,14 +29,16 @@ static struct strings strings_of(uint32_t request, const void *data, uint32_t si
     return (struct strings){0};
 }
 
-/* `more` is the JSON of any further fields, each with its comma. */
+/* `size` is the length that the program gave, and `struct_bytes` is how much is read and written.
+ * `more` is the JSON of any further fields, each with its comma.
+ */
 static int ask(struct call *call, const char *name, const char *more, uint32_t request, void *data,
-               uint32_t size, struct strings strings)
+               uint32_t size, size_t struct_bytes, struct strings strings)
 {
     char copy[MOST_STRUCT_BYTES];
-    if (size <= sizeof copy && copy_from_program(copy, data, size)) {
+    if (struct_bytes <= sizeof copy && copy_from_program(copy, data, struct_bytes)) {
         call->request.payload = copy;
-        call->request.payload_bytes = size;
+        call->request.payload_bytes = struct_bytes;
     }
     char *domain_name = json_string(strings.domain_name);
     char *module_uri = json_string(strings.module_uri);
@@ -48,10 +50,10 @@ static int ask(struct call *call, const char *name, const char *more, uint32_t r
     free(domain_name);
     const char *answer = call->reply.payload;
     size_t answer_bytes = call->reply.payload_bytes;
-    if (answer_bytes && answer_bytes >= size)
-        memcpy(data, answer, size);
-    if (answer_bytes > size && strings.uri)
-        memcpy(strings.uri, answer + size, answer_bytes - size);
+    if (answer_bytes && answer_bytes >= struct_bytes)
+        memcpy(data, answer, struct_bytes);
+    if (answer_bytes > struct_bytes && strings.uri)
+        memcpy(strings.uri, answer + struct_bytes, answer_bytes - struct_bytes);
     return status;
 }
 
@@ -61,7 +63,7 @@ int remote_session_control(uint32_t request, void *data, uint32_t size)
     if (request == FASTRPC_REGISTER_STATUS_NOTIFICATIONS)
         call_start_listening();
     struct strings strings = strings_of(request, data, size);
-    int status = ask(&call, "remote_session_control", "", request, data, size, strings);
+    int status = ask(&call, "remote_session_control", "", request, data, size, size, strings);
     call_end(&call);
     return status;
 }
@@ -71,7 +73,9 @@ static int control_handle(const char *more, uint32_t request, void *data, uint32
 {
     struct call call = call_begin(caller);
     struct strings none = {0};
-    int status = ask(&call, "remote_handle_control", more, request, data, size, none);
+    /* The real library uses this one struct whatever length it is given. */
+    size_t struct_bytes = request == DSPRPC_GET_DSP_INFO ? sizeof(fastrpc_capability) : size;
+    int status = ask(&call, "remote_handle_control", more, request, data, size, struct_bytes, none);
     call_end(&call);
     return status;
 }

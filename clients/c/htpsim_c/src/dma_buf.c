@@ -10,7 +10,7 @@
 
 enum { DMA_BUF_IOCTL_SYNC = 0x40086200 };
 
-/* Gives an `errno`. */
+/* Returns 0, or the value for `errno`. */
 static int sync_buffer(int fd, const void *argument, const void *caller)
 {
     uint64_t flags;

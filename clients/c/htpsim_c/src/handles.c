@@ -33,25 +33,25 @@ int remote_handle_open(const char *uri, remote_handle *handle)
     return status;
 }
 
-static int close_handle(remote_handle64 handle, const void *caller)
+static int close_handle(remote_handle64 handle, int bits, const void *caller)
 {
     struct call call = call_begin(caller);
-    int status = call_ask(&call, "remote_handle_close", WORD("handle"), handle);
+    int status = call_ask(&call, "remote_handle_close", WORD("handle") ",\"bits\":%d", handle, bits);
     call_end(&call);
     return status;
 }
 
 int remote_handle64_close(remote_handle64 handle)
 {
-    return close_handle(handle, CALLER);
+    return close_handle(handle, 64, CALLER);
 }
 
 int remote_handle_close(remote_handle handle)
 {
-    return close_handle(handle, CALLER);
+    return close_handle(handle, 32, CALLER);
 }
 
-/* It only moves the driver's cache work to another moment of a call. */
+/* On a device this only changes when, within a call, the driver maintains the caches. */
 int remote_set_mode(uint32_t mode)
 {
     (void)mode;

@@ -1,4 +1,4 @@
-/* A call takes two questions: which arguments are copied, and then the call, with their bytes. */
+/* An invoke takes two requests: one asks which arguments are copied, the next sends them. */
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -21,7 +21,7 @@ struct invocation {
     bool faults[MOST_BUFFERS];
 };
 
-/* The request's `pointers` and, if wanted, its `fds`, for the caller to free. */
+/* Returns the JSON of the request's `pointers` and perhaps its `fds`, for the caller to free. */
 static char *describe(const struct invocation *invocation, bool with_fds)
 {
     char *json;
@@ -62,7 +62,7 @@ static size_t copied_bytes(const struct invocation *invocation, size_t index)
     return invocation->plan[index] == COPY ? invocation->arguments[index].buf.nLen : 0;
 }
 
-/* Gives the copied inputs, end to end. An output is tried by writing its own bytes back. */
+/* Returns the copied inputs, end to end. It tests an output by writing its own bytes back. */
 static char *follow_plan(struct invocation *invocation, size_t *input_bytes)
 {
     size_t total_bytes = 0;
@@ -114,6 +114,7 @@ static int invoke(remote_handle64 handle, uint32_t scalars, const remote_arg *ar
     if (ask_for_plan(&call, invocation)) {
         char *staging = call.request.payload = follow_plan(invocation, &call.request.payload_bytes);
         char *fields = describe(invocation, true);
+        call.overlaps = true;
         status = call_ask(&call, "remote_handle_invoke", WORD("handle") ",\"scalars\":%u,%s",
                           handle, scalars, fields);
         copy_back(invocation, &call.reply);

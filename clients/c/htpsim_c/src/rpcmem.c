@@ -10,8 +10,9 @@
 
 #include "addresses.h"
 #include "call.h"
+#include "freed.h"
 
-/* The lowest free fd, held for the pages. It needs a second free, for them to arrive on. */
+/* Holds the lowest free fd for the pages. A second must be free too, for them to arrive on. */
 static int reserve_fd(void)
 {
     int fd = eventfd(0, EFD_CLOEXEC), spare = eventfd(0, EFD_CLOEXEC);
@@ -32,7 +33,7 @@ static bool take_pages(int pages, void *address, size_t size_bytes, int fd)
     return false;
 }
 
-/* The address and the fd are set aside first, so that one question tells the device both. */
+/* The address and the fd are set aside first, so that one request can tell the device both. */
 static void *allocate(size_t size_bytes, const void *caller)
 {
     struct call call = call_begin(caller);
@@ -70,6 +71,7 @@ void rpcmem_free(void *memory)
     size_t freed_bytes = (size_t)call_result(&call, "freed_bytes");
     if (freed_bytes) {
         reserve_range(memory, freed_bytes);
+        freed_watch(memory, freed_bytes);
         close((int)call_result(&call, "value"));
     }
     call_release_range(&call);

@@ -4,7 +4,7 @@
 /* Only an exported function may use this, since it is that function's caller that matters. */
 #define CALLER __builtin_return_address(0)
 
-/* `/path/of/the/binary+0xoffset`, with the path percent-encoded, for the caller to free.
+/* Returns `/path/of/the/binary+0xoffset`, with the path percent-encoded, for the caller to free.
  * `htpsim run` turns it into a function, a file and a line.
  */
 char *site_of(const void *return_address);

@@ -8,11 +8,11 @@ void *or_die(void *allocated);
 
 char *format(const char *pattern, ...) __attribute__((format(printf, 1, 2)));
 
-/* A JSON string with a character for each byte, or `null`. */
+/* Returns a JSON string with one character for each byte of `text`, or `null` for NULL. */
 char *json_string(const char *text);
 
-/* The number after `"key":`, or 0. It is for messages whose values are all numbers. */
+/* Returns the number after `"key":`, or 0. It is for messages whose values are all numbers. */
 int64_t json_number(const char *json, const char *key);
 
-/* The string after `"key":`, with its escapes left in, or NULL. */
+/* Returns the string after `"key":`, with its escapes left in, or NULL. */
 char *json_raw_string(const char *json, const char *key);

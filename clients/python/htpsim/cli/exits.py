@@ -1,6 +1,7 @@
 """The subcommands' exit statuses, and how they report bad input."""
 
 import contextlib
+import traceback
 from collections.abc import Iterator
 
 import typer
@@ -19,4 +20,19 @@ def reporting_wrong_use() -> Iterator[None]:
         yield
     except DeviceError as error:
         typer.echo(f"htpsim: {printable(error)}", err=True)
+        raise typer.Exit(WRONG_USE) from None
+
+
+@contextlib.contextmanager
+def reporting_own_failure() -> Iterator[None]:
+    """Give a fault of htpsim's own exit status 2, as Python's 1 would read as "found errors"."""
+    try:
+        yield
+    except (typer.Exit, typer.Abort, typer.BadParameter, BrokenPipeError):
+        raise
+    except Exception:
+        traceback.print_exc()
+        typer.echo(
+            "htpsim: htpsim itself failed, so there is no verdict. Please report it.", err=True
+        )
         raise typer.Exit(WRONG_USE) from None

@@ -34,9 +34,13 @@ class _Subcommands(Mapping[str, Any]):
     """The subcommands by name. Each is imported only when it is used, so that it starts fast."""
 
     def __getitem__(self, name: str) -> Any:
+        from htpsim.cli.exits import reporting_own_failure
+
         function = getattr(import_module(f"htpsim.cli.{_MODULES[name]}"), name)
         alone = typer.Typer(add_completion=False)
-        alone.command(context_settings=_CONTEXT_SETTINGS.get(name))(function)
+        alone.command(context_settings=_CONTEXT_SETTINGS.get(name))(
+            reporting_own_failure()(function)
+        )
         return typer.main.get_command(alone)
 
     def __iter__(self) -> Iterator[str]:

@@ -4,23 +4,25 @@ import contextlib
 import json
 import shlex
 import sys
-from collections.abc import Sequence
+from collections.abc import Collection
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 from pydantic import ValidationError
 
-from htpsim.cli.exits import FOUND_ERRORS, reporting_wrong_use
+from htpsim.cli.exits import FOUND_ERRORS, WRONG_USE, reporting_wrong_use
 from htpsim.cli.outputs import require_apart, write
 from htpsim.cli.terminal import err, show_finding
 from htpsim.device import device_spec
-from htpsim.native.child import described
+from htpsim.native.child import catching_signals, described
 from htpsim.native.report import RunReport
 from htpsim.testing.checked import known_rule
 from htpsim_device.control.calls import Inject
 from htpsim_device.core.api.errors import InvalidRequest
-from htpsim_device.core.reporting.format import format_size, plural
+from htpsim_device.core.limits import DEFAULT_KERNEL_SECONDS
+from htpsim_device.core.reporting.format import format_size, plural, printable, quoted
 from htpsim_device.core.reporting.rules import Mode
 from htpsim_device.kernels.discovery import load_kernels
 from htpsim_device.profiles.files import DEFAULT_PROFILE
@@ -49,26 +51,53 @@ def run(
     fail_on: Annotated[
         list[str] | None, _repeatable("RULE", "Fail on this warning too, such as leak.")
     ] = None,
+    allow: Annotated[
+        list[str] | None, _repeatable("RULE", "Report this error, but do not fail on it.")
+    ] = None,
+    max_kernel_seconds: Annotated[
+        float, typer.Option(help="Real time for one call of your kernel.")
+    ] = DEFAULT_KERNEL_SECONDS,
     report: Annotated[Path | None, typer.Option(help="Write findings and stats as JSON.")] = None,
-    journal: Annotated[Path | None, typer.Option(help="Save calls for `htpsim report`.")] = None,
+    journal: Annotated[
+        Path | None, typer.Option(help="Save the calls, for `htpsim replay` and `htpsim report`.")
+    ] = None,
 ) -> None:
     """Run a native program with a stand-in libcdsprpc.so, and then explain what it did wrong."""
     from htpsim.native.running import run_program
 
     with reporting_wrong_use():
         spec = device_spec(profile, mode, overrides=dict(map(_setting, override or [])))
-        faults, rules = list(map(_fault, inject or [])), list(map(_rule, fail_on or []))
+        faults = list(map(_fault, inject or []))
+        failing, allowed = _rules("--fail-on", fail_on), _rules("--allow", allow)
+        if both := sorted(failing & allowed):
+            raise InvalidRequest(f"--fail-on and --allow both name {quoted(both)}")
+        if not max_kernel_seconds > 0:
+            raise InvalidRequest(f"--max-kernel-seconds must be above 0 (got {max_kernel_seconds})")
         own_kernels = load_kernels(kernels or [])
         require_apart(report=report, journal=journal)
-        for path in filter(None, (report, journal)):
-            write(path, "")  # Better to learn now that it cannot be written.
-        outcome = run_program(program, spec, kernels=own_kernels, faults=faults, journal=journal)
-        try:
-            _show(outcome, rules)
-        finally:  # Standard error may be a pipe that has closed.
+        texts: dict[Path, str] = {}
+        with catching_signals() as signals:
+            for path in filter(None, (report, journal)):
+                write(path, "")  # Better to learn now that it cannot be written.
+            outcome = run_program(
+                program,
+                spec,
+                kernels=own_kernels,
+                faults=faults,
+                kernel_seconds=max_kernel_seconds,
+                signals=signals,
+                take_journal=partial(texts.__setitem__, journal) if journal else None,
+            )
+            outcome.allow(allowed)
             if report:
-                write(report, outcome.model_dump_json(indent=2) + "\n")
-    raise typer.Exit(outcome.exit_status or (FOUND_ERRORS if outcome.failures(rules) else 0))
+                texts[report] = outcome.model_dump_json(indent=2) + "\n"
+            try:
+                _show(outcome, failing)
+            finally:  # Standard error may be a pipe that has closed.
+                _write_all(texts)
+    if outcome.htpsim_failure:
+        raise typer.Exit(WRONG_USE)
+    raise typer.Exit(outcome.exit_status or (FOUND_ERRORS if outcome.failures(failing) else 0))
 
 
 def flags() -> None:
@@ -99,28 +128,50 @@ def _fault(text: str) -> Inject:
         raise InvalidRequest.from_validation(error.errors(), f"--inject {text!r}") from None
 
 
-def _rule(name: str) -> str:
+def _rules(option: str, names: list[str] | None) -> set[str]:
     try:
-        return known_rule(name)
+        return set(map(known_rule, names or []))
     except InvalidRequest as error:
-        raise InvalidRequest(f"--fail-on: {error}") from None
+        raise InvalidRequest(f"{option}: {error}") from None
 
 
-def _show(outcome: RunReport, fail_on: Sequence[str]) -> None:
-    """On standard error, since standard output is the program's."""
+def _write_all(texts: dict[Path, str]) -> None:
+    """Write each file that can be written, and then raise one error for those that cannot."""
+    causes = []
+    for path, text in texts.items():
+        try:
+            write(path, text)
+        except InvalidRequest as error:
+            causes.append(error.detail)
+    if causes:
+        raise InvalidRequest("; ".join(causes))
+
+
+def _show(outcome: RunReport, fail_on: Collection[str]) -> None:
+    """Print the findings and a summary on standard error, as standard output is the program's."""
     with contextlib.redirect_stdout(sys.stderr):
         for finding in outcome.findings:
             err.print()
             show_finding(finding, Path.cwd())
+            if finding.allowed:
+                err.print("  (allowed by --allow)")
     if outcome.findings:
         err.print()
     for fault in outcome.faults:
         if not fault.fired:
             err.print(f"htpsim: no fault was injected: {fault.call} number {fault.nth} never came")
-    if outcome.exit_status:  # A shell tells of a crash only when its own child has one.
+    if outcome.exit_status:  # A shell reports a crash only when its own child has one.
         err.print(f"htpsim: the program failed with status {described(outcome.exit_status)}")
-    stats, failing = outcome.stats, len(outcome.failures(fail_on))
-    err.print(
-        f"htpsim: {plural(len(outcome.findings), 'finding')}, {failing} failing; "
-        f"{format_size(stats.zero_copy_bytes)} shared, {format_size(stats.copied_bytes)} copied"
+    err.print(f"htpsim: {printable(_summary(outcome, fail_on))}", soft_wrap=True)
+
+
+def _summary(outcome: RunReport, fail_on: Collection[str]) -> str:
+    findings, stats = plural(len(outcome.findings), "finding"), outcome.stats
+    if outcome.htpsim_failure:
+        return f"{findings}, but no verdict, as a call went unanswered: {outcome.htpsim_failure}"
+    allowed = sum(finding.allowed for finding in outcome.findings)
+    return (
+        f"{findings}, {len(outcome.failures(fail_on))} failing"
+        + (f", {allowed} allowed" if allowed else "")
+        + f"; {format_size(stats.zero_copy_bytes)} shared, {format_size(stats.copied_bytes)} copied"
     )

@@ -1,4 +1,4 @@
-"""Compiling the stand-in library, once for each version of it, into the user's cache."""
+"""Compiles the stand-in library into the user's cache, once for each version of it."""
 
 import hashlib
 import os
@@ -35,7 +35,7 @@ _FLAGS = (
 
 
 def built_library(missing_symbols: Collection[str] = ()) -> Path:
-    """The folder that holds it, built with the compiler that CC names."""
+    """Return the folder that holds the library, which is first built with CC if need be."""
     compiler = _compiler()
     exported = _exported(missing_symbols)
     folder = _cache() / _fingerprint([*compiler, *_FLAGS, *exported])

@@ -1,4 +1,4 @@
-"""What `htpsim run --report` writes."""
+"""The report that `htpsim run --report` writes."""
 
 from collections.abc import Collection
 from typing import Literal
@@ -10,17 +10,30 @@ from htpsim_device.core.api.base_models import Record
 from htpsim_device.core.reporting.findings import Finding
 
 
+class ReportedFinding(Finding):
+    allowed: bool = Field(False, description="`--allow` names its rule, so it fails nothing.")
+
+
 class RunReport(Record):
     version: Literal[1] = 1
     exit_status: int = Field(description="The program's own.")
-    findings: list[Finding]
+    findings: list[ReportedFinding]
     stats: Stats
     faults: list[FaultInfo]
+    htpsim_failure: str | None = Field(
+        None, description="Why htpsim could not answer a call. If set, the findings prove nothing."
+    )
 
-    def failures(self, fail_on: Collection[str] = ()) -> list[Finding]:
-        """The errors that the program could have avoided, and whatever `fail_on` names."""
+    def allow(self, rules: Collection[str]) -> None:
+        """Mark the findings of `rules` as allowed."""
+        for finding in self.findings:
+            finding.allowed = finding.rule in rules
+
+    def failures(self, fail_on: Collection[str] = ()) -> list[ReportedFinding]:
+        """List the errors that the program could have avoided, and whatever `fail_on` names."""
         return [
-            finding
-            for finding in self.findings
-            if finding.rule in fail_on or (finding.severity == "error" and not finding.injected)
+            each
+            for each in self.findings
+            if each.rule in fail_on or (each.severity == "error" and not each.injected)
+            if not each.allowed
         ]

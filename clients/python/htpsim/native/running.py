@@ -1,24 +1,27 @@
-"""A private device, for as long as one program runs."""
+"""Runs one program on a private device, which lasts as long as the program does."""
 
 import contextlib
 import os
 import tempfile
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
+from subprocess import Popen
 
-from htpsim.native.child import run_child
+from htpsim.native.child import Signals, start_child, wait_for_child
 from htpsim.native.library import NAME, built_library
-from htpsim.native.report import RunReport
+from htpsim.native.report import ReportedFinding, RunReport
 from htpsim.native.symbols import symbolized
 from htpsim_device.control.calls import Close, GetFindings, GetStats, Inject, ListFaults
-from htpsim_device.control.views.calls import SaveJournal
+from htpsim_device.control.views.calls import GetOverview, SaveJournal
 from htpsim_device.core.api.calls import Caller
 from htpsim_device.core.api.errors import InvalidRequest
 from htpsim_device.core.api.fields import MAX_NUMBER
-from htpsim_device.core.reporting.format import nearest
+from htpsim_device.core.limits import DEFAULT_KERNEL_SECONDS
+from htpsim_device.core.reporting.format import nearest, printable
 from htpsim_device.core.settings import Settings
 from htpsim_device.kernels.definition import KernelDefinition
+from htpsim_device.native.calls import NothingObserved
 from htpsim_device.native.cdsprpc import control_structs
 from htpsim_device.profiles.spec import DeviceSpec
 from htpsim_server.config import ServerConfig, ServiceLimits
@@ -42,36 +45,55 @@ def run_program(
     *,
     kernels: Sequence[KernelDefinition] = (),
     faults: Sequence[Inject] = (),
-    journal: Path | None = None,
+    kernel_seconds: float = DEFAULT_KERNEL_SECONDS,
+    signals: Signals | None = None,
+    take_journal: Callable[[str], object] | None = None,
 ) -> RunReport:
+    """Run a program on a new device, and return what was found.
+
+    The program is passed the `signals` that have been caught, and `take_journal` is given the text
+    of the saved journal.
+    """
     settings = spec.resolved_profile().settings
     _require_known_requests(settings)
     library = built_library(settings.missing_symbols)
-    with _private_server(kernels) as server, contextlib.ExitStack() as serving:
+    limits = _LIMITS.model_copy(update={"kernel_seconds": kernel_seconds})
+    with _private_server(limits, kernels) as server:
         device = server.devices.create(spec)
         for fault in faults:
             device.call(fault, Caller(site="--inject"))
-
-        def serve() -> None:
-            allow_many_open_files()  # Only now, so that the program keeps its own limit.
-            threading.Thread(target=server.serve_forever, args=[_STOP_WITHIN_S]).start()
-            serving.callback(server.shutdown)
-
         address = {"HTPSIM_SOCKET": str(server.path), "HTPSIM_DEVICE": device.id}
         with device.keep_alive(server):
-            status = run_child(command, os.environ | address | _loading(library, settings), serve)
-            serving.close()
-            server.native_clients.end_all()
-            return _conclude(device, status, journal)
+            child = start_child(command, os.environ | address | _loading(library, settings))
+            status = _serve_until_exit(server, child, signals or Signals())
+            if device.call(GetOverview(since=len(faults), calls=0), Caller()) is None:
+                device.call(NothingObserved(program=printable(command[0])), Caller())
+            if take_journal:
+                take_journal(symbolized(device.call(SaveJournal(), Caller()).model_dump_json()))
+            return _conclude(device, status, server.first_failure)
+
+
+def _serve_until_exit(server: SocketServer, child: Popen[bytes], signals: Signals) -> int:
+    allow_many_open_files()  # Only now, so that the program keeps its own limit.
+    threading.Thread(target=server.serve_forever, args=[_STOP_WITHIN_S]).start()
+    try:
+        return wait_for_child(
+            child, signals, lambda: bool(server.native_clients.waiting_for_kernels)
+        )
+    finally:
+        server.shutdown()
+        server.native_clients.end_all()
 
 
 @contextlib.contextmanager
-def _private_server(kernels: Sequence[KernelDefinition]) -> Iterator[SocketServer]:
+def _private_server(
+    limits: ServiceLimits, kernels: Sequence[KernelDefinition]
+) -> Iterator[SocketServer]:
     with tempfile.TemporaryDirectory(prefix="htpsim-") as folder:
         path = Path(folder, "socket")
-        with Devices(_LIMITS, kernels) as devices:
+        with Devices(limits, kernels) as devices:
             try:
-                server = SocketServer(path, ServerConfig(socket=path, limits=_LIMITS), devices)
+                server = SocketServer(path, ServerConfig(socket=path, limits=limits), devices)
             except OSError as error:
                 raise InvalidRequest(f"cannot listen at {path}: {error}. Check TMPDIR.") from None
             with server:
@@ -79,7 +101,7 @@ def _private_server(kernels: Sequence[KernelDefinition]) -> Iterator[SocketServe
 
 
 def _loading(library: Path, settings: Settings) -> dict[str, str]:
-    """The variables that put the stand-in in the program's way, ahead of what they hold."""
+    """Return the environment variables that make the program load the stand-in library."""
     ours = {"LD_LIBRARY_PATH": str(library)}
     if not settings.io_coherent:
         # Cache work matters here, so `ioctl` must reach the library even if that is `dlopen`ed.
@@ -89,16 +111,15 @@ def _loading(library: Path, settings: Settings) -> dict[str, str]:
     }
 
 
-def _conclude(device: HostedDevice, status: int, journal: Path | None) -> RunReport:
+def _conclude(device: HostedDevice, status: int, failure: str | None) -> RunReport:
+    """Close the device, and build the report with the program's functions, files and lines."""
     caller = Caller()
-    if journal:
-        saved = device.call(SaveJournal(), caller)
-        journal.write_text(symbolized(saved.model_dump_json()), encoding="utf-8")
     report = RunReport(
         exit_status=status,
-        findings=device.call(GetFindings(), caller),
+        findings=[ReportedFinding(**dict(each)) for each in device.call(GetFindings(), caller)],
         stats=device.call(GetStats(), caller),
         faults=device.call(ListFaults(), caller),
+        htpsim_failure=failure,
     )
     device.call(Close(), caller)
     return RunReport.model_validate_json(symbolized(report.model_dump_json()))

@@ -1,4 +1,4 @@
-"""From the library's `/path/of/binary+0x1234` to a function, a file and a line."""
+"""Turns the library's sites, `/path/of/binary+0x1234`, into functions, files and lines."""
 
 import json
 import re
@@ -11,7 +11,7 @@ _LINE = re.compile(r"(?!\?\?:).+:[1-9]\d*(?= \(discriminator \d+\)$|$)")
 
 
 def symbolized(json_text: str) -> str:
-    """A site stays as it is where its binary has no debug information."""
+    """Replace each site in a JSON text. One with no debug information stays as it is."""
     offsets: defaultdict[str, list[str]] = defaultdict(list)
     for binary, offset in dict.fromkeys(_SITE.findall(json_text)):
         offsets[binary].append(offset)

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable
 from weakref import WeakSet
 
+from htpsim.transports.signals import HeldSignals
 from htpsim_device.core.api.calls import Call, Caller, ReplyT
 from htpsim_device.core.api.errors import InvalidRequest
 from htpsim_device.device import SimulatedDevice
@@ -29,14 +30,15 @@ class LocalTransport:
                 "of the device is half-way through that call. Make a new Device in the child, or "
                 "share one through `htpsim serve` and connect()."
             )
-        return self._device.call(call, caller)
+        with HeldSignals() as signals:
+            return self._device.call(call, caller, while_waiting=signals.deliver)
 
     def disconnect(self) -> None:
         """Do nothing, as there is no connection."""
 
     def check_after_fork(self) -> None:
-        """Refuse later calls if the lock's holder is a thread that the child does not have."""
-        if self._device.lock.acquire(blocking=False):
+        """Refuse later calls if one is under way on a thread that the child does not have."""
+        if not self._device.open_calls and self._device.lock.acquire(blocking=False):
             self._device.lock.release()
         else:
             self._forked_during_call = True

@@ -6,7 +6,6 @@ import math
 import os
 import socket
 import struct
-import threading
 from typing import Any, cast
 from weakref import WeakValueDictionary
 
@@ -22,7 +21,10 @@ from htpsim_server.protocol.messages import DeviceInfo, Problem
 
 
 class UnixTransport:
-    """Sends calls one at a time over one connection, and reconnects if that was lost."""
+    """Sends each call over an idle connection, and opens another if there is none.
+
+    So a thread that waits for a kernel holds up no other, and a lost connection is replaced.
+    """
 
     def __init__(
         self, path: str, device: DeviceSpec | str, timeout_s: float, url: str | None = None
@@ -30,22 +32,30 @@ class UnixTransport:
         self.url = url
         self._path = path
         self._timeout_s = timeout_s
-        self._lock = threading.Lock()
         self._seqs = itertools.count(1)
         self._mapped: WeakValueDictionary[int, Pages] = WeakValueDictionary()
-        self._connection: socket.socket | None = None
+        self._idle: list[socket.socket] = []
         self._pid = os.getpid()
-        self.device_id: str | None = self._connect(device).id
+        connection, info = self._connect(device)
+        self._idle.append(connection)
+        self._joined_id = info.id
+        self.device_id: str | None = info.id
 
     def call(self, call: Call[ReplyT], caller: Caller) -> ReplyT:
-        if self._pid != os.getpid():  # After a fork, the parent is still using the connection.
-            self._pid, self._lock = os.getpid(), threading.Lock()
+        if self._pid != os.getpid():  # After a fork, the parent is still using the connections.
+            self._pid = os.getpid()
             self.disconnect()
-        with self._lock:
-            if self._connection is None and self.device_id is not None:
-                self._connect(self.device_id)
-            header = {"call": call.call_name, "process": caller.process, "site": caller.site}
-            answer, frame = self._exchange(header, call.to_json(), vars(call).get("payload", b""))
+        header = {"call": call.call_name, "process": caller.process, "site": caller.site}
+        arguments, payload = call.to_json(), vars(call).get("payload", b"")
+        try:
+            connection = self._idle.pop()
+        except IndexError:
+            connection, _ = self._connect(self._joined_id)
+        try:
+            answer, frame = self._exchange(connection, header, arguments, payload)
+        finally:
+            if connection.fileno() != -1:
+                self._idle.append(connection)
         if isinstance(call, Read):
             return cast("ReplyT", Data(**answer, payload=frame.payload))
         reply = reply_codec(type(call)).validate_python(answer)
@@ -54,49 +64,53 @@ class UnixTransport:
         return cast("ReplyT", reply)
 
     def disconnect(self) -> None:
-        if self._connection is not None:
-            self._connection.close()
-            self._connection = None
+        idle, self._idle = self._idle, []
+        for connection in idle:
+            connection.close()
 
-    def _connect(self, device: DeviceSpec | str) -> DeviceInfo:
+    def _connect(self, device: DeviceSpec | str) -> tuple[socket.socket, DeviceInfo]:
         """Connect, and make a device from a `DeviceSpec` or join the one with the given id."""
         self._mapped.clear()  # The device `default` may be a new one, which reuses memory numbers.
-        self._connection = socket.socket(socket.AF_UNIX)
+        connection = socket.socket(socket.AF_UNIX)
         # Python's own timeout would cost a `poll` before each send and receive.
         timeval = struct.pack("ll", *divmod(math.ceil(self._timeout_s * 10**6), 10**6))
         for option in (socket.SO_SNDTIMEO, socket.SO_RCVTIMEO):
-            self._connection.setsockopt(socket.SOL_SOCKET, option, timeval)
+            connection.setsockopt(socket.SOL_SOCKET, option, timeval)
         wanted = device if isinstance(device, str) else device.model_dump(mode="json")
         try:
             try:
-                self._connection.connect(self._path)
+                connection.connect(self._path)
             except OSError as error:
                 raise self._unreachable(error) from None
             hello = {"call": "hello", "version": PROTOCOL_VERSION, "device": wanted}
-            return DeviceInfo.model_validate(self._exchange(hello)[0])
+            return connection, DeviceInfo.model_validate(self._exchange(connection, hello)[0])
         except BaseException:
-            self.disconnect()
+            connection.close()
             raise
 
     def _exchange(
-        self, header: dict[str, Any], args: bytes = b"{}", payload: memoryview | bytes = b""
+        self,
+        connection: socket.socket,
+        header: dict[str, Any],
+        args: bytes = b"{}",
+        payload: memoryview | bytes = b"",
     ) -> tuple[Any, Frame]:
         """Send one frame, and return the reply with the frame that carried it."""
-        assert self._connection is not None
         start = to_json(header | {"seq": next(self._seqs)}).removesuffix(b"}")
         try:
             # A server hangs up on a frame that is too large, but its reason can still be read.
             with contextlib.suppress(BrokenPipeError, ConnectionResetError):
-                send_frame(self._connection, b'%b,"args":%b}' % (start, args), payload)
-            frame = receive_frame(self._connection)
+                send_frame(connection, b'%b,"args":%b}' % (start, args), payload)
+            frame = receive_frame(connection)
         except BaseException as error:
-            self.disconnect()  # Half a frame may be left, so the next call starts afresh.
+            connection.close()  # Half a frame may be left, so the next call starts afresh.
             if isinstance(error, OSError):
+                self.disconnect()  # The server may have gone, and the other connections with it.
                 raise self._unreachable(error) from None
             raise
         answer = from_json(frame.header)
         if answer["seq"] == 0:  # The server refused the frame unread, and has hung up.
-            self.disconnect()
+            connection.close()
         if "problem" in answer:
             raise Problem.model_validate(answer["problem"]).to_error()
         return answer["reply"], frame

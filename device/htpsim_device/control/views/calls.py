@@ -111,10 +111,6 @@ class Trace(Record):
 class _View(Call[ReplyT], Generic[ReplyT]):
     inspects = True
 
-    @property
-    def slow(self) -> bool:
-        return True
-
 
 class GetOverview(_View[Overview | None]):
     """Get all that the dashboard shows, or null if no call has been made after `since`."""
@@ -134,4 +130,4 @@ class GetTrace(_View[Trace]):
 class SaveJournal(_View[SavedJournal]):
     """Get the contents of the file that `htpsim replay` and `htpsim report` read."""
 
-    call_name = "save_journal"
+    call_name, saves_journal = "save_journal", True

@@ -44,14 +44,12 @@ class Call(Request, Generic[ReplyT]):
     """One operation of the device."""
 
     call_name: ClassVar[str]
-    inspects: ClassVar[bool] = False  # It only looks, so faults and the journal pass it by.
+    # For a C function: the SDK's call that does the same, by which rules and faults know it.
+    counts_as: ClassVar[str | None] = None
+    inspects: ClassVar[bool] = False  # It changes nothing, so faults and the journal ignore it.
+    saves_journal: ClassVar[bool] = False  # Calls under way must be in the journal first.
     users_data: ClassVar[dict[str, Any] | None] = None  # Fields that the journal leaves out.
     _type_argument: ClassVar[Any]
-
-    @property
-    def slow(self) -> bool:
-        """Whether it may take long enough to deserve a thread."""
-        return False
 
     def __class_getitem__(cls, argument: Any) -> Any:
         """Remember the `X` of `Call[X]`, since pydantic has no public way to read it back."""
@@ -99,6 +97,20 @@ class Delete(Call[Reply]):
 
     id: Id
     missing_ok: bool = Field(False, description="It is no mistake if the object has gone already.")
+
+
+class ContinueCall(Call[Reply]):
+    """A journal's entry for a later part of a call, after other calls were answered."""
+
+    call_name = "continue_call"
+
+    began: int = Field(description="The `seq` of the call's first entry.")
+
+
+class EndCall(ContinueCall):
+    """A journal's entry for the last part of such a call, which has its outcome."""
+
+    call_name = "end_call"
 
 
 @cache

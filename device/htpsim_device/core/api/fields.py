@@ -18,6 +18,7 @@ from pydantic.json_schema import SkipJsonSchema
 MAX_NUMBER = 2**48  # Far above any memory, and exact in every JSON parser.
 MAX_RANK = 32
 MAX_NAME_CHARACTERS = 256
+_BASE64_AT_ONCE = 2**18
 
 
 def _from_numpy_integer(value: object) -> object:
@@ -29,7 +30,11 @@ def _from_numpy_dtype(value: Any) -> object:
 
 
 def _from_base64(value: object) -> object:
-    return base64.b64decode(value, validate=True) if isinstance(value, str) else value
+    if not isinstance(value, str):
+        return value
+    # In pieces, since one long call would keep every other thread of a server waiting.
+    starts = range(0, len(value), _BASE64_AT_ONCE)
+    return b"".join(base64.b64decode(value[i : i + _BASE64_AT_ONCE], validate=True) for i in starts)
 
 
 def _require_countable(shape: tuple[int, ...]) -> tuple[int, ...]:

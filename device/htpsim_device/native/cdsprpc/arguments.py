@@ -1,8 +1,8 @@
-"""From the pointers and fds of a call to ranges of buffers, as the library and the driver go."""
+"""Resolves an invoke's pointers and fds to ranges of buffers, as the library and the driver do."""
 
-import contextlib
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -11,7 +11,6 @@ from htpsim_device.core.core import Core
 from htpsim_device.core.reporting import catalogue
 from htpsim_device.core.reporting.findings import Violation
 from htpsim_device.core.reporting.format import format_bytes
-from htpsim_device.fastrpc.calls import DeregisterFastrpc, RegisterFastrpc
 from htpsim_device.fastrpc.mappings import Mappings
 from htpsim_device.fastrpc.registered_ranges import RegisteredRanges
 from htpsim_device.kernels.kernel import Kernel
@@ -36,6 +35,8 @@ class CopiedArgument(Buffer):
 
 
 class Pointers:
+    """Looks up each argument's address among the process's registrations."""
+
     def __init__(
         self, core: Core, host: HostMemory, mappings: Mappings, registry: RegisteredRanges
     ) -> None:
@@ -45,7 +46,7 @@ class Pointers:
         self._registry = registry
 
     def plan(self, process: NativeProcess, pointers: Sequence[Pointer]) -> list[int]:
-        """For each, `COPY`, `IGNORE`, or the fd whose file the library is to look up."""
+        """Tell the library what to send for each pointer. `PlanInvoke` explains the numbers."""
         entries = [self._registration(process, each) for each in pointers]
         pairs = list(zip(pointers, entries, strict=True))
         fits = sum(each.size for each, entry in pairs if entry is None) <= _MOST_COPIED_BYTES
@@ -57,9 +58,8 @@ class Pointers:
         kernel: Kernel,
         pointers: Sequence[Pointer],
         roles: Sequence[str],
-        call: contextlib.ExitStack,
     ) -> list[Region]:
-        """Those that are copied lie in `CopiedArgument` buffers, which start zeroed."""
+        """Return each pointer's range. One that is copied gets a zeroed `CopiedArgument`."""
         entries = [self._registration(process, each) for each in pointers]
         copied_bytes = sum(p.size for p, entry in zip(pointers, entries, strict=True) if not entry)
         if copied_bytes > _MOST_COPIED_BYTES:
@@ -76,19 +76,17 @@ class Pointers:
                 memory=memory,
                 layout=Layout((start,), pointer.size),
                 address=pointer.address,
-                fd=self._fd_mapped_at(process, kernel, pointer),
+                fd=self._fd_mapped_at(kernel, pointer),
             )
             buffer.borrow_identity(kernel, kernel.created)
-            call.callback(buffer.release)
+            self._core.call_context.on_end.append(buffer.release)
             regions.append(Region(buffer, 0, pointer.size))
             start += pointer.size
         return regions
 
-    def of_dma_handle(
-        self, process: NativeProcess, role: str, argument: FdArgument, call: contextlib.ExitStack
-    ) -> Region:
-        """It uses up one registration of the handle."""
-        handle = process.dma_handles.get(argument.fd)
+    def of_dma_handle(self, process: NativeProcess, role: str, argument: FdArgument) -> Region:
+        """Return the range of a dma handle, and use up one of its registrations."""
+        handle, on_end = process.dma_handles.get(argument.fd), self._core.call_context.on_end
         if handle is None:
             raise Violation(
                 catalogue.BAD_ARGUMENT,
@@ -97,7 +95,7 @@ class Pointers:
             )
         handle.uses -= 1
         if handle.uses == 0:
-            call.callback(process.dma_handles.pop(argument.fd).done)
+            on_end.append(process.dma_handles.pop(argument.fd).done)
         if handle.file is None:
             raise violations.rejected(
                 f"{role} passes fd {argument.fd}, which is not open on memory."
@@ -105,13 +103,12 @@ class Pointers:
         buffer = handle.file.buffer
         if buffer.freed:
             raise violations.used_after_free(buffer.freed, "argument")
-        self._registry.register(RegisterFastrpc(id=buffer.id))
-        call.callback(self._registry.deregister, DeregisterFastrpc(id=buffer.id))
+        on_end.append(partial(self._registry.deregister, self._registry.register(buffer)))
         size_bytes = min(handle.size_bytes, buffer.size_bytes - argument.offset)
         return Region(buffer, argument.offset, max(0, size_bytes), role, "argument")
 
     def _registration(self, process: NativeProcess, pointer: Pointer) -> AddressRegistration | None:
-        """The oldest that holds the first byte."""
+        """Return the oldest registration that holds the argument's first byte, or None."""
         if pointer.size == 0:
             return None
         entries = process.registrations.holding(pointer.address) or [
@@ -119,6 +116,7 @@ class Pointers:
             for each in process.inherited.holding(pointer.address)
             if each.count and each.file and not each.file.buffer.freed
         ]
+        # The mainline driver takes fd 0 to mean that an argument has no fd.
         if not entries or (entries[0].fd == 0 and self._core.settings.driver == "mainline"):
             return None
         return entries[0]
@@ -131,8 +129,9 @@ class Pointers:
         pointer: Pointer,
         entry: AddressRegistration,
     ) -> Region:
+        """Return the range that a registered pointer leads to, or say why it leads to none."""
         if entry.file is None:
-            raise _stale_fd(role, entry, "was not open on a dma-buf, or a memfd in place of one")
+            raise _stale_fd(role, entry, "was not open on a dma-buf or a memfd")
         buffer = entry.file.buffer
         if buffer.freed:
             raise violations.used_after_free(buffer.freed, "argument")
@@ -146,16 +145,15 @@ class Pointers:
         offset = entry.offset + pointer.address - entry.address
         return Region(buffer, offset, pointer.size, role, "argument")
 
-    def _fd_mapped_at(self, process: NativeProcess, kernel: Kernel, pointer: Pointer) -> int | None:
-        """So that a finding can say that mapping a buffer is not enough."""
+    def _fd_mapped_at(self, kernel: Kernel, pointer: Pointer) -> int | None:
+        """Return the fd of a mapping that holds `pointer`, so that `hidden-copy` can mention it."""
         if pointer.size <= QUIET_BYTES:
             return None
-        for state in process.domain_states.values():
-            for mapping in state.maps.values() if state.latest is kernel.session else ():
-                buffer = mapping.buffer
-                within = 0 <= pointer.address - (buffer.address or 0) < buffer.size_bytes
-                if within and not mapping.freed:
-                    return mapping.fd
+        for mapping in kernel.session.mappings.values():
+            buffer = mapping.buffer
+            within = 0 <= pointer.address - (buffer.address or 0) < buffer.size_bytes
+            if within and not mapping.freed:
+                return mapping.fd
         return None
 
 
@@ -177,6 +175,7 @@ def copy_in(inputs: Sequence[Region], payload: memoryview) -> None:
 
 
 def copy_out(outputs: Sequence[Region]) -> memoryview:
+    """Return the bytes of the outputs that are copied, end to end."""
     views = (view for each in _copied(outputs) for view in each.views(Agent.CPU))
     return memoryview(b"".join(view.data for view in views))
 

@@ -3,30 +3,35 @@
 from struct import Struct
 from typing import NamedTuple
 
+from htpsim_device.core.core import Core
 from htpsim_device.core.reporting import catalogue
 from htpsim_device.core.reporting.findings import Violation
-from htpsim_device.core.settings import Settings
 from htpsim_device.native.calls import Control, Result
 from htpsim_device.native.cdsprpc import violations
 
 
 class ControlStruct(NamedTuple):
+    """A control request's name, and the layout of its struct."""
+
     name: str
     fields: str  # In the notation of Python's `struct`.
 
-    def read(self, call: Control, settings: Settings) -> tuple[int, ...]:
-        if self.name in settings.missing_requests:
+    def read(self, call: Control, core: Core) -> tuple[int, ...]:
+        """Return the struct's fields, or refuse the request as the library would."""
+        if self.name in core.settings.missing_requests:
             raise _lacking(f"the request {self.name}")
         layout = Struct(self.fields)
-        if not call.size == call.payload.nbytes == layout.size:
-            given = f"a length of {call.size}" if call.size != layout.size else "NULL"
+        wrong_length = call.size != layout.size and self is not DSP_INFO  # That one is unchecked.
+        if wrong_length or call.payload.nbytes != layout.size:
+            given = f"a length of {call.size}" if wrong_length else "NULL"
             raise violations.rejected(
                 f"{self.name} is given {given}, and takes a struct of {layout.size} bytes."
             )
-        return layout.unpack(call.payload)
+        fields = core.call_context.learned["struct"] = layout.unpack(call.payload)
+        return fields
 
     def answer(self, *values: int, text: str = "") -> Result:
-        """`text` came from C a byte for each character, and goes back so."""
+        """Return the changed struct, followed by `text`, which has one byte for each character."""
         raw = Struct(self.fields).pack(*values) + text.encode("latin-1", "replace")
         return Result(payload=memoryview(raw))
 
@@ -71,6 +76,7 @@ _CONTEXT_REQUESTS = {17: "FASTRPC_CONTEXT_CREATE", 18: "FASTRPC_CONTEXT_DESTROY"
 
 
 def find(call: Control, table: dict[int, ControlStruct]) -> ControlStruct:
+    """Return the request that a call makes, or report `unsupported-call`."""
     if table is SESSION_REQUESTS and call.request in _CONTEXT_REQUESTS:
         raise violations.not_modelled(_CONTEXT_REQUESTS[call.request])
     if call.request not in table:

@@ -1,9 +1,11 @@
 """A process's sessions, which it knows only by their effective domain ids."""
 
 import re
+from collections.abc import Callable
 from enum import IntEnum
+from functools import partial
 
-from htpsim_device.control.faults import Faults
+from htpsim_device.core.continuations import Answer, DriverCall
 from htpsim_device.core.core import Core
 from htpsim_device.core.objects import violations as lifetime_violations
 from htpsim_device.core.reporting import catalogue
@@ -11,10 +13,9 @@ from htpsim_device.core.reporting.findings import Violation
 from htpsim_device.core.reporting.format import quoted
 from htpsim_device.fastrpc.calls import OpenSession
 from htpsim_device.fastrpc.sessions import Session, Sessions
-from htpsim_device.native.calls import NO_DOMAIN, InDomain, StatusEvent
+from htpsim_device.native.calls import NO_DOMAIN, InDomain, Result, StatusEvent
 from htpsim_device.native.cdsprpc import violations
 from htpsim_device.native.process.state import DomainState, NativeProcess
-from htpsim_device.native.process.table import acting_as
 
 DSP_NAMES = ("adsp", "mdsp", "sdsp", "cdsp", "cdsp1", "gdsp0", "gdsp1")  # By domain id.
 CDSP = DSP_NAMES.index("cdsp")
@@ -25,6 +26,8 @@ _DSP_NAME = re.compile("|".join(sorted(DSP_NAMES, key=len, reverse=True)))
 
 
 class Status(IntEnum):
+    """What a status callback is told."""
+
     UP = 0
     EXIT = 1
     FORCE_KILL = 2
@@ -33,7 +36,7 @@ class Status(IntEnum):
 
 
 def dsp_named(name: str | None) -> int:
-    """As in the library, whatever follows the name is ignored."""
+    """Return the id of the DSP whose name `name` starts with, as the library does."""
     match = _DSP_NAME.match(name or "")
     if match is None:
         raise violations.rejected(f"the domain name {name!r:.80} is none of {quoted(DSP_NAMES)}.")
@@ -41,23 +44,26 @@ def dsp_named(name: str | None) -> int:
 
 
 def effective(dsp: int, session: int) -> int:
+    """Return the effective domain id of one of a process's sessions on a DSP."""
     if session not in range(SESSIONS_PER_DSP):
         raise violations.rejected(f"session {session} is not within 0 to {SESSIONS_PER_DSP - 1}.")
     return dsp + DSPS * session
 
 
 def checked(domain: int) -> int:
+    """Return `domain`, or refuse it if it is no effective domain id."""
     if domain not in DOMAINS:
         raise violations.rejected(f"domain {domain} is not within 0 to {DOMAINS[-1]}.")
     return domain
 
 
 def current(call: InDomain, domain: int = NO_DOMAIN) -> int:
-    """Domain -1 is the one that the thread used last, or else the cDSP."""
+    """Return the domain that a call means. -1 is the thread's last one, or else the cDSP."""
     return checked(next(each for each in (domain, call.last_domain, CDSP) if each != NO_DOMAIN))
 
 
 def is_present(domain: int) -> bool:
+    """Tell whether the chip has the domain's DSP. htpsim simulates only the cDSP."""
     return domain % DSPS == CDSP
 
 
@@ -67,20 +73,28 @@ def require_present(domain: int) -> None:
 
 
 class Domains:
-    def __init__(self, core: Core, faults: Faults, sessions: Sessions) -> None:
+    """Starts and ends the session of each domain, and tells the program's status callbacks."""
+
+    def __init__(self, core: Core, sessions: Sessions) -> None:
         self._core = core
-        self._faults = faults
         self._sessions = sessions
 
     def existing(self, process: NativeProcess, state: DomainState) -> Session | None:
-        """The session that a call in this slot acts on, which must not be the parent's."""
+        """Return the domain's session, or None. Refuse one that belongs to the parent process."""
         session = state.latest
         if session and not session.freed and session.process != process.name:
             raise lifetime_violations.foreign(session, process.name)
         return process.own_session(state)
 
-    def open(self, state: DomainState) -> Session:
-        """A new session, which ends again if the call is refused before `announce`."""
+    def with_session(
+        self, process: NativeProcess, state: DomainState, then: Callable[[Session], Answer[Result]]
+    ) -> Answer[Result]:
+        """Go on with the domain's session, which is started first if need be.
+
+        A new session ends again if the call is refused. If not, `then` must `announce` it.
+        """
+        if session := process.own_session(state):
+            return then(session)
         require_present(state.domain)
         if not (state.unsigned or self._core.settings.signed_sessions):
             raise Violation(
@@ -89,20 +103,23 @@ class Domains:
                 hint="Enable DSPRPC_CONTROL_UNSIGNED_MODULE before the first open.",
                 case="signed",
             )
-        with acting_as(self._core, OpenSession.call_name):
-            self._faults.apply(OpenSession())
-            return self._sessions.open_new(f"domain {state.domain}", implicit=True)
+        name = f"domain {state.domain}"
+        start = partial(self._sessions.open_new, name, implicit=True, native=True)
+        return DriverCall(start, then=then, counts_as=OpenSession.call_name)
 
     def announce(self, process: NativeProcess, state: DomainState, session: Session) -> None:
-        state.latest, state.killed, state.maps = session, False, {}
-        _notify(process, state, Status.UP)
-        session.on_release(lambda: _notify(process, state, _last_status(state, session)))
+        """Make a new session the domain's own, which reserves the domain, and run the callbacks."""
+        if state.latest is not session:
+            state.latest, state.killed, state.reserved = session, False, True
+            _notify(process, state, Status.UP)
+            session.on_release(lambda: _notify(process, state, _last_status(state, session)))
 
     def close(self, state: DomainState, session: Session) -> None:
         self._core.objects.end(session)
         state.reserved = False
 
     def kill(self, state: DomainState, session: Session, *, forced: bool) -> None:
+        """Kill a session at the program's request: outright, or by an exception in it."""
         state.killed = forced
         cause = f"the program {'killed' if forced else 'raised an exception in'} {session}"
         self._sessions.kill(session, cause, noticed=True)

@@ -1,25 +1,25 @@
-"""Opening and closing handles, each of which is a kernel."""
+"""Handles `remote_handle_open` and `remote_handle_close`. Each handle is a kernel."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import get_args
 from weakref import WeakKeyDictionary
 
-from pydantic import ValidationError
-
-from htpsim_device.control.faults import Faults
 from htpsim_device.core.api.calls import handles
 from htpsim_device.core.api.errors import InvalidRequest, NotFound
 from htpsim_device.core.api.fields import DTypeName
 from htpsim_device.core.api.kinds import Kind
+from htpsim_device.core.continuations import Answer, DriverCall
 from htpsim_device.core.core import Core
 from htpsim_device.core.objects import violations as lifetime_violations
 from htpsim_device.core.reporting import catalogue
 from htpsim_device.core.reporting.findings import Violation
 from htpsim_device.core.reporting.format import join_words, nearest, quoted
-from htpsim_device.kernels.calls import CloseKernel, OpenKernel
+from htpsim_device.fastrpc.sessions import Session
+from htpsim_device.kernels.calls import CloseKernel
 from htpsim_device.kernels.definition import KernelDefinition
 from htpsim_device.kernels.kernel import Kernel
-from htpsim_device.kernels.loader import KernelLoader
+from htpsim_device.kernels.loader import KernelLoader, require_constants
 from htpsim_device.native.calls import HandleClose, HandleOpen, Result
 from htpsim_device.native.cdsprpc import domains, violations
 from htpsim_device.native.cdsprpc.domains import Domains
@@ -43,58 +43,56 @@ class HandleState:
 
 
 class Handles:
+    """Opens and closes handles, and finds the kernel that a handle's number stands for."""
+
     def __init__(
-        self,
-        core: Core,
-        processes: ProcessTable,
-        faults: Faults,
-        domains: Domains,
-        loader: KernelLoader,
+        self, core: Core, processes: ProcessTable, domains: Domains, loader: KernelLoader
     ) -> None:
         self._core = core
         self._processes = processes
-        self._faults = faults
         self._domains = domains
         self._loader = loader
         self._states: WeakKeyDictionary[Kernel, HandleState] = WeakKeyDictionary()
 
     @handles(HandleOpen)
-    def open(self, call: HandleOpen) -> Result:
-        with self._processes.calling(OpenKernel.call_name) as process:
-            if call.uri is None or not call.has_result:
-                raise violations.rejected("a handle is opened with a NULL name or result pointer.")
-            uri = Uri.parse(call.uri)
-            state = process.domain_state(uri.domain if call.bits == 64 else domains.current(call))
-            earlier = process.own_session(state)
-            session = earlier or self._domains.open(state)
+    def open(self, call: HandleOpen) -> Answer[Result]:
+        process = self._processes.caller
+        if call.uri is None or not call.has_result:
+            raise violations.rejected("a handle is opened with a NULL name or result pointer.")
+        uri = Uri.parse(call.uri)
+        state = process.domain_state(uri.domain if call.bits == 64 else domains.current(call))
+
+        def open_in(session: Session) -> DriverCall[Result]:
             definition, params = self._definition(uri), uri.params
             try:
                 dtypes = _dtypes(definition, params)
-                request = OpenKernel(kernel=definition.name, session=session.id, params={**params})
-                self._faults.apply(request)
-                kernel = self._core.objects.use(Kernel, self._loader.open_kernel(request).id)
-            except ValidationError as error:
-                raise _cannot_load(uri, InvalidRequest.from_validation(error.errors())) from None
+                keywords = definition.keywords(params)
+                require_constants(definition, {})
             except InvalidRequest as error:
                 raise _cannot_load(uri, error) from None
-            kernel.name = definition.name
-            if not earlier:
+
+            def opened(kernel: Kernel) -> Result:
                 self._domains.announce(process, state, session)
-            self._states[kernel] = HandleState(state.domain, dtypes)
-            return Result(value=_FIRST_HANDLE + _number(kernel), domain=state.domain)
+                self._states[kernel] = HandleState(state.domain, dtypes)
+                return Result(value=_FIRST_HANDLE + _number(kernel), domain=state.domain)
+
+            load = partial(self._loader.open, session, definition, keywords, definition.name, {})
+            return DriverCall(load, [session], then=opened)
+
+        return self._domains.with_session(process, state, open_in)
 
     @handles(HandleClose)
     def close(self, call: HandleClose) -> Result:
-        with self._processes.calling(CloseKernel.call_name) as process:
-            kernel, state = self.find(call.handle, closing=True)
-            session = kernel.session
-            self._core.objects.delete(kernel)
-            if not any(child.kind is Kind.KERNEL for child in session.children):
-                self._domains.close(process.domain_state(state.domain), session)
-            return Result(domain=state.domain)
+        process = self._processes.caller
+        kernel, state = self.find(call.handle, closing=True)
+        session = kernel.session
+        self._core.objects.delete(kernel)
+        if call.bits == 64 and not any(child.kind is Kind.KERNEL for child in session.children):
+            self._domains.close(process.domain_state(state.domain), session)
+        return Result(domain=state.domain)
 
     def find(self, handle: int, *, closing: bool = False) -> tuple[Kernel, HandleState]:
-        """The caller's own open handle, though it may be stale."""
+        """Return the kernel of one of the caller's open handles. It may be stale."""
         kernel_id = f"{Kind.KERNEL}-{handle - _FIRST_HANDLE}"
         objects = self._core.objects
         try:
@@ -114,6 +112,7 @@ class Handles:
         return kernel, self._states[kernel]
 
     def _definition(self, uri: Uri) -> KernelDefinition:
+        """Find the kernel that a URI names, or report `module-not-loaded`."""
         library = self._loader.library
         for module in uri.modules:
             if module in library:
@@ -128,7 +127,7 @@ def _number(kernel: Kernel) -> int:
 
 
 def _dtypes(definition: KernelDefinition, params: dict[str, str]) -> tuple[DTypeName, ...]:
-    """A native call has only bytes, so the URI's `dtype` says what a typed kernel gets."""
+    """Take the arguments' types out of a URI's `params`, since a native call has only bytes."""
     if definition.raw:
         return ("uint8",)
     names = params.pop("dtype", "uint8" if definition.name == "copy" else "float32").split(",")

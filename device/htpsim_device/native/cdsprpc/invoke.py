@@ -1,19 +1,19 @@
-"""`remote_handle64_invoke`."""
+"""Handles `remote_handle_invoke` and `remote_handle64_invoke`."""
 
-import contextlib
 from array import array
+from functools import partial
 from typing import NamedTuple, Self
 
-from htpsim_device.control.faults import Faults
 from htpsim_device.core.api.calls import handles
 from htpsim_device.core.api.errors import InvalidRequest
 from htpsim_device.core.api.fields import ELEMENT_BYTES, DTypeName
+from htpsim_device.core.continuations import DriverCall, UnlockedWork
 from htpsim_device.core.core import Core
 from htpsim_device.core.reporting import catalogue
 from htpsim_device.core.reporting.findings import Violation
 from htpsim_device.core.reporting.format import format_bytes, plural
-from htpsim_device.kernels.calls import Invoke
-from htpsim_device.kernels.invocation import Invoker
+from htpsim_device.kernels.calls import Invoked
+from htpsim_device.kernels.invoker import Invoker
 from htpsim_device.kernels.kernel import Kernel
 from htpsim_device.memory.region import Region, Tensor
 from htpsim_device.native.calls import HandleInvoke, PlanInvoke, Result
@@ -25,6 +25,8 @@ from htpsim_device.native.process.table import ProcessTable
 
 
 class Scalars(NamedTuple):
+    """The fields of FastRPC's scalars word: the method, and the counts of its arguments."""
+
     method: int
     inputs: int
     outputs: int
@@ -36,19 +38,19 @@ class Scalars(NamedTuple):
         return cls(word >> 24 & 31, word >> 16 & 255, word >> 8 & 255, word >> 4 & 15, word & 15)
 
 
-class Invocations:
+class InvokeHandlers:
+    """Turns a C program's arguments into tensors, and begins an invocation with them."""
+
     def __init__(
         self,
         core: Core,
         processes: ProcessTable,
-        faults: Faults,
         handles: Handles,
         pointers: Pointers,
         invoker: Invoker,
     ) -> None:
         self._core = core
         self._processes = processes
-        self._faults = faults
         self._handles = handles
         self._pointers = pointers
         self._invoker = invoker
@@ -59,24 +61,18 @@ class Invocations:
         return Result(payload=memoryview(array("i", steps).tobytes()))
 
     @handles(HandleInvoke)
-    def invoke(self, call: HandleInvoke) -> Result:
-        with self._processes.calling(Invoke.call_name) as process, contextlib.ExitStack() as held:
-            try:
-                kernel, state = self._handles.find(call.handle)
-            except Violation as violation:  # The library may return 0, and do nothing.
-                self._core.raise_or_record(violation)
-                return Result()
-            inputs, outputs = self._arguments(process, kernel, call, held)
-            copy_in(inputs, call.payload)
-            self._faults.apply(Invoke(id=kernel.id))
-            self._core.objects.use(Kernel, kernel.id)
-            status = self._run(kernel, state, Scalars.of(call.scalars).method, inputs, outputs)
-            return Result(status=status % 2**32, domain=state.domain, payload=copy_out(outputs))
+    def invoke(self, call: HandleInvoke) -> DriverCall[Result]:
+        process = self._processes.caller
+        kernel, state = self._handles.find(call.handle)
+        inputs, outputs = self._arguments(process, kernel, call)
+        copy_in(inputs, call.payload)
+        method = Scalars.of(call.scalars).method
+        return DriverCall(partial(self._begin, kernel, state, method, inputs, outputs), [kernel])
 
     def _arguments(
-        self, process: NativeProcess, kernel: Kernel, call: HandleInvoke, held: contextlib.ExitStack
+        self, process: NativeProcess, kernel: Kernel, call: HandleInvoke
     ) -> tuple[list[Region], list[Region]]:
-        """The inputs and the outputs. In each, dma handles come after the buffers."""
+        """Return the inputs and the outputs. In each, dma handles come after the buffers."""
         scalars = Scalars.of(call.scalars)
         roles = _roles(scalars.inputs, scalars.outputs, "")
         fd_roles = _roles(scalars.input_fds, scalars.output_fds, " handle")
@@ -85,9 +81,9 @@ class Invocations:
             raise violations.rejected(
                 f"the scalars count {count}, but their array is NULL.", kernel
             )
-        buffers = self._pointers.regions(process, kernel, call.pointers, roles, held)
+        buffers = self._pointers.regions(process, kernel, call.pointers, roles)
         fds = [
-            self._pointers.of_dma_handle(process, role, argument, held)
+            self._pointers.of_dma_handle(process, role, argument)
             for role, argument in zip(fd_roles, call.fds, strict=True)
         ]
         return (
@@ -95,24 +91,31 @@ class Invocations:
             buffers[scalars.inputs :] + fds[scalars.input_fds :],
         )
 
-    def _run(
+    def _begin(
         self,
         kernel: Kernel,
         state: HandleState,
         method: int,
         inputs: list[Region],
         outputs: list[Region],
-    ) -> int:
+    ) -> Result | UnlockedWork[Result]:
+        self._core.objects.require_not_stale(kernel)
         tensors = [
             _flat_tensor(kernel, region, state.dtype_of(position))
             for position, region in enumerate(inputs + outputs)
         ]
+
+        def reply(invoked: Invoked) -> Result:
+            status = invoked.status % 2**32
+            return Result(status=status, domain=state.domain, payload=copy_out(outputs))
+
         given, results = tensors[: len(inputs)], tensors[len(inputs) :]
         try:
-            invoked = self._invoker.call(kernel, method, given, results, quiet_bytes=QUIET_BYTES)
+            return self._invoker.begin(
+                kernel, method, given, results, reply=reply, quiet_bytes=QUIET_BYTES
+            )
         except InvalidRequest as error:  # A C program has no exception to learn the cause from.
             raise Violation(catalogue.BAD_ARGUMENT, f"{error}.", kernel) from None
-        return invoked.status
 
 
 def _roles(inputs: int, outputs: int, suffix: str) -> list[str]:

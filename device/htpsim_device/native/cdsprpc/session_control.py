@@ -1,8 +1,9 @@
-"""`remote_session_control`. Priorities, stacks and dumps are checked, and change nothing."""
+"""Handles `remote_session_control`. Priorities, stacks and dumps are only checked."""
 
 from collections.abc import Callable
 
 from htpsim_device.core.api.calls import handles
+from htpsim_device.core.core import Core
 from htpsim_device.core.reporting import catalogue
 from htpsim_device.core.reporting.findings import Violation
 from htpsim_device.core.reporting.format import KIB, MIB, plural
@@ -21,22 +22,22 @@ _INITIAL_MEMORY_BYTES = range(3 * MIB, 200 * MIB + 1)
 
 
 class SessionControls:
-    def __init__(self, settings: Settings, processes: ProcessTable, domains: Domains) -> None:
-        self._settings = settings
+    """Reads a request's struct, and passes its fields to the method that answers it."""
+
+    def __init__(self, core: Core, processes: ProcessTable, domains: Domains) -> None:
+        self._core = core
         self._processes = processes
         self._domains = domains
 
     @handles(SessionControl)
     def control(self, call: SessionControl) -> Result:
-        with self._processes.calling(call.call_name) as process:
-            request = control_structs.find(call, control_structs.SESSION_REQUESTS)
-            fields = request.read(call, self._settings)
-            answer = _Request(self._settings, self._domains, process, call)
-            return _ANSWERS[request](answer, *fields) or Result()
+        answerer = _SessionRequest(self._core.settings, self._domains, self._processes.caller, call)
+        request = control_structs.find(call, control_structs.SESSION_REQUESTS)
+        return _ANSWERS[request](answerer, *request.read(call, self._core)) or Result()
 
 
-class _Request:
-    """Each method takes the fields of its request's struct."""
+class _SessionRequest:
+    """Answers one request. Each method is named for a request, and takes its struct's fields."""
 
     def __init__(
         self, settings: Settings, domains: Domains, process: NativeProcess, call: SessionControl
@@ -160,19 +161,19 @@ class _Request:
 
 
 _ANSWERS: dict[control_structs.ControlStruct, Callable[..., Result | None]] = {
-    control_structs.THREAD_PARAMS: _Request.thread_params,
-    control_structs.UNSIGNED_MODULE: _Request.unsigned_module,
-    control_structs.RELATIVE_PRIORITY: _Request.relative_priority,
-    control_structs.PROCESS_KILL: _Request.kill,
-    control_structs.SESSION_CLOSE: _Request.close,
-    control_structs.PD_DUMP: _Request.pd_dump,
-    control_structs.PROCESS_EXCEPTION: _Request.exception,
-    control_structs.PROCESS_TYPE: _Request.process_type,
-    control_structs.NOTIFICATIONS: _Request.notifications,
-    control_structs.INITIAL_MEMORY: _Request.initial_memory,
-    control_structs.RESERVE_SESSION: _Request.reserve_session,
-    control_structs.EFFECTIVE_DOMAIN: _Request.effective_domain,
-    control_structs.GET_URI: _Request.uri,
+    control_structs.THREAD_PARAMS: _SessionRequest.thread_params,
+    control_structs.UNSIGNED_MODULE: _SessionRequest.unsigned_module,
+    control_structs.RELATIVE_PRIORITY: _SessionRequest.relative_priority,
+    control_structs.PROCESS_KILL: _SessionRequest.kill,
+    control_structs.SESSION_CLOSE: _SessionRequest.close,
+    control_structs.PD_DUMP: _SessionRequest.pd_dump,
+    control_structs.PROCESS_EXCEPTION: _SessionRequest.exception,
+    control_structs.PROCESS_TYPE: _SessionRequest.process_type,
+    control_structs.NOTIFICATIONS: _SessionRequest.notifications,
+    control_structs.INITIAL_MEMORY: _SessionRequest.initial_memory,
+    control_structs.RESERVE_SESSION: _SessionRequest.reserve_session,
+    control_structs.EFFECTIVE_DOMAIN: _SessionRequest.effective_domain,
+    control_structs.GET_URI: _SessionRequest.uri,
 }
 
 

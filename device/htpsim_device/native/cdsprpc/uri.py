@@ -1,4 +1,4 @@
-"""What a program says when it opens a handle, as in `file:///libadd_skel.so?...&_dom=cdsp`."""
+"""Parses the URI that a handle is opened with, such as `file:///libadd_skel.so?&_dom=cdsp`."""
 
 import re
 from typing import NamedTuple, Self
@@ -28,11 +28,12 @@ class Uri(NamedTuple):
 
     @property
     def params(self) -> dict[str, str]:
-        """FastRPC's own options start with an underscore. The rest are for the kernel."""
+        """The options that are for the kernel. FastRPC's own start with an underscore."""
         return {key: value for key, value in self.options.items() if not key.startswith("_")}
 
     @property
     def domain(self) -> int:
+        """The effective domain id that `_dom` and `_session` name."""
         if "&_dom=" not in self.text:
             raise violations.rejected(
                 f"the URI {self.text!r:.200} names no domain.", hint="Append `&_dom=cdsp` to it."

@@ -1,4 +1,4 @@
-"""The wording of mistakes that more than one C function can meet."""
+"""Builds the violations that more than one C function can meet."""
 
 from htpsim_device.core.objects import violations as lifetime_violations
 from htpsim_device.core.objects.base import DeviceObject, FreedRecord
@@ -10,7 +10,7 @@ from htpsim_device.core.reporting.findings import Subject, Violation
 def rejected(
     detail: str, *subjects: Subject, code: Rejection = "AEE_EBADPARM", hint: str | None = None
 ) -> Violation:
-    """An argument that the library turns down with `code`."""
+    """Build the violation for an argument that the library rejects with `code`."""
     return Violation(catalogue.BAD_ARGUMENT, detail, *subjects, hint=hint, case=code)
 
 
@@ -34,14 +34,14 @@ def absent_dsp(name: str) -> Violation:
 
 
 def used_after_free(gone: FreedRecord, case: Case) -> Violation:
-    """It tells of whatever has the freed buffer's fd now."""
+    """Build a use-after-free violation that also names the buffer now holding the same fd."""
     violation = lifetime_violations.used_after_end(gone)
     violation.case = case
     return violation
 
 
 def inherited(obj: DeviceObject, process: str) -> Violation:
-    """A use, after a `fork`, of the parent's memory, which a device lets pass."""
+    """Build the violation for a forked child's use of its parent's memory."""
     violation = lifetime_violations.foreign(obj, process)
     violation.case = "inherited"
     violation.hint = (

@@ -1,4 +1,4 @@
-"""Finding the ranges, which may overlap, that hold an address."""
+"""An index of address ranges, which may overlap."""
 
 from collections.abc import Iterator
 from typing import Generic, Protocol, TypeVar
@@ -13,9 +13,10 @@ RangedT = TypeVar("RangedT", bound=Ranged)
 
 
 class AddressIndex(Generic[RangedT]):
-    """A range of up to 2**n bytes is filed under the 2**n-byte block in which it starts.
+    """Finds the ranges that hold an address.
 
-    So a search looks in two blocks for each size that is in use, however many ranges there are.
+    A range of up to 2**n bytes is filed under the 2**n-byte block in which it starts. So a
+    search looks in two blocks for each size that is in use, however many ranges there are.
     """
 
     def __init__(self) -> None:
@@ -41,7 +42,7 @@ class AddressIndex(Generic[RangedT]):
         del self._ages[item]
 
     def holding(self, address: int) -> list[RangedT]:
-        """Oldest first."""
+        """List the ranges that hold `address`, oldest first."""
         found = [
             item
             for scale, blocks in self._by_scale.items()

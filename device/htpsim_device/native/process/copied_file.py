@@ -1,70 +1,93 @@
 """A program's memory that the device must not map, because the file could shrink beneath it."""
 
 import os
+from functools import partial
 
 import numpy as np
 
 from htpsim_device.core.api.errors import InvalidRequest
-from htpsim_device.memory.hazards import Access
+from htpsim_device.core.call_context import CallContext, Hooks
+from htpsim_device.core.core import Core
+from htpsim_device.memory.hazards import Access, Use
 from htpsim_device.memory.memory import Memory, PageSource
 from htpsim_device.memory.pages import Bytes, Pages
-from htpsim_device.memory.ranges import RangeSet, Span
+from htpsim_device.memory.ranges import Span
+
+_EXCHANGED_AT_ONCE_BYTES = 2**20  # Bounds the temporaries, and keeps them in the CPU's cache.
 
 
 class CopiedFile(Memory):
-    """A call works on a copy: read from the file as it is reached, and written back at the end."""
+    """The device works on a copy of the file, and exchanges the changes of each range it reaches.
+
+    A range is exchanged before each access, after a kernel's step that wrote it, and at the end of
+    a call that took a raw view of it. So a kernel and a program can still poll each other's flags.
+    """
 
     def __init__(
-        self,
-        number: int,
-        source: PageSource,
-        descriptor: int,
-        copy: Pages,
-        in_use: "dict[CopiedFile, None]",
+        self, core: Core, number: int, source: PageSource, descriptor: int, copy: Pages
     ) -> None:
-        """It takes `descriptor` over, and is in `in_use` while there is anything to write back."""
+        """Take over `descriptor`, and use `copy` as the device's side of its file."""
         super().__init__(number, copy.bytes.size, source, self._close, copy)
         self.hazards.append(self)
+        self._core = core
         self._descriptor = descriptor
-        self._in_use = in_use
-        self._fetched = RangeSet()
-        self._parts: list[tuple[int, Bytes, Bytes]] = []  # Offset, bytes now, bytes as fetched.
+        self._copy = copy.bytes
+        self._agreed = np.zeros(copy.bytes.size, np.uint8)  # Each byte as last exchanged.
+        self._due: set[tuple[int, Span]] = set()  # With the id of the hooks that will exchange it.
+        self._wholly_exchanged_in: CallContext | None = None
 
     @property
     def pages(self) -> Pages:
-        if self.cpu_cache:  # Cache work goes to the pages, with no word of which.
-            self._fetch(Span(0, self.size_bytes))
+        context = self._core.call_context
+        # Cache maintenance uses the pages directly, and does not say which of them.
+        if self.cpu_cache and self._wholly_exchanged_in is not context:
+            self._wholly_exchanged_in, whole = context, Span(0, self.size_bytes)
+            self._exchange(whole)
+            self._exchange_later(whole, context.on_end)
         return super().pages
 
     def inspect(self, access: Access) -> tuple[()]:
-        """No access is wrong. It is a hazard only so as to learn of each."""
+        """Find nothing wrong. This class is a hazard only so that it learns of each access."""
         return ()
 
     def note(self, access: Access) -> None:
-        for piece in access.pieces:
-            self._fetch(piece.span)
+        context = self._core.call_context
+        for _, span in access.pieces:
+            self._exchange(span)
+            if access.use is not Use.READ:
+                hooks = context.after_step if access.use is Use.WRITE else context.on_end
+                self._exchange_later(span, hooks)
 
-    def write_back(self) -> None:
-        """Only what changed, since the program's other threads may be writing beside it."""
-        parts, self._parts, self._fetched = self._parts, [], RangeSet()
-        self._in_use.pop(self, None)
-        for offset, now, before in parts:
-            if (differs := now != before).any():
-                first, end = int(np.argmax(differs)), now.size - int(np.argmax(differs[::-1]))
-                self._write(now[first:end], offset + first)
+    def _exchange_later(self, span: Span, hooks: Hooks) -> None:
+        if (key := (id(hooks), span)) not in self._due:
+            self._due.add(key)
+            hooks.append(partial(self._exchange_if_due, key))
 
-    def _fetch(self, span: Span) -> None:
-        for part in list(self._fetched.outside(span)):
-            view = super().pages.bytes[part.start : part.end]
-            self._read(view, part.start)
-            self._parts.append((part.start, view, view.copy()))
-            self._in_use[self] = None
-        self._fetched.add(span)
+    def _exchange_if_due(self, key: tuple[int, Span]) -> None:
+        if key in self._due:
+            self._due.remove(key)
+            self._exchange(key[1])
 
-    def _read(self, into: Bytes, offset: int) -> None:
-        while into.size and (count := os.preadv(self._descriptor, [into.data], offset)):
-            into, offset = into[count:], offset + count
-        into[:] = 0  # What the program has cut off the file.
+    def _exchange(self, span: Span) -> None:
+        """Write to the file what the device has changed, and read what the program has."""
+        for start in range(span.start, span.end, _EXCHANGED_AT_ONCE_BYTES):
+            part = slice(start, min(start + _EXCHANGED_AT_ONCE_BYTES, span.end))
+            ours = self._copy[part].copy()
+            merged = self._read(start, ours.size)
+            if (changed := ours != self._agreed[part]).any():
+                np.copyto(merged, ours, where=changed)
+                first, end = int(np.argmax(changed)), ours.size - int(np.argmax(changed[::-1]))
+                self._write(merged[first:end], start + first)
+            # Only these bytes, since a kernel may be storing to others through a raw view.
+            np.copyto(self._copy[part], merged, where=merged != ours)
+            self._agreed[part] = merged
+
+    def _read(self, offset: int, size_bytes: int) -> Bytes:
+        """Read from the file, with zeros for whatever the program has cut off its end."""
+        rest = data = np.zeros(size_bytes, np.uint8)
+        while rest.size and (count := os.preadv(self._descriptor, [rest.data], offset)):
+            rest, offset = rest[count:], offset + count
+        return data
 
     def _write(self, data: Bytes, offset: int) -> None:
         # A write past the end would undo the program's shrinking of its file.
@@ -80,6 +103,9 @@ class CopiedFile(Memory):
 
     def _close(self) -> None:
         try:
-            self.write_back()
+            for key in list(self._due):
+                self._exchange_if_due(key)
         finally:
+            self._due.clear()
+            self._copy = self._agreed = np.empty(0, np.uint8)
             os.close(self._descriptor)

@@ -1,4 +1,4 @@
-"""What the library keeps for one process."""
+"""The state that the real library would keep in each process."""
 
 from collections import deque
 from collections.abc import Callable
@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from htpsim_device.core.reporting.findings import Event
-from htpsim_device.fastrpc.mappings import Mapping
+from htpsim_device.fastrpc.registered_ranges import RegisteredRange
 from htpsim_device.fastrpc.sessions import Session
 from htpsim_device.memory.buffer import Buffer
 from htpsim_device.native.calls import StatusEvent
@@ -16,6 +16,8 @@ from htpsim_device.native.process.open_files import OpenFile
 
 @dataclass(eq=False)
 class Allocation:
+    """The addresses of one `rpcmem_alloc`. It is kept for a while after they are freed."""
+
     address: int
     size_bytes: int
     file: OpenFile
@@ -27,7 +29,10 @@ class Allocation:
 
 @dataclass(eq=False)
 class AddressRegistration:
-    """The library checks nothing, so an entry may lead nowhere."""
+    """A range of addresses that is registered with an fd.
+
+    The library checks nothing when it registers, so the fd may be closed or the wrong one.
+    """
 
     address: int
     size_bytes: int
@@ -35,13 +40,16 @@ class AddressRegistration:
     made: Event
     file: OpenFile | None  # None if the fd was closed, or was no memory.
     offset: int | None  # In the file. None if the address is not a mapping of it.
-    done: Callable[[], None] = lambda: None
-    count: int = 0
+    done: Callable[[], None]  # Ends its use of `file`.
+    range: RegisteredRange | None = None  # The part of a buffer that it leads to, if any.
+    count: int = 1  # How many deregistrations it takes to end it.
     is_placeholder: bool = False
 
 
 @dataclass(eq=False)
 class DmaHandle:
+    """An fd that may be passed to an invoke, as many times as it was registered."""
+
     file: OpenFile | None
     size_bytes: int
     done: Callable[[], None]
@@ -49,6 +57,8 @@ class DmaHandle:
 
 
 class Callback(NamedTuple):
+    """A status callback, as two pointers of the program's."""
+
     function: int
     context: int
 
@@ -62,15 +72,16 @@ class DomainState:
     reserved: bool = False
     killed: bool = False  # At the program's own request.
     latest: Session | None = None  # It may have ended, or be that of a parent process.
-    maps: dict[int, Mapping] = field(default_factory=dict)  # The latest of each fd number.
     callbacks: list[Callback] = field(default_factory=list)
 
 
 @dataclass(eq=False)
 class NativeProcess:
+    """One process's allocations, registrations, dma handles and domains."""
+
     name: str
     allocations: AddressIndex[Allocation] = field(default_factory=AddressIndex)
-    # Oldest first. Their addresses are kept from reuse, so a stale pointer is known for one.
+    # Oldest first. Their addresses are not reused, so that a stale pointer can be recognized.
     freed: deque[Allocation] = field(default_factory=deque)
     freed_bytes: int = 0
     registrations: AddressIndex[AddressRegistration] = field(default_factory=AddressIndex)
@@ -83,12 +94,12 @@ class NativeProcess:
         return self.domain_states.setdefault(domain, DomainState(domain))
 
     def own_session(self, state: DomainState) -> Session | None:
-        """The slot's session if it is open, which it is until it is closed, even when dead."""
+        """Return the domain's session if this process has it open, even if it is dead."""
         session = state.latest
         return session if session and not session.freed and session.process == self.name else None
 
     def forked(self, name: str) -> "NativeProcess":
-        """A child has its parent's pointers and settings, but the objects stay the parent's."""
+        """Return the state of a child: the same pointers and settings, but no objects."""
         child = NativeProcess(name, freed=self.freed.copy(), freed_bytes=self.freed_bytes)
         for allocation in self.allocations:
             child.allocations.add(allocation)

@@ -1,35 +1,28 @@
-"""The native processes that are running, and the way into each of their calls."""
-
-import contextlib
-from collections.abc import Iterator
+"""The native processes that are running, from their first call to their exit."""
 
 from htpsim_device.core.api.calls import handles
 from htpsim_device.core.api.errors import InvalidRequest
 from htpsim_device.core.core import Core
+from htpsim_device.core.reporting import catalogue
 from htpsim_device.core.reporting.findings import Violation
-from htpsim_device.native.calls import Exit, Listen, NotModelled, Result, Start
+from htpsim_device.native.calls import (
+    Exit,
+    Join,
+    Listen,
+    NothingObserved,
+    NotModelled,
+    Result,
+    Start,
+)
 from htpsim_device.native.cdsprpc import violations
-from htpsim_device.native.process.open_files import OpenFiles
 from htpsim_device.native.process.state import NativeProcess
 
 
-@contextlib.contextmanager
-def acting_as(core: Core, call_name: str) -> Iterator[None]:
-    """Do the work of an ordinary call, under the name by which rules and histories know it."""
-    call_context = core.call_context
-    own_name, call_context.call = call_context.call, call_name
-    try:
-        yield
-    except Violation as violation:
-        raise core.to_error(violation) from None
-    finally:
-        call_context.call = own_name
-
-
 class ProcessTable:
-    def __init__(self, core: Core, files: OpenFiles) -> None:
+    """Numbers and names each process, and finds the one that makes the present call."""
+
+    def __init__(self, core: Core) -> None:
         self._core = core
-        self._files = files
         self._running: dict[int, NativeProcess] = {}
         self._numbers: dict[str, int] = {}
         self._started = 0
@@ -37,14 +30,6 @@ class ProcessTable:
     @property
     def caller(self) -> NativeProcess:
         return self._process(self._numbers.get(self._core.call_context.process))
-
-    @contextlib.contextmanager
-    def calling(self, call_name: str) -> Iterator[NativeProcess]:
-        try:
-            with acting_as(self._core, call_name):
-                yield self.caller
-        finally:
-            self._files.write_back()
 
     @handles(Start)
     def start(self, call: Start) -> Result:
@@ -56,6 +41,10 @@ class ProcessTable:
         self._core.call_context.known_process = name
         return Result(value=number, process=name)
 
+    @handles(Join)
+    def join(self, call: Join) -> Result:
+        return Result(process=self._process(call.number).name)
+
     @handles(Listen)
     def listen(self, call: Listen) -> Result:
         process = self._process(call.number)
@@ -65,15 +54,21 @@ class ProcessTable:
 
     @handles(Exit)
     def exit(self, call: Exit) -> Result:
-        with self.calling("exit") as process:
-            del self._running[self._numbers.pop(process.name)]
-            process.deliver = lambda _: None
-            self._core.objects.end_process(process.name, f"process {process.name!r}")
+        process = self.caller
+        del self._running[self._numbers.pop(process.name)]
+        process.deliver = lambda _: None
+        self._core.objects.end_process(process.name, f"process {process.name!r}")
         return Result()
 
     @handles(NotModelled)
     def not_modelled(self, call: NotModelled) -> Result:
         raise violations.not_modelled(call.function)
+
+    @handles(NothingObserved)
+    def nothing_observed(self, call: NothingObserved) -> Result:
+        detail = f"{call.program!r} made no call to libcdsprpc.so, so htpsim has checked nothing."
+        self._core.record(Violation(catalogue.NOTHING_OBSERVED, detail, program=call.program))
+        return Result()
 
     def _process(self, number: int | None) -> NativeProcess:
         if number not in self._running:

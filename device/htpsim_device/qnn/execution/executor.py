@@ -1,4 +1,4 @@
-"""Running a graph: check the bindings, let the engine compute on the pages, and account."""
+"""Runs a graph: checks its bindings, has the engine compute on the pages, and counts the cost."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -8,6 +8,7 @@ from typing import Any
 from numpy.typing import NDArray
 
 from htpsim_device.core.api.calls import handles
+from htpsim_device.core.call_context import ArgumentTransfer, Role
 from htpsim_device.core.core import Core
 from htpsim_device.core.reporting import catalogue
 from htpsim_device.core.reporting.findings import Violation
@@ -31,7 +32,7 @@ from htpsim_device.vtcm.manager import VtcmManager
 
 @dataclass(slots=True)
 class _Result:
-    """Where an output goes: to the caller's binding, or else to one of the graph's slots."""
+    """Where an output goes: to the caller's binding, or else to a buffer of the graph's own."""
 
     tensor: Tensor
     binding: Binding | None
@@ -52,6 +53,8 @@ class _Result:
 
 
 class Executor:
+    """Handles `Execute`. A run with the same bindings as the last one skips their checks."""
+
     def __init__(
         self, core: Core, contexts: Contexts, own_outputs: OutputBuffers, vtcm: VtcmManager
     ) -> None:
@@ -71,8 +74,7 @@ class Executor:
 
     def _repeat(self, graph: Graph, run: CachedRun) -> Executed:
         self._run(graph, run.inputs, run.outputs)
-        self._core.traffic.zero_copy_bytes += sum([each.size_bytes for each in run.tensors])
-        return self._finish(graph, run.reply, 0)
+        return self._finish(graph, run.reply, run.transfers)
 
     def _bind_and_run(self, graph: Graph, call: Execute, key: Key | None) -> Executed:
         bindings.require_known_names(graph, call.inputs, call.outputs)
@@ -117,16 +119,44 @@ class Executor:
             self._require_returnable(result.tensor.shape for result in results.values())
         self._deliver(results, others, busy)
 
-        copied_bytes = self._account(graph, inputs, results.values())
+        self._report_copies(graph, inputs, results.values())
         reply = {name: results[name].info(with_data=call.return_data) for name in graph.outputs}
+        transfers = [_transfer(graph, "input", b.port.name, b, b.tensor) for b in inputs]
+        transfers += [
+            _transfer(graph, "output", name, results[name].binding, results[name].tensor)
+            for name in graph.outputs
+        ]
         tensors = [b.tensor for b in inputs if b.tensor] + [r.tensor for r in results.values()]
         if key is not None and not others and not any(each.memory.hazards for each in tensors):
-            graph.context.cached_runs[graph] = CachedRun(key, tensors, read, written, reply)
-        return self._finish(graph, reply, copied_bytes)
+            graph.context.cached_runs[graph] = CachedRun(
+                key, tensors, read, written, reply, transfers
+            )
+        return self._finish(graph, reply, transfers)
 
-    def _finish(self, graph: Graph, outputs: dict[str, OutputInfo], copied_bytes: int) -> Executed:
-        time_us = graph.plan.time_us + self._core.clock.copy_us(copied_bytes)
-        self._core.clock.advance(time_us)
+    def _finish(
+        self, graph: Graph, outputs: dict[str, OutputInfo], transfers: list[ArgumentTransfer]
+    ) -> Executed:
+        """Count the run's bytes and time, and build its reply."""
+        core, time, label = self._core, graph.plan.time, graph.name or graph.id
+        core.call_context.transfers = transfers
+        copied_bytes = 0
+        for transfer in transfers:
+            if transfer.copied:
+                copied_bytes += transfer.size_bytes
+            else:
+                core.traffic.zero_copy_bytes += transfer.size_bytes
+        core.traffic.copied_bytes += copied_bytes
+        copy_us = core.clock.copy_us(copied_bytes)
+        time_us = graph.plan.time_us + copy_us
+        core.clock.advance(time_us)
+        core.note_stages(
+            ("fastrpc", "hidden copy", copy_us),
+            ("fastrpc", "round trip", time.call_us),
+            ("dma", label, time.dma_us),
+            ("hvx", label, time.hvx_us),
+            ("hmx", label, time.hmx_us),
+            ("cpu", label, time.cpu_us),
+        )
         return Executed(outputs=outputs, copied_bytes=copied_bytes, time_us=time_us)
 
     def _check_access(self, every_binding: Iterable[Binding]) -> None:
@@ -137,7 +167,7 @@ class Executor:
                 binding.tensor.check(self._core, Agent.DMA, use)
 
     def _reserve_staging(self, graph: Graph, every_binding: Iterable[Binding]) -> None:
-        """A tensor gets its staging buffer at the first run that copies it (assumed)."""
+        """Take addresses for each copied tensor, at the first run that copies it (assumed)."""
         claims = [
             Claim((graph, b.role, b.port.name), b.port.max_bytes or b.size_bytes, "staging", graph)
             for b in every_binding
@@ -155,6 +185,7 @@ class Executor:
         binding: Binding | None,
         busy: set[Memory],
     ) -> _Result:
+        """Choose where an output of this shape goes, avoiding the memory that is `busy`."""
         graph = binder.graph
         if not port.predictable:
             binder.require_within_bounds("output", port, shape)
@@ -167,6 +198,7 @@ class Executor:
         return _Result(tensor, None, slot)
 
     def _run(self, graph: Graph, inputs: Arrays, in_place: Arrays) -> Arrays:
+        """Compute the graph, and return those of its outputs that were not written `in_place`."""
         self._vtcm.run_with(graph, graph.vtcm_bytes, graph.plan.vtcm_peak_bytes)
         graph.session.runs += 1
         try:
@@ -191,21 +223,31 @@ class Executor:
                 tensor.note(Agent.DMA, Use.WRITE)
                 tensor.invalidate_cache()
 
-    def _account(self, graph: Graph, inputs: Iterable[Binding], results: Iterable[_Result]) -> int:
+    def _report_copies(
+        self, graph: Graph, inputs: Iterable[Binding], results: Iterable[_Result]
+    ) -> None:
         sized = [(binding, binding.size_bytes) for binding in inputs]
         moved = [*sized, *((result.binding, result.tensor.size_bytes) for result in results)]
-        copied = [(b, size) for b, size in moved if b and b.registration is None and size]
-        copied_bytes = sum(size for _, size in copied)
-        self._core.traffic.copied_bytes += copied_bytes
-        self._core.traffic.zero_copy_bytes += sum(size for _, size in moved) - copied_bytes
-        if copied:
+        if copied := [(b, size) for b, size in moved if b and b.registration is None and size]:
             self._core.raise_or_record(_hidden_copy(graph, copied))
-        return copied_bytes
 
     def _require_returnable(self, shapes: Iterable[tuple[int, ...] | None]) -> None:
         elements = sum(math.prod(filter(None, shape or ())) for shape in shapes)
         subject, advice = "the elements of 'return_data'", "read the outputs' buffers instead"
         self._core.limits.require("returned_elements", elements, subject, advice)
+
+
+def _transfer(
+    graph: Graph, role: Role, port: str, binding: Binding | None, tensor: Tensor | None
+) -> ArgumentTransfer:
+    """Describe one port of a run. Plain data has no tensor, and a graph's own output no binding."""
+    sized = tensor if role == "output" else binding
+    assert sized is not None
+    buffer_id, name = (tensor.buffer.id, tensor.buffer.name) if tensor else (None, None)
+    copied = binding is not None and binding.registration is None
+    return ArgumentTransfer(
+        graph.id, graph.name, role, port, buffer_id, name, copied, sized.size_bytes
+    )
 
 
 def _array(binding: Binding) -> NDArray[Any]:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from htpsim_device.core.call_context import ArgumentTransfer
 from htpsim_device.memory.region import Tensor
 from htpsim_device.qnn.engines.base import Arrays
 from htpsim_device.qnn.graphs.calls import Execute, OutputInfo, RegistrationRef
@@ -33,6 +34,7 @@ class CachedRun:
     inputs: Arrays
     outputs: Arrays
     reply: dict[str, OutputInfo]
+    transfers: list[ArgumentTransfer]
 
     def is_valid_for(self, key: Key | None) -> bool:
         changed = [each for each in self.tensors if each.memory.hazards or each.buffer.freed]

@@ -70,6 +70,12 @@ KERNEL_CRASHED = rule(
     "Fix the kernel. To recover, the program must close the session's objects and create new ones.",
     fails(codes.DSP_EBADSTATE, "a call causes an exception on the DSP", CALLS),
 )
+KERNEL_TIMEOUT = rule(
+    "kernel-timeout",
+    "error",
+    "A kernel ran past `--max-kernel-seconds`, and its session was ended.",
+    "Find what the kernel waits for. If it only needs longer, raise `--max-kernel-seconds`.",
+)
 KERNEL_FAILED = rule(
     "kernel-failed",
     "error",

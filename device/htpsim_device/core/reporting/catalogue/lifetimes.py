@@ -23,6 +23,7 @@ USE_AFTER_FREE = rule(
     ),
     fails(None, "rpcmem_to_fd is given freed memory, and returns -1", RPCMEM, case="to-fd"),
     fails(codes.EBADPARM, "a call is given freed memory", DRIVER, case="argument"),
+    fails(None, "the CPU touches freed rpcmem, and gets SIGSEGV", RPCMEM, case="touched"),
     *BAD_HANDLE,
 )
 DOUBLE_FREE = rule(

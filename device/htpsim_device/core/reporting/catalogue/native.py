@@ -10,7 +10,7 @@ from htpsim_device.core.reporting.catalogue.registry import (
     SKEL_NOT_LOADED,
     rule,
 )
-from htpsim_device.core.reporting.rules import fails
+from htpsim_device.core.reporting.rules import fails, silent
 
 BAD_ARGUMENT = rule(
     "bad-argument",
@@ -83,4 +83,12 @@ UNSUPPORTED_CALL = rule(
         "htpsim's answer only",
         case="not-modelled",
     ),
+)
+NOTHING_OBSERVED = rule(
+    "nothing-observed",
+    "warning",
+    "The program under `htpsim run` never reached the device.",
+    "Check that it takes its DSP path, that it loads libcdsprpc.so by name and not by a full "
+    "path, and that nothing on the way to it clears LD_LIBRARY_PATH or HTPSIM_SOCKET.",
+    silent("the program runs without the DSP", "by definition"),
 )
