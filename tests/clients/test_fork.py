@@ -79,14 +79,17 @@ with htpsim.Device(kernels=[waits]) as dev, dev.alloc(8), dev.process("camera"):
     thread = threading.Thread(target=dev.kernel("waits").invoke)
     thread.start()
     started.wait()
-    if fork():
+    try:
+        is_child = fork()
+    finally:
+        forked.set()
+    if is_child:
         try:
             dev.stats()
         except htpsim.InvalidRequest as error:
             print(error)
         assert dev.close() == []
         sys.exit()
-    forked.set()
     thread.join()
 """
     assert "forked while another thread was calling" in run_python("-c", PRELUDE + script)
