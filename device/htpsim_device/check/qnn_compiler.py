@@ -28,7 +28,7 @@ DEFAULT_TIMEOUT_S = 600.0
 _CHILD = Path(__file__).with_name("qnn_compiler_child.py")
 _EXIT_WAIT_S = 5
 _MOST_CAUSE_CHARACTERS = 600
-_LOGGED_ERROR = re.compile(r"\[E:onnxruntime:[^\]]*\] ([^\x1b\n]*)")
+_PROVIDER_FAILED = re.compile(r"GetCapability\(\) for \w+ failed with error: (.*)")
 
 
 class CompilerError(DeviceError):
@@ -124,11 +124,8 @@ class QnnCompiler:
                 vtcm_mib=vtcm_bytes // MIB,
                 dims=dict(dims or {}),
             )
-        if "error" in reply:
-            cause = self._first_logged_error() if reply["see_log"] else None
-            raise CompilerRefused(
-                f"Qualcomm's compiler refused the model: {_one_line(cause or reply['error'])}"
-            )
+        if cause := reply.get("error") or self._logged_failure():
+            raise CompilerRefused(f"Qualcomm's compiler refused the model: {_one_line(cause)}")
         return CompilerResult.model_validate(reply)
 
     def _ask(self, **request: object) -> dict[str, Any]:
@@ -179,8 +176,9 @@ class QnnCompiler:
         self._log.seek(0)
         return self._log.read().decode(errors="replace")
 
-    def _first_logged_error(self) -> str | None:
-        found = _LOGGED_ERROR.search(self._logged())
+    def _logged_failure(self) -> str | None:
+        """If the provider cannot start, ONNX Runtime only logs why, and uses the CPU."""
+        found = _PROVIDER_FAILED.search(self._logged())
         return found[1] if found else None
 
 

@@ -19,10 +19,6 @@ _ERRORS_ONLY = 3
 _NO_REASON = "The provider gave no reason."
 
 
-class _ProviderFailed(Exception):
-    """The provider failed before it placed any node, which ONNX Runtime only logs."""
-
-
 def main() -> None:
     replies = os.fdopen(os.dup(sys.stdout.fileno()), "w")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # What the libraries print goes to the log.
@@ -32,7 +28,7 @@ def main() -> None:
         try:
             reply = _compile(**json.loads(line))
         except Exception as error:  # ONNX Runtime's exceptions share no narrower base.
-            reply = {"error": str(error), "see_log": isinstance(error, _ProviderFailed)}
+            reply = {"error": str(error)}
         print(json.dumps(reply), file=replies, flush=True)
 
 
@@ -68,9 +64,7 @@ def _compile(
     parts = session.get_provider_graph_assignment_info()
     on_htp = [part.get_nodes() for part in parts if part.ep_name == _PROVIDER]
     on_cpu = [node for part in parts if part.ep_name != _PROVIDER for node in part.get_nodes()]
-    if on_cpu and not trace.exists():
-        raise _ProviderFailed("the provider placed no node, and did not say why")
-    refusals = json.loads(trace.read_bytes())["unsupported_nodes"] if on_cpu else []
+    refusals = json.loads(trace.read_bytes())["unsupported_nodes"] if trace.exists() else []
     reasons = {each["node_name"]: " ".join(each["reason"].split()) for each in refusals}
     return {
         "provider_version": onnxruntime_qnn.__version__,

@@ -45,7 +45,7 @@ def test_minilms_report_reads_well(minilm):
     text = run(minilm, "--dim", "batch_size=1", "--dim", "sequence_length=128").stdout
     for part in (
         "Largest tensors",
-        "36 × MatMulInteger",
+        "2 × Gather",
         "Address space",
         "median error",
         "Fits SM8650",

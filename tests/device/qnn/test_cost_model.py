@@ -86,7 +86,7 @@ def test_a_lookup_reads_only_its_rows(context):
 
 @pytest.mark.parametrize(
     "product",
-    [node("MatMul", "x x", "y"), node("Einsum", "x x", "y", equation="...ij,...jk->...ik")],
+    [node("MatMul", "x x", "y"), node("Einsum", "x x", "y", equation="bhij,bhjk->bhik")],
 )
 def test_attention_costs_its_multiplications_however_it_is_spelt(local, context, product):
     shape = (2, 3, 64, 64)

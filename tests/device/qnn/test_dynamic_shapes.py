@@ -6,6 +6,7 @@ import htpsim
 from tests.support import holdings, node, port, refused, registered, rules, unary
 
 SHAPE = (1, 2, 3, "d")
+ON_THE_CPU = ["cpu-fallback", "dynamic-shape-unsupported"]
 ENCODING = {"s": np.float32(0.5), "z": np.uint16(100)}
 
 
@@ -51,28 +52,40 @@ def test_a_dimension_with_neither_size_nor_bound_is_refused_by_name(context):
 
 def test_memory_is_planned_for_the_bounds(context):
     def plan(**sizes):
-        nodes = [node("Neg", "x", "t"), node("Softmax", "t", "y")]
-        return context.build([port("x", ["n"])], [port("y", ["n"])], nodes, **sizes).plan
+        ports = [port("x", ["n"], "uint16")], [port("y", ["n"], "uint16")]
+        return context.build(*ports, [node("Add", "x x", "y")], **sizes).plan
 
-    assert (
-        plan(bounds={"n": 2**23}).spill_fill_bytes == plan(dims={"n": 2**23}).spill_fill_bytes > 0
-    )
+    assert plan(bounds={"n": 2**16}) == plan(dims={"n": 2**16}) != plan(dims={"n": 2**15})
 
 
 @pytest.mark.parametrize(("dtype", "op"), [("float32", "Add"), ("uint8", "Add"), ("uint16", "Mul")])
-def test_other_dynamic_nodes_get_a_warning_with_the_ways_round(context, dtype, op):
+def test_other_dynamic_nodes_run_on_the_cpu_with_a_warning(context, dtype, op):
     graph = adder(context, dtype, op)
-    (finding,) = graph.findings
-    assert (finding.rule, finding.objects) == ("dynamic-shape-unsupported", [graph.id])
+    assert (graph.plan.cpu_nodes, graph.plan.partitions) == ([f"{op}_0"], 0)
+    assert rules(graph.findings) == ON_THE_CPU
+    finding = graph.findings[1]
+    assert finding.objects == [graph.id]
     assert f"'{op}_0'" in finding.detail
     assert "Pad" in finding.hint
+
+
+def test_an_image_of_any_size_fails_without_fallback_until_its_size_is_fixed(context):
+    """microsoft/onnxruntime#22439 and #22066"""
+    ports = [port("x", (1, 3, "h", "w"))], [port("y", (1, 8, "h", "w"))]
+    nodes = [node("Conv", "x k", "a"), node("Relu", "a", "y")]
+    graph = *ports, nodes, {"k": np.ones((8, 3, 1, 1), np.float32)}
+    with refused("unsupported-op") as caught:
+        context.build(*graph, bounds={"h": 64, "w": 64}, cpu_fallback=False)
+    assert [each["reason"] for each in caught.value.data["nodes"]] == ["its shape varies"] * 2
+    assert "fixed size" in caught.value.hint
+    assert context.build(*graph, dims={"h": 64, "w": 64}, cpu_fallback=False).findings == []
 
 
 def test_a_profile_says_which_operators_may_be_dynamic():
     with htpsim.Device(overrides={"dynamic_operators": ["Mul"]}) as dev:
         assert adder(dev.context(), op="Mul").findings == []
     with htpsim.Device(overrides={"features": ["fp16"]}) as dev:
-        assert rules(adder(dev.context()).findings) == ["dynamic-shape-unsupported"]
+        assert rules(adder(dev.context()).findings) == ON_THE_CPU
 
 
 def quantized_add(context, *, float_output):
@@ -88,7 +101,7 @@ def quantized_add(context, *, float_output):
 
 def test_a_dynamic_graph_must_stay_quantized_to_its_edges(context):
     assert quantized_add(context, float_output=False).findings == []
-    (finding,) = quantized_add(context, float_output=True).findings
+    _, finding = quantized_add(context, float_output=True).findings
     assert [each["op"] for each in finding.data["nodes"]] == ["DequantizeLinear"]
 
 
@@ -117,7 +130,7 @@ def test_quantized_ports_report_their_scale_and_offset(dev, ctx, dtype):
 
 def test_minilm_runs_three_lengths_within_one_bound(local, context, minilm):
     graph = context.load(minilm, dims={"batch_size": 1}, bounds={"sequence_length": 256})
-    assert rules(graph.findings) == ["cpu-fallback", "dynamic-shape-unsupported"]
+    assert rules(graph.findings) == ON_THE_CPU
     assert graph.plan.unsized_nodes == []
     room = {p.name: context.register(local.alloc(2048), "int64", (1, 256)) for p in graph.inputs}
     plain = onnxruntime.InferenceSession(minilm)

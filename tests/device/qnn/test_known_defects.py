@@ -73,7 +73,7 @@ def test_another_spelling_of_the_same_graph_matches(context, form):
         {"dtype": "float16"},
         {"dtype": "float32"},
         {"op": "Mul"},
-        {"masks": "Neg"},
+        {"masks": "Relu"},
         {"masks": "a b c d"},
         {"axis": 3},
         {"axis": -1},

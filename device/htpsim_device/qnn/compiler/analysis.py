@@ -1,4 +1,4 @@
-"""What follows from a model and its dimensions alone, whatever the chip."""
+"""Work out all that follows from a model and its dimensions, and is the same on every chip."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -7,8 +7,13 @@ from htpsim_device.core.api.errors import InvalidRequest
 from htpsim_device.core.limits import Limits
 from htpsim_device.core.reporting.format import tensor_type
 from htpsim_device.qnn.compiler.network import Network
-from htpsim_device.qnn.compiler.placement.fusion import with_idioms_fused
-from htpsim_device.qnn.compiler.placement.quantization import encodings, in_fixed_point
+from htpsim_device.qnn.compiler.placement.encodings import encodings
+from htpsim_device.qnn.compiler.placement.folding import with_weights_folded
+from htpsim_device.qnn.compiler.placement.fusions import with_chains_fused
+from htpsim_device.qnn.compiler.placement.quantization import (
+    in_fixed_point,
+    mark_narrow_integers_quantized,
+)
 from htpsim_device.qnn.compiler.reading.lowering import lower
 from htpsim_device.qnn.compiler.reading.model import OnnxModel
 from htpsim_device.qnn.compiler.reading.shapes import Inference, Value
@@ -19,6 +24,8 @@ from htpsim_device.qnn.graphs.ports import Dimensions, Port
 
 @dataclass(frozen=True)
 class Analysis:
+    """A model's ports, the shape of each of its tensors, and the network that a provider sees."""
+
     inputs: list[Port]
     outputs: list[Port]
     inference: Inference
@@ -26,9 +33,13 @@ class Analysis:
 
 
 def analysed(
-    model: OnnxModel, dimensions: Dimensions, limits: Limits, *, trust_author: bool = True
+    model: OnnxModel, dimensions: Dimensions, limits: Limits, *, from_file: bool = True
 ) -> Analysis:
-    """With `trust_author`, an output's declared shape may be wrong, as in many real models."""
+    """Analyse a model at the given dimensions.
+
+    Pass `from_file=False` for a graph that was built from nodes. It may not declare an output's
+    shape wrongly, as many real files do, and its narrow integers count as quantized.
+    """
     dimensions.require_named_in([*model.inputs, *model.outputs])
     inputs = dimensions.bounded(model.inputs, "input")
     inference = Inference(model.proto, inputs, {**dimensions.fixed, **dimensions.bounds}, limits)
@@ -38,29 +49,32 @@ def analysed(
             dimensions.applied(port),
             inference.value_of(port.name, "the graph's outputs include"),
             computed=port.name in computed,
-            trust_author=trust_author,
+            trust_author=from_file,
         )
         for port in model.outputs
     ]
     dynamic = {name for name, value in inference.values.items() if value.depends_on_data}
     if dimensions.bounds:
-        # A tensor that descends from a bounded one, as a mean does, may yet be static.
+        # A tensor computed from a bounded one may still be static, as its mean is. To tell,
+        # infer the shapes again at other sizes, and see which change.
         smaller = {name: bound // 2 or 1 for name, bound in dimensions.bounds.items()}
         other = Inference(model.proto, inputs, {**dimensions.fixed, **smaller}, limits).values
         dynamic |= {name for name, v in inference.values.items() if v.shape != other[name].shape}
         outputs = [_unbounded_if_larger(port, other[port.name]) for port in outputs]
     network = lower(inference, (p.name for p in inputs), (p.name for p in outputs), dynamic)
+    if not from_file:
+        mark_narrow_integers_quantized(network)
     found = encodings(inference)
     return Analysis(
         [_with_encoding(port, found) for port in inputs],
         [_with_encoding(port, found) for port in outputs],
         inference,
-        in_fixed_point(with_idioms_fused(network)),
+        with_chains_fused(in_fixed_point(with_weights_folded(network))),
     )
 
 
 def _unbounded_if_larger(port: Port, below_bounds: Value) -> Port:
-    """An output that shrinks as the inputs grow, as padding does, is not largest at the bounds."""
+    """Drop the largest shape of an output that grows as the inputs shrink, as padding does."""
     sizes = zip(below_bounds.shape or (), port.max_shape or (), strict=False)
     return replace(port, max_shape=None) if any(size > most for size, most in sizes) else port
 
@@ -70,6 +84,7 @@ def _with_encoding(port: Port, found: Mapping[str, Quantization]) -> Port:
 
 
 def _output(declared: Port, value: Value, *, computed: bool, trust_author: bool) -> Port:
+    """An output's port, with the inferred shape in place of the declared one where it is sure."""
     if value.shape is None or not value.certain:
         return declared
     dtype = DTYPE_NAMES.get(value.element_type, declared.dtype)
@@ -88,8 +103,8 @@ def _output(declared: Port, value: Value, *, computed: bool, trust_author: bool)
     if value.varies:
         shape = declared.shape if agrees and declared.shape else (None,) * len(value.shape)
         return replace(declared, shape=shape, max_shape=value.shape)
-    # ONNX Runtime does not write an output that is an input or a weight, and it holds a bound
-    # output to the model's declaration even where that is wrong.
+    # Two kinds of output cannot be written in place. ONNX Runtime never writes one that is also an
+    # input or a weight, and it refuses a buffer whose shape differs from the declared one.
     return replace(
         declared, shape=value.shape, max_shape=value.shape, predictable=computed and agrees
     )

@@ -1,7 +1,7 @@
-"""A model rewritten to round as HTP's floating point does: to float16, between operators.
+"""Rewrite a model so that values are rounded to float16 between operators, as they are on HTP.
 
-Each operator still computes in float32, which is how the peak of a result that overflows can be
-told. Inside an operator, hardware's rounding is not public.
+Each operator still computes in float32, so the true peak of a result that overflows is known. How
+the hardware rounds inside an operator is not public.
 """
 
 from collections.abc import Iterable, Mapping
@@ -13,7 +13,7 @@ import onnx
 from onnx import TensorProto, helper, numpy_helper
 
 from htpsim_device.qnn.compiler.network import FLOATS, NamedNode, Operation
-from htpsim_device.qnn.compiler.placement.support import PARAMETERS
+from htpsim_device.qnn.compiler.placement.operators import parameters_of
 from htpsim_device.qnn.compiler.reading.shapes import Inference, Value
 from htpsim_device.qnn.execution.fp16_overflow import FP16_MAX, OverflowWatch, Probe
 from htpsim_device.qnn.files.onnx_file import tensors_in
@@ -24,6 +24,10 @@ _STANDS_FOR_INFINITY = 1e38
 def in_half_precision(
     model: onnx.ModelProto, inference: Inference, on_htp: Iterable[Operation]
 ) -> tuple[onnx.ModelProto, OverflowWatch | None]:
+    """The rewritten model, and how to read overflows from the extra output that it gains.
+
+    If no operation on HTP has floating-point data, the model comes back as it is.
+    """
     floating = [op for op in on_htp if any(x.is_float for x in (*op.activations, *op.outputs))]
     results = {name for op in floating for _, node in op.nodes for name in node.output if name}
     rewriter = _Rewriter(inference.values, {out.name for op in floating for out in op.outputs})
@@ -47,8 +51,10 @@ def in_half_precision(
 
 
 class _Rewriter:
+    """Collects the nodes of the rewritten model."""
+
     def __init__(self, values: Mapping[str, Value], exits: set[str]) -> None:
-        """Only the results named in `exits` are rounded: the rest stay inside a fused operation."""
+        """`exits` names the results to round. The others stay inside a fused operation."""
         self._values = values
         self._exits = exits
         self._names = (name for n in count() if (name := f"htpsim.fp16.{n}") not in values)
@@ -57,12 +63,13 @@ class _Rewriter:
         self.nodes: list[onnx.NodeProto] = []
 
     def rewrite(self, original: NamedNode) -> None:
+        """Add a copy of the node that computes in float32 from rounded operands."""
         node = onnx.NodeProto()
         node.CopyFrom(original.proto)
         for index, name in enumerate(node.input):
             if self._type_of(name) not in FLOATS:
                 continue
-            if index not in PARAMETERS.get(node.op_type, ()):
+            if index not in parameters_of(node.op_type):
                 node.input[index] = self._operand(name, original)
             elif self._type_of(name) == TensorProto.FLOAT16:
                 node.input[index] = self._add("Cast", name, to=TensorProto.FLOAT)
@@ -81,6 +88,7 @@ class _Rewriter:
                 )
 
     def gather_peaks(self) -> OverflowWatch | None:
+        """Join the peaks of all rounded tensors into one output."""
         if not self._peaks:
             return None
         flat = self._add("Constant", value=numpy_helper.from_array(np.array([-1], np.int64)))
@@ -91,6 +99,7 @@ class _Rewriter:
         return self._values[name].element_type if name else None
 
     def _operand(self, name: str, reader: NamedNode) -> str:
+        """The name of a float32 tensor that holds the operand's rounded values."""
         if name not in self._as_float32:
             wide = self._add("Cast", name, to=TensorProto.FLOAT)
             probe = Probe(reader.name, reader.proto.op_type, name, "reads")
@@ -98,6 +107,7 @@ class _Rewriter:
         return self._as_float32[name]
 
     def _rounded(self, name: str, probe: Probe) -> str:
+        """Add the nodes that measure a tensor's peak and round it, and name their result."""
         self._peaks[self._add("ReduceMax", self._add("Abs", name), keepdims=0)] = probe
         half = self._add("Cast", name, to=TensorProto.FLOAT16)
         return self._add("Cast", half, to=TensorProto.FLOAT)
@@ -109,7 +119,10 @@ class _Rewriter:
 
 
 def _saturate_infinities(model: onnx.ModelProto) -> None:
-    """Masks use float32's extremes. A converter makes them float16's (assumed), so 0 × one is 0."""
+    """Replace constants near float32's limit, which masks use, by float16's limit.
+
+    Converters are assumed to do the same. Rounding would give infinity, and 0 times that is NaN.
+    """
     for tensor in tensors_in(model):
         if tensor.data_type == TensorProto.FLOAT:
             array = numpy_helper.to_array(tensor)

@@ -8,7 +8,7 @@ from functools import cache
 from typing import Any, NamedTuple
 
 import onnx
-from onnx import TensorProto, helper
+from onnx import TensorProto, helper, numpy_helper
 
 from htpsim_device.core.reporting.format import tensor_type
 from htpsim_device.qnn.files.onnx_file import element_bits as element_bits
@@ -21,6 +21,7 @@ QUANTIZE, DEQUANTIZE = "QuantizeLinear", "DequantizeLinear"
 
 @cache
 def dtype_name(element_type: int) -> str:
+    """NumPy's name for an ONNX element type, or "?" if the type is not known."""
     if element_type == TensorProto.STRING:
         return "string"
     return helper.tensor_dtype_to_np_dtype(element_type).name if element_bits(element_type) else "?"
@@ -28,14 +29,25 @@ def dtype_name(element_type: int) -> str:
 
 @dataclass(eq=False, slots=True)
 class Operand:
-    """A tensor at its largest. A quantized weight has the type in which it is stored."""
+    """A tensor, at the largest shape that it can have."""
 
     name: str
     element_type: int
     shape: tuple[int, ...] | None
     constant: bool = False
     dynamic: bool = False  # Its shape differs from run to run.
-    scalar: float | None = None  # The value of a constant that has one element.
+    content: TensorProto | None = None  # Kept only for small constants.
+    is_port: bool = False  # It is an input or an output of the whole graph.
+
+    @property
+    def values(self) -> list[Any]:
+        """The elements of a small constant, flattened. Empty if they are not known."""
+        return [] if self.content is None else numpy_helper.to_array(self.content).ravel().tolist()
+
+    @property
+    def rank(self) -> int:
+        """The number of axes, or 0 where the shape is not known."""
+        return len(self.shape or ())
 
     @property
     def type(self) -> str:
@@ -47,7 +59,7 @@ class Operand:
 
     @property
     def elements(self) -> int:
-        """0 where the shape is not known."""
+        """The number of elements, or 0 where the shape is not known."""
         return 0 if self.shape is None else math.prod(self.shape)
 
     @property
@@ -56,26 +68,33 @@ class Operand:
 
     @property
     def htp_bytes(self) -> int:
-        """HTP computes float32 as float16, and runtimes narrow 64-bit integers for it."""
+        """Its size on HTP, which holds float32 as float16, and 64-bit integers in 32 bits."""
         narrowed = self.element_type in (TensorProto.FLOAT, TensorProto.INT64, TensorProto.UINT64)
         return self.size_bytes // 2 if narrowed else self.size_bytes
 
 
 class NamedNode(NamedTuple):
+    """An ONNX node with its name, which is made up where the model gives it none."""
+
     name: str
     proto: onnx.NodeProto
 
 
 @dataclass(eq=False, slots=True)
 class Operation:
-    """One of the model's nodes, or several that are fused. The first lends its name."""
+    """One of the model's nodes, or several that are fused. It has the name of the first."""
 
-    type: str  # With its domain, unless that is ONNX's or ONNX Runtime's.
+    type: str  # Preceded by its domain, unless that is ONNX's or ONNX Runtime's.
     nodes: list[NamedNode]
     inputs: list[Operand]
     outputs: list[Operand]
-    # By the node's own numbering, which counts the inputs that it leaves out.
+    # The inputs by their position in the node, where an omitted one still takes a place.
     input_at: dict[int, Operand] = field(default_factory=dict)
+    opset: int = 21  # The version of ONNX's operators that the model uses.
+    # The Quantize or Dequantize of each integer operand that stands for real numbers.
+    encodings: "dict[Operand, Operation]" = field(default_factory=dict)
+    # What the provider fused to make it. Where HTP refuses the whole, each part is placed alone.
+    parts: "Sequence[Operation]" = ()
 
     @property
     def name(self) -> str:
@@ -90,24 +109,33 @@ class Operation:
         return [operand for operand in self.inputs if operand.constant]
 
     def attribute(self, name: str, default: Any = None) -> Any:
-        """One of another type than `default`, as in a corrupt model, counts as absent."""
+        """The attribute's value, or `default` if it is absent or has a type other than its."""
         for attribute in self.nodes[0].proto.attribute:
             if attribute.name == name and not attribute.ref_attr_name:
                 value = helper.get_attribute_value(attribute)
                 return value if isinstance(value, type(default)) else default
         return default
 
+    def text(self, name: str, default: str) -> str:
+        """The value of a string attribute."""
+        value: bytes = self.attribute(name, default.encode())
+        return value.decode(errors="replace")
+
+    def values_at(self, position: int) -> list[Any]:
+        """The elements of an input, if it is there and is a small constant."""
+        return self.input_at[position].values if position in self.input_at else []
+
 
 @dataclass(frozen=True)
 class Network:
-    """`operations` are in running order."""
+    """A graph's inputs and outputs, and its operations in running order."""
 
     inputs: Sequence[Operand]
     outputs: Sequence[Operand]
     operations: Sequence[Operation]
 
     def with_operations(self, operations: Iterable[Operation]) -> "Network":
-        """Without those on which no output depends."""
+        """The network made of these operations, less those on which no output depends."""
         needed, kept = set(self.outputs), []
         for operation in reversed(list(operations)):
             if not needed.isdisjoint(operation.outputs):
@@ -117,7 +145,7 @@ class Network:
 
 
 class Wiring:
-    """Who makes each tensor of a network, and who reads it."""
+    """The operation that makes each tensor of a network, and those that read it."""
 
     def __init__(self, network: Network) -> None:
         self.results = set(network.outputs)
@@ -127,6 +155,14 @@ class Wiring:
             for operand in dict.fromkeys(operation.inputs):
                 self.readers[operand].append(operation)
 
-    def only_reader(self, operand: Operand) -> Operation | None:
+    def only_reader(self, operand: Operand, *types: str) -> Operation | None:
+        """The operation that reads a tensor, if it has one of `types` and nothing else needs it."""
         readers = self.readers[operand]
-        return readers[0] if len(readers) == 1 and operand not in self.results else None
+        if len(readers) != 1 or operand in self.results:
+            return None
+        return readers[0] if readers[0].type in types else None
+
+    def made_by(self, operand: Operand | None, *types: str) -> Operation | None:
+        """The operation that makes a tensor, if it has one of `types`."""
+        producer = self.producer.get(operand) if operand else None
+        return producer if producer and producer.type in types else None

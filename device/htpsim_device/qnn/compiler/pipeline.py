@@ -52,7 +52,7 @@ def compile_graph(
         precompiled = read_ep_context(model, call.binaries)
         graph = precompiled.on_chip(chip, dimensions, label, cpu_fallback=call.cpu_fallback)
         return graph, Executable()
-    analysis = analysed(model, dimensions, limits, trust_author=bool(raw))
+    analysis = analysed(model, dimensions, limits, from_file=bool(raw))
     digests = constant_digests(model.proto, analysis.inference) if call.weights else None
     options = Options(target.vtcm_bytes, call.precision, call.cpu_fallback)
     compilation = Compilation(analysis.network, chip, options)

@@ -8,6 +8,7 @@ from htpsim_device.core.reporting import catalogue
 from htpsim_device.core.reporting.findings import Violation
 from htpsim_device.core.reporting.format import format_bytes, join_words, plural, quoted
 from htpsim_device.core.settings import Settings
+from htpsim_device.qnn.compiler.placement.support import SHAPE_VARIES
 from htpsim_device.qnn.graphs.plan import Plan
 
 _MOST_KINDS_SHOWN = 12
@@ -53,12 +54,14 @@ def dynamic_shapes(graph: str, nodes: Sequence[NodeOnCpu], chip: Settings) -> Vi
     rule = "This chip's HTP has no dynamic shapes."
     if "dynamic-shapes" in chip.features:
         rule = (
-            f"HTP is known to allow that only for {join_words(chip.dynamic_operators)} in 16-bit "
-            "fixed point, and never for Quantize or Dequantize."
+            f"It is known to allow varying shapes only for {join_words(chip.dynamic_operators)} in "
+            "16-bit fixed point, and never for Quantize or Dequantize."
         )
+    names = quoted((node.name for node in nodes), most=3)
     return Violation(
         catalogue.DYNAMIC_SHAPE_UNSUPPORTED,
-        f"shapes vary through {plural(len(nodes), 'node')} of {graph}. {rule}" + _by_kind(nodes),
+        f"shapes vary through {plural(len(nodes), 'node')} of {graph}, so HTP cannot run {names}. "
+        + rule,
         **_data(nodes),
     )
 
@@ -84,6 +87,8 @@ def _data(nodes: Sequence[NodeOnCpu]) -> dict[str, Any]:
 
 def _remedy(nodes: Sequence[NodeOnCpu]) -> str | None:
     """A hint more specific than the rule's own, if there is one."""
+    if any(node.reason == SHAPE_VARIES for node in nodes):
+        return "Give each dimension one fixed size (`dims`, or `--dim`), and pad inputs to it."
     if any(
         node.op.startswith(("DynamicQuantize", "QLinear")) or node.op.endswith("Integer")
         for node in nodes

@@ -1,4 +1,4 @@
-"""A network cut into the parts that HTP and the CPU run in turn."""
+"""Cut a network into the parts that HTP and the CPU run in turn."""
 
 from collections.abc import Container
 from dataclasses import dataclass
@@ -8,12 +8,14 @@ from htpsim_device.qnn.compiler.network import Network, Operand, Operation
 
 @dataclass(frozen=True)
 class Partitioning:
-    parts: list[Network]  # HTP's, in running order.
-    crossing: list[Operand]  # All that enters or leaves the CPU's share.
+    """HTP's parts in running order, and the tensors that enter or leave the CPU's parts."""
+
+    parts: list[Network]
+    crossing: list[Operand]
 
 
-def partitioned(network: Network, on_cpu: Container[Operation]) -> Partitioning:
-    """As few turns as the dependencies allow: even ones are HTP's, and odd ones the CPU's."""
+def turns_of(network: Network, on_cpu: Container[Operation]) -> dict[int, list[Operation]]:
+    """Give each operation the earliest turn that it can have: even on HTP, and odd on the CPU."""
     made_in: dict[Operand, int] = {}
     turns: dict[int, list[Operation]] = {}
     for op in network.operations:
@@ -21,7 +23,13 @@ def partitioned(network: Network, on_cpu: Container[Operation]) -> Partitioning:
         turn = earliest + (earliest % 2 != (op in on_cpu))
         turns.setdefault(turn, []).append(op)
         made_in.update(dict.fromkeys(op.outputs, turn))
+    return turns
 
+
+def partitioned(network: Network, on_cpu: Container[Operation]) -> Partitioning:
+    """Cut the network into as few partitions as its dependencies allow."""
+    turns = turns_of(network, on_cpu)
+    made_in = {out: turn for turn, ops in turns.items() for op in ops for out in op.outputs}
     exported = dict.fromkeys(out for out in network.outputs if out in made_in)
     crossing = dict.fromkeys(out for out in exported if made_in[out] % 2)
     imports: dict[int, dict[Operand, None]] = {turn: {} for turn in turns}

@@ -1,111 +1,213 @@
-"""Dequantize → operator → Quantize is how ONNX spells one fixed-point operator."""
+"""Make Dequantize → operator → Quantize one fixed-point operation, where the provider does.
+
+It calls such a group a node unit (`qnn_ep_utils.cc`). An operator that forms no group still runs,
+but in floating point, between a Dequantize and a Quantize of their own.
+"""
 
 from collections.abc import Iterator
 from dataclasses import replace
 
-from onnx import numpy_helper
+from onnx import TensorProto
 
 from htpsim_device.qnn.compiler.network import (
     DEQUANTIZE,
+    FIXED_16,
     QUANTIZE,
-    RESHAPES,
     Network,
     Operand,
     Operation,
     Wiring,
-    element_bits,
 )
-from htpsim_device.qnn.compiler.reading.shapes import Inference
-from htpsim_device.qnn.graphs.calls import Quantization
+from htpsim_device.qnn.compiler.placement.operators import OPERATORS, parameters_of
+from htpsim_device.qnn.compiler.placement.operators.rules import is_per_tensor
 
-# Quantizers leave no Quantize between an operator and its bias or activation.
-_TAILS = frozenset({"Add", "BatchNormalization", "Clip", "Relu"})
-_MOVES = RESHAPES | {"Identity", "Transpose"}
-# Where a scale stands among a node's inputs, with the zero point after it: for each quantized
-# input, by its position, and for the output.
-_INPUT_SCALES = {
-    DEQUANTIZE: {0: 1},
-    **{op: {0: 1, 3: 4} for op in ("QLinearAdd", "QLinearConv", "QLinearMatMul", "QLinearMul")},
-}
-_OUTPUT_SCALES = {op: 6 for op in _INPUT_SCALES if op != DEQUANTIZE} | {QUANTIZE: 1}
+# These only move values, so they form a group only if both sides have one scale and zero point.
+_KEEP_ENCODING = frozenset(
+    """Expand Flatten Gather GatherElements MaxPool Reshape Resize Squeeze Tile TopK Transpose
+    Unsqueeze""".split()  # noqa: SIM905
+)
+# Their weights need not have the type of their data.
+_HAVE_WEIGHTS = frozenset(
+    """BatchNormalization Conv ConvTranspose Einsum GRU Gemm InstanceNormalization
+    LayerNormalization MatMul MatMulNBits RMSNormalization
+    SimplifiedLayerNormalization""".split()  # noqa: SIM905
+)
+_NARROW = FIXED_16 | {TensorProto.INT8, TensorProto.UINT8}
+_PRODUCTS = frozenset({"Conv", "ConvTranspose", "Gemm", "MatMul"})
+# ONNX Runtime copies a Quantize or Dequantize on one side of these to the other side.
+_PASS_ENCODING = frozenset({"MaxPool", "Reshape", "Slice", "Squeeze", "Transpose", "Unsqueeze"})
 
 
 def in_fixed_point(network: Network) -> Network:
-    """Each such group becomes one operation on the quantized tensors."""
-    becomes = _quantized_forms(network)
-    stands_for: dict[Operand, Operand] = {}
-    operations = []
-    for op in network.operations:
-        if op.type == DEQUANTIZE and op.inputs:
-            stands_for[op.outputs[0]] = op.inputs[0]
-        elif op.type == QUANTIZE:
-            if op.inputs and stands_for.get(op.inputs[0]) is op.outputs[0]:
-                continue
-        elif _is_between(op, stands_for, becomes):
-            stands_for.update((out, becomes[out]) for out in op.outputs if out.is_float)
-            op = replace(
-                op,
-                inputs=[stands_for.get(operand, operand) for operand in op.inputs],
-                outputs=[stands_for.get(operand, operand) for operand in op.outputs],
-                input_at={i: stands_for.get(each, each) for i, each in op.input_at.items()},
-            )
-        operations.append(op)
-    return network.with_operations(operations)
-
-
-def _quantized_forms(network: Network) -> dict[Operand, Operand]:
-    """For each float tensor that is only ever quantized, what it becomes."""
+    """The network with each group replaced by one operation on the quantized tensors."""
+    if not any(op.type in (QUANTIZE, DEQUANTIZE) for op in network.operations):
+        return network
+    network = _with_encodings_passed_on(network)
     wiring = Wiring(network)
-    forms: dict[Operand, Operand] = {}
-    for op in reversed(network.operations):
-        if len(op.activations) != 1 or not wiring.only_reader(source := op.activations[0]):
-            continue
-        if op.type == QUANTIZE:
-            forms[source] = op.outputs[0]
-        elif op.type in _TAILS and op.outputs[0] in forms:
-            forms[source] = replace(source, element_type=forms[op.outputs[0]].element_type)
-    return forms
+    groups: dict[Operation, Operation] = {}
+    absorbed: set[Operation] = set()
+    for op in network.operations:
+        if op not in absorbed and (group := _group_around(op, wiring)):
+            groups[op] = group
+            absorbed.update(group.encodings[out] for out in group.outputs if out in group.encodings)
+            absorbed.add(_clamp_after(op, wiring) or op)
+    absorbed -= groups.keys()
+    grouped = (groups.get(op, op) for op in network.operations if op not in absorbed)
+    network = network.with_operations(grouped)
+    return network.with_operations(_with_lone_conversions_settled(network))
 
 
-def _is_between(
-    op: Operation, stands_for: dict[Operand, Operand], becomes: dict[Operand, Operand]
-) -> bool:
-    floats = [operand for operand in op.activations if operand.is_float]
-    looks_up_table = op.type == "Gather" and any(
-        not weight.is_float and element_bits(weight.element_type) <= 16 for weight in op.weights
+def mark_narrow_integers_quantized(network: Network) -> None:
+    """Take every 8- and 16-bit integer tensor for a quantized one, as HTP's own API would have it.
+
+    This is for graphs that are built from nodes, which never pass through ONNX Runtime's provider.
+    """
+    for op in network.operations:
+        if _has_quantized_form(op):
+            tensors = (*op.inputs, *op.outputs)
+            op.encodings.update((each, op) for each in tensors if each.element_type in _NARROW)
+
+
+def _has_quantized_form(op: Operation) -> bool:
+    return op.type != DEQUANTIZE and op.type in OPERATORS and OPERATORS[op.type].takes_quantized
+
+
+def _group_around(op: Operation, wiring: Wiring) -> Operation | None:
+    """`op` on quantized tensors, if all of its real inputs and outputs are converted."""
+    if not _has_quantized_form(op):
+        return None
+    settings = {op.input_at.get(position) for position in parameters_of(op.type)}
+    sources: dict[Operand, Operation] = {}
+    for operand in op.inputs:
+        if dequantize := wiring.made_by(operand, DEQUANTIZE):
+            sources[operand] = dequantize
+        elif (
+            operand.is_float and operand not in settings and not _is_quantized_at_load(operand, op)
+        ):
+            return None
+    last = _clamp_after(op, wiring) or op
+    sinks: dict[Operand, Operation] = {}
+    for result in last.outputs:
+        if result.is_float:
+            if not (quantize := wiring.only_reader(result, QUANTIZE)):
+                return None
+            sinks[result] = quantize
+    if not sources or not all(0 in each.input_at for each in sources.values()):
+        return None
+    if not _encodings_agree(op, list(sources.values()), list(sinks.values())):
+        return None
+    stored = {real: each.inputs[0] for real, each in sources.items()}
+    stored |= {real: each.outputs[0] for real, each in sinks.items()}
+    return replace(
+        op,
+        nodes=op.nodes if last is op else [*op.nodes, *last.nodes],
+        inputs=[stored.get(operand, operand) for operand in op.inputs],
+        outputs=[stored.get(operand, operand) for operand in last.outputs],
+        input_at={position: stored.get(each, each) for position, each in op.input_at.items()},
+        encodings={stored[real]: each for real, each in (sources | sinks).items()},
     )
-    return (
-        (bool(floats) or looks_up_table)
-        and all(operand in stands_for for operand in floats)
-        and all(out in becomes for out in op.outputs if out.is_float)
+
+
+def _is_quantized_at_load(operand: Operand, op: Operation) -> bool:
+    """ONNX Runtime quantizes a product's bias, and any weights but a MatMul's, if it has to."""
+    must_come_quantized = op.inputs[:2] if op.type == "MatMul" else op.inputs[:1]
+    return operand.constant and op.type in _PRODUCTS and operand not in must_come_quantized
+
+
+def _clamp_after(op: Operation, wiring: Wiring) -> Operation | None:
+    """The Relu or Clip between `op` and its Quantize. The Quantize's range does its work."""
+    if len(op.outputs) != 1 or op.type in _KEEP_ENCODING:
+        return None
+    clamp = wiring.only_reader(op.outputs[0], "Clip", "Relu")
+    return clamp if clamp and clamp.activations == op.outputs else None
+
+
+def _encodings_agree(op: Operation, sources: list[Operation], sinks: list[Operation]) -> bool:
+    data, *others = (each.inputs[0].element_type for each in sources)
+    if any(each.outputs[0].element_type != data for each in sinks):
+        return False
+    if op.type in _KEEP_ENCODING:
+        return all(_encoding(each) == _encoding(sources[0]) for each in sinks)
+    if op.type not in _HAVE_WEIGHTS:
+        return all(other == data for other in others)
+    if op.type in _PRODUCTS and others[1:] not in ([], [TensorProto.INT32]):
+        return False  # The bias must have 32 bits.
+    if op.type == "Gemm" and others[1:] and op.attribute("beta", 1.0) != 1:
+        return False
+    return not (
+        op.type in _PRODUCTS and data == TensorProto.INT8 and others[:1] == [TensorProto.UINT8]
     )
 
 
-def encodings(inference: Inference) -> dict[str, Quantization]:
-    """The scale and offset of each tensor that has one constant pair of them."""
-    found = dict(_stated_encodings(inference))
+def _encoding(conversion: Operation) -> tuple[list[float], list[int]]:
+    return conversion.values_at(1), conversion.values_at(2) or [0]
+
+
+def _with_encodings_passed_on(network: Network) -> Network:
+    """Put Quantize → Dequantize on the bare side of each operation that only moves values."""
+    wiring = Wiring(network)
+    conversions: dict[Operand, Operation] = {}  # For each real tensor, one that has its encoding.
     moves = [
-        (node.input[0], node.output[0])
-        for _, node in inference.nodes
-        if node.op_type in _MOVES and node.input and node.output
+        op for op in network.operations if op.type in _PASS_ENCODING and len(op.activations) == 1
     ]
-    for known, unknown in (*moves, *((result, source) for source, result in reversed(moves))):
-        if known in found:
-            found.setdefault(unknown, found[known])
-    return found
+    for op in moves:
+        source, result = op.activations[0], op.outputs[0]
+        model = conversions.get(source) or wiring.made_by(source, DEQUANTIZE)
+        is_bare = all(reader.type != QUANTIZE for reader in wiring.readers[result])
+        if model and is_bare and is_per_tensor(model):
+            conversions[result] = model
+    for op in reversed(moves):
+        source, result = op.activations[0], op.outputs[0]
+        model = conversions.get(result) or wiring.only_reader(result, QUANTIZE)
+        is_bare = source in wiring.producer and not wiring.made_by(source, DEQUANTIZE)
+        if model and is_bare and is_per_tensor(model) and wiring.only_reader(source, op.type):
+            conversions.setdefault(source, model)
+    return replace(
+        network,
+        operations=[each for op in network.operations for each in _requantized(op, conversions)],
+    )
 
 
-def _stated_encodings(inference: Inference) -> Iterator[tuple[str, Quantization]]:
-    for _, node in inference.nodes:
-        places = [
-            (node.input[i : i + 1], at) for i, at in _INPUT_SCALES.get(node.op_type, {}).items()
-        ]
-        if node.op_type in _OUTPUT_SCALES:
-            places.append((node.output[:1], _OUTPUT_SCALES[node.op_type]))
-        for names, at in places:
-            contents = [inference.values[name].content for name in node.input[at : at + 2] if name]
-            arrays = [numpy_helper.to_array(each) for each in contents if each is not None]
-            if names and arrays and [array.size for array in arrays] == [1] * len(contents):
-                scale, zero_point, *_ = (*(array.item() for array in arrays), 0)
-                if 0 < scale < float("inf") and isinstance(zero_point, int):
-                    yield names[0], Quantization(scale=scale, offset=-zero_point)
+def _requantized(op: Operation, conversions: dict[Operand, Operation]) -> list[Operation]:
+    """`op`, and a Quantize and a Dequantize after it if its result is among `conversions`."""
+    result = op.outputs[0]
+    model = conversions.get(result)
+    if model is None or 0 not in model.input_at:
+        return [op]
+    quantized = model.outputs[0] if model.type == QUANTIZE else model.inputs[0]
+    real = replace(result, is_port=False)
+    stored = replace(real, element_type=quantized.element_type)
+
+    def conversion(op_type: str, source: Operand, target: Operand) -> Operation:
+        inputs, input_at = [source, *model.inputs[1:]], model.input_at | {0: source}
+        return replace(model, type=op_type, inputs=inputs, outputs=[target], input_at=input_at)
+
+    return [
+        replace(op, outputs=[real, *op.outputs[1:]]),
+        conversion(QUANTIZE, real, stored),
+        conversion(DEQUANTIZE, stored, result),
+    ]
+
+
+def _with_lone_conversions_settled(network: Network) -> Iterator[Operation]:
+    """Record what HTP sees in each Quantize and Dequantize that joined no group.
+
+    Once the provider has declared a tensor to hold plain integers, HTP cannot dequantize it.
+    """
+    plain_integers: set[Operand] = set()
+    for op in network.operations:
+        if op.type == QUANTIZE:
+            op.encodings[op.outputs[0]] = op
+        elif op.type == DEQUANTIZE and op.inputs:
+            if (
+                op.outputs[0].constant
+                and is_per_tensor(op)
+                and op.inputs[0].element_type in _NARROW
+            ):
+                continue  # The compiler works it out, and stores the weight as floating point.
+            op.outputs[0].constant = False
+            if op.inputs[0] not in plain_integers:
+                op.encodings[op.inputs[0]] = op
+        elif op.type in OPERATORS and not op.encodings and not op.type.startswith("QLinear"):
+            plain_integers.update(op.outputs)
+        yield op

@@ -17,6 +17,8 @@ from htpsim_device.core.api.errors import InvalidRequest
 from htpsim_device.core.api.fields import MAX_NUMBER
 from htpsim_device.core.limits import Limits
 from htpsim_device.qnn.compiler.network import NamedNode, Operand
+from htpsim_device.qnn.compiler.reading.contrib_shapes import TensorType, contrib_types
+from htpsim_device.qnn.compiler.reading.functions import EXPANDED, function_body
 from htpsim_device.qnn.compiler.reading.malformed import malformation
 from htpsim_device.qnn.compiler.reading.model import (
     dims_of,
@@ -37,18 +39,7 @@ _SHAPE_ARITHMETIC = frozenset(
 )
 _READS_ONLY_SHAPE = ("Shape", "Size")
 _RANDOM = ("Random", "Bernoulli", "Multinomial")
-# ONNX Runtime's own operators, each with a standard one whose first output has the same shape.
-_STAND_INS = {
-    "QuantizeLinear": "QuantizeLinear",
-    "DequantizeLinear": "DequantizeLinear",
-    **dict.fromkeys(
-        """BiasGelu FastGelu Gelu LayerNormalization QuickGelu RotaryEmbedding
-        SimplifiedLayerNormalization SkipLayerNormalization SkipSimplifiedLayerNormalization
-        """.split(),  # noqa: SIM905
-        "Identity",
-    ),
-}
-_STAND_IN_OPSET = 21
+_DEFAULT_OPSET = 21
 
 
 @dataclass(eq=False)
@@ -103,13 +94,15 @@ class Inference:
     ) -> None:
         graph = model.graph
         self._opsets = {entry.domain: entry.version for entry in model.opset_import}
-        self._opsets.setdefault("", self._opsets.get("ai.onnx", _STAND_IN_OPSET))
+        self._opsets.setdefault("", self._opsets.get("ai.onnx", _DEFAULT_OPSET))
+        self.opset = self._opsets[""]
         self._opset_import = list(model.opset_import)
         self._sizes = sizes
         self._declared = {value.name: value.type for value in (*graph.value_info, *graph.output)}
         self._limits = limits
         self.nodes: list[NamedNode] = []
         self.values: dict[str, Value] = {}
+        self.expanded: set[str] = set()  # The tensors that expanded operators make.
         self.failures: dict[str, str] = {}  # By node: what ONNX has against its inputs.
         for tensor in graph.initializer:
             self._define(tensor.name, _weight(tensor))
@@ -123,8 +116,9 @@ class Inference:
         self._names = {*self.values, *(name for node in graph.node for name in node.output)}
         pending = in_running_order(graph)[::-1]
         while pending:
-            if branch := self._branch_taken(node := pending.pop()):
-                pending += reversed(branch)
+            node = pending.pop()
+            if parts := self._branch_taken(node) or self._function_body(node):
+                pending += reversed(parts)
             else:
                 self._visit(node)
                 self.nodes.append(node)
@@ -168,6 +162,16 @@ class Inference:
             ),
         ]
 
+    def _function_body(self, named: NamedNode) -> list[NamedNode]:
+        """The nodes that stand for an operator that ONNX Runtime expands."""
+        node = named.proto
+        if node.op_type not in EXPANDED or node.domain or not any(node.output[:1]):
+            return []
+        types = {name: self.values[name].type for name in node.input if name in self.values}
+        body = function_body(named, types, self._opset_import)
+        self.expanded.update(name for _, each in body for name in each.output)
+        return body
+
     def _visit(self, named: NamedNode) -> None:
         node = named.proto
         for name in filter(None, node.input):
@@ -200,15 +204,14 @@ class Inference:
         node = named.proto
         domain = "" if node.domain == "ai.onnx" else node.domain
         version = self._opsets.get(domain, 0)
-        standard = onnx.defs.has(node.op_type, version, domain)
-        if standard:
-            self._require_well_formed(named)
-        else:
-            if node.op_type not in _STAND_INS:
-                return {}, False
-            stand_in, domain, version = _STAND_INS[node.op_type], "", _STAND_IN_OPSET
-            inputs = node.input[:1] if stand_in == "Identity" else node.input
-            node = helper.make_node(stand_in, inputs, node.output[:1])
+        if not onnx.defs.has(node.op_type, version, domain):
+            sized = {
+                name: TensorType(value.element_type, value.shape)
+                for name, value in known.items()
+                if value.shape is not None
+            }
+            return contrib_types(node, sized), False
+        self._require_well_formed(named)
         try:
             types = onnx.shape_inference.infer_node_outputs(
                 onnx.defs.get_schema(node.op_type, version, domain),
@@ -223,7 +226,7 @@ class Inference:
                 self.failures[named.name] = " ".join(str(error).split())
             return {}, False
         # A subgraph's shapes are declared by its author, not inferred.
-        return types, standard and not disputed and not any(subgraphs(node))
+        return types, not disputed and not any(subgraphs(node))
 
     def _require_well_formed(self, named: NamedNode) -> None:
         node = named.proto

@@ -1,0 +1,39 @@
+"""Expand the operators that ONNX Runtime runs only as the nodes by which ONNX defines them."""
+
+from collections.abc import Mapping, Sequence
+
+import onnx
+import onnx.inliner
+from onnx import helper
+
+from htpsim_device.qnn.compiler.network import NamedNode
+from htpsim_device.qnn.compiler.reading.model import subgraphs
+
+# Neither the CPU provider nor Qualcomm's has code for these, so their parts are placed one by one.
+EXPANDED = frozenset(
+    """CausalConvWithState CenterCropPad Mish NegativeLogLikelihoodLoss SoftmaxCrossEntropyLoss
+    SwiGLU""".split()  # noqa: SIM905
+)
+
+
+def function_body(
+    named: NamedNode, types: Mapping[str, onnx.TypeProto], opsets: Sequence[onnx.OperatorSetIdProto]
+) -> list[NamedNode]:
+    """The nodes that define an operator for inputs of these types, or none if ONNX cannot say."""
+    node = named.proto
+    inputs = [helper.make_value_info(name, of) for name, of in types.items()]
+    outputs = [onnx.ValueInfoProto(name=name) for name in node.output if name]
+    model = helper.make_model(helper.make_graph([node], "", inputs, outputs), opset_imports=opsets)
+    try:
+        body = onnx.inliner.inline_selected_functions(
+            model, [("", node.op_type)], inline_schema_functions=True
+        ).graph.node
+    except Exception:  # Its exceptions share no narrower base. The run has the last word.
+        return []
+    if any(each.op_type == node.op_type or any(subgraphs(each)) for each in body):
+        return []
+    outer = {"", *node.input, *node.output}
+    for each in body:
+        for names in (each.input, each.output):
+            names[:] = [name if name in outer else f"{node.output[0]}/{name}" for name in names]
+    return [NamedNode(f"{named.name}/{each.op_type}_{i}", each) for i, each in enumerate(body)]
