@@ -14,6 +14,7 @@ from htpsim_device.control.calls import Close
 from htpsim_device.core.api.calls import Call, Caller, Reply, ReplyT
 from htpsim_device.core.api.errors import DeviceError, NotFound
 from htpsim_device.core.reporting.findings import Finding
+from htpsim_device.kernels.calls import Invoke
 from htpsim_device.kernels.definition import KernelDefinition
 from htpsim_device.profiles.spec import DeviceSpec
 from htpsim_server.config import ServiceLimits
@@ -30,7 +31,9 @@ DEFAULT_DEVICE = "default"
 MAX_SITE_CHARACTERS = 1024
 _TIDY_SECONDS = 0.5
 _POLL_SECONDS = 0.05
-_THREADS_PER_DEVICE = 8  # Each starts when it is first needed. Further requests wait in a queue.
+# For each device. A thread starts when it is first needed, and further requests wait in a queue.
+CALL_THREADS = 4
+INVOKE_THREADS = 32
 
 _ResultT = TypeVar("_ResultT")
 
@@ -44,7 +47,9 @@ class HostedDevice:
         self._device = device
         self._home = home
         self._connections: set[object] = set()
-        self._threads = ThreadPoolExecutor(_THREADS_PER_DEVICE, "htpsim-device")
+        self._threads = ThreadPoolExecutor(CALL_THREADS, "htpsim-call")
+        # A kernel may wait for another call, so invocations must not take that call's thread.
+        self._invoke_threads = ThreadPoolExecutor(INVOKE_THREADS, "htpsim-invoke")
 
     def call(
         self, call: Call[ReplyT], caller: Caller, while_waiting: Callable[[], object] = lambda: None
@@ -63,11 +68,13 @@ class HostedDevice:
             self._home.forget(self)
         return reply
 
-    async def run(self, work: Callable[[], _ResultT], call: Call[Any] | None = None) -> _ResultT:
-        """Run `work` on one of this device's threads, so that the event loop stays free.
+    async def run(
+        self, work: Callable[[], _ResultT], call_type: type[Call[Any]], call: Call[Any] | None
+    ) -> _ResultT:
+        """Run `work`, which answers one call, on one of this device's threads.
 
-        Pass `call` if `work` only makes that call and encodes the reply. If the call is quick and
-        the device is not busy, `work` then runs at once, on the event loop.
+        Pass `call` if it has been parsed already. If it is quick and the device is not busy, `work`
+        then runs at once, on the event loop.
         """
         if call is not None and self._device.lock.acquire(blocking=False):
             try:
@@ -75,7 +82,8 @@ class HostedDevice:
                     return work()
             finally:
                 self._device.lock.release()
-        return await asyncio.wrap_future(self._threads.submit(work))
+        threads = self._invoke_threads if call_type is Invoke else self._threads
+        return await asyncio.wrap_future(threads.submit(work))
 
     @contextlib.contextmanager
     def keep_alive(self, connection: object) -> Iterator[None]:
