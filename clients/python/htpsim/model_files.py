@@ -4,7 +4,7 @@ from pathlib import Path
 
 from htpsim_device.core.api.errors import InvalidRequest, LimitExceeded
 from htpsim_device.core.reporting.format import GIB, format_bytes
-from htpsim_device.qnn.files.formats import HEAD_BYTES, refuse_other_formats
+from htpsim_device.qnn.files.formats import HEAD_BYTES, is_bare_binary, refuse_other_formats
 
 _MAX_MODEL_BYTES = 2 * GIB - 1  # Protobuf's limit on one message.
 _EXTERNAL_KEY = b"location"
@@ -14,7 +14,12 @@ def read_model(path: Path) -> bytes:
     """Return the model with all its weights inside it, since a device never opens a file."""
     try:
         with path.open("rb") as file:
-            refuse_other_formats(file.peek(HEAD_BYTES), str(path))
+            refuse_other_formats(head := file.peek(HEAD_BYTES), str(path))
+            if is_bare_binary(path, head):
+                raise InvalidRequest(
+                    f"{path} is no ONNX model. A bare context binary has no inputs or outputs that "
+                    "htpsim can read: load its EPContext model, or use ctx.declare."
+                )
             _require_loadable(path, path.stat().st_size)
             raw = file.read()
     except OSError as error:

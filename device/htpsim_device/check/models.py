@@ -25,14 +25,19 @@ from htpsim_device.qnn.compiler.reading import ep_context
 from htpsim_device.qnn.compiler.reading.model import OnnxModel
 from htpsim_device.qnn.compiler.reading.weight_digests import constant_digests
 from htpsim_device.qnn.compiler.violations import NodeOnCpu
-from htpsim_device.qnn.files.formats import HEAD_BYTES, FileFormat, format_of
+from htpsim_device.qnn.files.formats import (
+    BINARY_SUFFIX,
+    HEAD_BYTES,
+    ONNX_START,
+    FileFormat,
+    format_of,
+    is_bare_binary,
+)
 from htpsim_device.qnn.files.paths import file_beside, measure_binary, measure_file, model_name
 from htpsim_device.qnn.graphs.compiling import CompiledGraph
 from htpsim_device.qnn.graphs.plan import ContextBinary
 from htpsim_device.qnn.graphs.ports import Dimensions, Port, dimension_names
 
-_BINARY_SUFFIX = ".bin"
-_ONNX_START = b"\x08"  # The tag of `ir_version`, which every exporter writes first.
 _ZIP_START = b"PK\x03\x04"
 _BARE_BINARY_UNKNOWNS = dict.fromkeys(
     ("io_bytes", "spill_fill_bytes", "target"),
@@ -166,10 +171,9 @@ def read_models(path: Path, *, share_weights: bool) -> Sequence[ModelToCheck]:
     try:
         with path.open("rb") as file:
             head = file.read(HEAD_BYTES)
-        known = format_of(head)
-        if known is FileFormat.PTE:
+        if format_of(head) is FileFormat.PTE:
             return _methods(path)
-        if path.suffix.lower() == _BINARY_SUFFIX and not known and head[:1] != _ONNX_START:
+        if is_bare_binary(path, head):
             return [_bare_binary(path, head)]
         return [_onnx_model(path, head, share_weights=share_weights)]
     except OSError as error:
@@ -205,10 +209,10 @@ def _onnx_model(path: Path, head: bytes, *, share_weights: bool) -> ModelToCheck
     try:
         proto, missing_files = read_outline(path, checksums=share_weights)
     except InvalidRequest as error:
-        if format_of(head) or head[:1] in (_ONNX_START, b""):
+        if format_of(head) or head[:1] in (ONNX_START, b""):
             raise
         raise InvalidRequest(
-            f"{error}. If it is a QNN context binary, its name must end in {_BINARY_SUFFIX}."
+            f"{error}. If it is a QNN context binary, its name must end in {BINARY_SUFFIX}."
         ) from None
     onnx_model = OnnxModel.of(proto, Limits())
     model: ModelToCheck

@@ -14,6 +14,8 @@ MemType = Literal["custom", "ion"]
 
 
 class ContextInfo(Info):
+    """A QNN context."""
+
     session: str | None = Field(description="None for an `auto` context that is not yet placed.")
     spill_fill_group: str | None
     spill_fill_bytes: int | None
@@ -56,6 +58,8 @@ class CloseContext(Delete):
 
 
 class RegistrationInfo(TensorInfo, Info):
+    """A tensor that is registered in a context."""
+
     context: str
     mem_type: MemType
     references: int = Field(description="How many deletes it takes to end.")

@@ -38,6 +38,7 @@ class Context(DeviceObject):
 
     @property
     def claims(self) -> list[Claim]:
+        """The addresses that the context needs for itself: its group's spill-fill buffer."""
         group = self.group
         return [Claim(group, group.size_bytes, "spill-fill", group.first)] if group else []
 
@@ -162,6 +163,7 @@ class Contexts:
         self._estimates |= {claim: (session, session.space.hold([claim])) for claim in claims}
 
     def _enter(self, context: Context, session: Session) -> None:
+        """Put a context into a session."""
         context.on_release(self._charge_before_estimates(session, context.claims))
         context.move_under(session)
         self._core.call_context.undo.append(lambda: context.move_under(None))

@@ -25,6 +25,8 @@ def _key(tensor: Tensor) -> _Key:
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class Registration(DeviceObject):
+    """A tensor that the graphs of one context can use without a copy."""
+
     kind = Kind.REGISTRATION
     on_dsp = True
 
@@ -41,7 +43,7 @@ class Registration(DeviceObject):
         return bool(self.references)
 
     def users_outside(self, subtree: Container[DeviceObject]) -> list[DeviceObject]:
-        """A graph cannot take along an output's handle that the client has reused."""
+        """Keep a graph from being unloaded while the client holds a handle to its output."""
         reused = self.implicit and self.references and self.context not in subtree
         return [self] if reused else []
 
@@ -61,6 +63,8 @@ class Registration(DeviceObject):
 
 
 class Registrations:
+    """Handles the calls that register and deregister tensors."""
+
     def __init__(self, core: Core, contexts: Contexts) -> None:
         self._core = core
         self._contexts = contexts
@@ -89,7 +93,7 @@ class Registrations:
         held = registration.references
         reference = next(reversed(held), None) if call.reference is None else call.reference
         if reference is None:
-            self._core.objects.delete(registration)  # It is a graph's own, and this says so.
+            self._core.objects.delete(registration)  # It is a graph's own, so this refuses.
         elif reference not in held:
             raise _released_twice(registration, reference)
         else:
@@ -110,6 +114,7 @@ class Registrations:
         *,
         owner: DeviceObject,
     ) -> Registration:
+        """Make a registration, and charge its buffer to the context's session."""
         registration = Registration(
             name=name,
             owner=owner,
@@ -122,21 +127,21 @@ class Registrations:
         self._core.objects.add(registration)
         registration.pin(tensor.buffer)
         registration.on_release(tensor.memory.hold())
-        self._list(registration)
-        registration.on_release(lambda: self._unlist(registration))
+        self._add_to_index(registration)
+        registration.on_release(lambda: self._remove_from_index(registration))
         return registration
 
     def set_tensor(self, registration: Registration, tensor: Tensor) -> None:
-        """A graph's own registration always has the shape of its latest result."""
+        """Give a graph's own registration the shape of its latest result."""
         if tensor is not registration.tensor:
-            self._unlist(registration)
+            self._remove_from_index(registration)
             registration.tensor = tensor
-            self._list(registration)
+            self._add_to_index(registration)
 
     def _find_duplicate(
         self, context: Context, tensor: Tensor, mem_type: MemType
     ) -> Registration | None:
-        """The registration of which this one would be a duplicate."""
+        """Return the existing registration that a new one for `tensor` would duplicate."""
         others = self._index.get((context, tensor.memory))
         if not others:
             return None
@@ -144,11 +149,11 @@ class Registrations:
         oldest = next(iter(others.values()))
         return others.get(_key(tensor), oldest if "ion" in (mem_type, oldest.mem_type) else None)
 
-    def _list(self, registration: Registration) -> None:
+    def _add_to_index(self, registration: Registration) -> None:
         siblings = self._index.setdefault((registration.context, registration.tensor.memory), {})
         siblings.setdefault(_key(registration.tensor), registration)
 
-    def _unlist(self, registration: Registration) -> None:
+    def _remove_from_index(self, registration: Registration) -> None:
         registration.context.cached_runs.clear()
         place, key = (registration.context, registration.tensor.memory), _key(registration.tensor)
         if self._index.get(place, {}).get(key) is registration:

@@ -260,7 +260,9 @@ def test_a_corrupt_program_is_read_or_refused_but_never_a_traceback(tmp_path):
     assert 0 < refusals < len(whole)
 
 
-def test_a_device_does_not_load_a_program(context, tmp_path):
+def test_a_device_loads_neither_a_program_nor_a_bare_binary(context, tmp_path):
+    with pytest.raises(htpsim.InvalidRequest, match="load its EPContext model"):
+        context.load(save_sparse(tmp_path / "m.bin", 3 * GIB))
     path = save_pte(tmp_path / "m.pte", [pte_method("forward", qnn_delegate())])
     with pytest.raises(htpsim.InvalidRequest, match="`htpsim check` reads"):
         context.load(path)

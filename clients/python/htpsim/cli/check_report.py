@@ -276,6 +276,7 @@ def _duration(time_us: float) -> str:
 
 
 def _verdict(chip: ChipReport) -> str:
+    """Return the report's last line."""
     errors = sum(finding.severity == "error" for finding in chip.findings)
     counts = f"{plural(errors, 'error')}, {plural(len(chip.findings) - errors, 'warning')}"
     verdict = f"{'Fits' if chip.fits else 'Does not fit'} {chip.profile}"

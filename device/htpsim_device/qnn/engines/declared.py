@@ -7,11 +7,13 @@ import numpy as np
 from htpsim_device.memory.ranges import PAGE_BYTES
 from htpsim_device.qnn.engines.base import Arrays
 
-# Even reading a page makes it resident, and these graphs stand for gigabytes.
+# Even reading a page makes it resident, and these graphs' tensors can take gigabytes.
 _TOUCHED_BYTES = PAGE_BYTES
 
 
 class DeclaredProgram:
+    """Stands in for the operators of a declared or compiled graph, with made-up results."""
+
     def __init__(self, seed: int) -> None:
         self._seed = seed
 

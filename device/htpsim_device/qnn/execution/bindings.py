@@ -1,4 +1,4 @@
-"""What a run's inputs and outputs are bound to, and whether that is what the graph expects."""
+"""Find the memory for each of a run's inputs and outputs, and check that it suits the graph."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -29,7 +29,7 @@ from htpsim_device.qnn.registrations import Registration
 
 @dataclass(slots=True)
 class Binding:
-    """One of a graph's ports, with the bytes that it stands for in this run."""
+    """One of a graph's ports, with the memory that this run uses for it."""
 
     role: Role
     port: Port
@@ -52,13 +52,14 @@ class Binding:
 
     @property
     def source(self) -> str:
+        """Where the data comes from, as a message would say it."""
         if self.registration:
             return self.registration.with_origin
         return str(self.tensor.buffer) if self.tensor else "the data given"
 
 
 class _Axis(NamedTuple):
-    """One on which a binding differs from its port. A side that lacks the axis has no size."""
+    """An axis on which a binding differs from its port. The size is None where one lacks it."""
 
     number: int
     expected_size: int | str | None
@@ -80,6 +81,7 @@ def _wrong_axes(dims: Sequence[Dim], shape: tuple[int, ...]) -> list[_Axis]:
 
 
 def require_known_names(graph: Graph, inputs: Iterable[str], outputs: Iterable[str]) -> None:
+    """Refuse a run that names a port which the graph lacks, or that leaves an input out."""
     for role, names, ports in (("input", inputs, graph.inputs), ("output", outputs, graph.outputs)):
         if unknown := [name for name in names if name not in ports]:
             raise InvalidRequest(f"{graph} has no {role} {quoted(unknown)}; it has {quoted(ports)}")
@@ -97,6 +99,7 @@ class Binder:
         self._sized_by: dict[str, Binding] = {}
 
     def bind_input(self, port: Port, given: RegistrationRef | TensorRef | Values) -> Binding:
+        """Resolve an input, and check its type and shape against the port's."""
         if isinstance(given, Values):
             array = array_of(given, port.dtype, f"input {port.name!r}")
             binding = Binding("input", port, array.dtype.name, array.shape, inline=array)
@@ -110,7 +113,10 @@ class Binder:
     def bind_output(
         self, port: Port, given: RegistrationRef | TensorRef, shape: tuple[int, ...] | None
     ) -> Binding:
-        """`shape` is the result's, if it is known. Where it can vary, the binding is only room."""
+        """Resolve an output. `shape` is the result's, if that is known before the run.
+
+        If the result's shape can vary, the binding need only be large enough for it.
+        """
         binding = self._resolve("output", port, given)
         if port.predictable and port.shape == shape:
             self._match(binding, shape)
@@ -139,7 +145,7 @@ class Binder:
         return Binding(role, port, tensor.dtype, shape, tensor, registration)
 
     def _narrowed(self, binding: Binding) -> Binding:
-        """With its tensor cut down to the shape that was asked of its registration."""
+        """Return the binding with its tensor reduced to the shape that the caller asked for."""
         tensor, shape = binding.tensor, binding.shape
         if tensor is not None and shape != tensor.shape:
             if not fits_within(shape, tensor.shape):
@@ -148,6 +154,7 @@ class Binder:
         return binding
 
     def _match(self, binding: Binding, dims: Sequence[Dim] | None) -> None:
+        """Refuse a binding whose type is not the port's, or whose shape does not fit `dims`."""
         port, shape = binding.port, binding.shape
         differences = []
         if binding.dtype != port.dtype:
@@ -160,6 +167,7 @@ class Binder:
             raise _mismatch(self.graph, binding, cause, wrong[0] if wrong else None)
 
     def _learn_sizes(self, binding: Binding) -> None:
+        """Record the size of each named dimension, and refuse inputs that disagree on one."""
         self.require_within_bounds(binding.role, binding.port, binding.shape)
         for axis, dim in enumerate(binding.port.shape or ()):
             if not isinstance(dim, str):
@@ -170,8 +178,9 @@ class Binder:
                 raise _mismatch(self.graph, binding, cause, _Axis(axis, self.sizes[dim], size))
 
     def require_within_bounds(self, role: Role, port: Port, shape: tuple[int, ...]) -> None:
+        """Refuse a shape that exceeds the bounds which the graph was loaded with."""
         for axis, (dim, size) in enumerate(zip(port.shape or (), shape, strict=False)):
-            # Models often give an output's axis an input's name wrongly, so that proves nothing.
+            # Exporters often reuse an input's dimension name for an output axis of another size.
             if not isinstance(dim, str) or (role == "output" and dim in self.sizes):
                 continue
             if size > (bound := self.graph.bounds.get(dim, size)):
@@ -190,6 +199,7 @@ class Binder:
 
 
 def require_room(graph: Graph, binding: Binding, shape: tuple[int, ...]) -> None:
+    """Refuse an output binding that is too small for a result of this shape."""
     needed_bytes = tensor_bytes(binding.dtype, shape)
     if needed_bytes > binding.size_bytes:
         result = tensor_type(binding.dtype, shape)
@@ -210,7 +220,7 @@ def require_room(graph: Graph, binding: Binding, shape: tuple[int, ...]) -> None
 def overlapped_outputs(
     graph: Graph, inputs: Iterable[Binding], outputs: Iterable[Binding]
 ) -> set[str]:
-    """The outputs that lie over an input legally. Any other overlap is refused."""
+    """Return the outputs that legally share memory with an input. Refuses any other overlap."""
     by_memory: defaultdict[Memory, list[Binding]] = defaultdict(list)
     overlapped = set()
     for binding in (*inputs, *outputs):
@@ -299,8 +309,7 @@ def _beyond_registration(graph: Graph, binding: Binding, registered: Tensor) -> 
     return Violation(
         catalogue.OUT_OF_BOUNDS if too_large else catalogue.TENSOR_MISMATCH,
         f"{binding} of {graph} is bound as {asked}, {format_bytes(binding.size_bytes)}, which is "
-        "not "
-        f"within {binding.source}: {registered.type}, {format_bytes(registered.size_bytes)}.",
+        f"not within {binding.source}: {registered.type}, {format_bytes(registered.size_bytes)}.",
         graph,
         *binding.objects,
         hint=f"A binding may only shrink its registration's axes. Register {asked}.",

@@ -1,4 +1,4 @@
-"""Finding the first value of a run that float16 cannot hold."""
+"""Find the first value of a run that float16 cannot hold."""
 
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
@@ -14,6 +14,8 @@ _ROUNDS_TO_INFINITY = 65520
 
 
 class Probe(NamedTuple):
+    """A place where a run measures its largest value: one tensor that a node reads or makes."""
+
     node: str
     op: str
     tensor: str
@@ -22,13 +24,14 @@ class Probe(NamedTuple):
 
 @dataclass(frozen=True)
 class OverflowWatch:
-    """The engine's extra `output` has the largest magnitude at each probe, in running order."""
+    """Reads an extra `output` of the engine, which has each probe's peak in running order."""
 
     output: str
     probes: list[Probe]
 
     def first_overflow(self, graph: Subject, peaks: NDArray[Any]) -> Violation | None:
-        # An infinity that was one already, as in a mask, is the model's own.
+        """Return a warning about the first peak that float16 cannot hold, if there is one."""
+        # A value that is already infinite in float32, as in a mask, is not an overflow.
         past = np.flatnonzero(np.isfinite(peaks) & (peaks >= _ROUNDS_TO_INFINITY))
         if not past.size:
             return None

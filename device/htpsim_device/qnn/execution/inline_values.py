@@ -1,4 +1,4 @@
-"""Elements that arrive in a request, as an array of exactly those values."""
+"""Convert the elements in a request to an array, refusing any that would change on the way."""
 
 import math
 from typing import Any
@@ -16,7 +16,7 @@ _NOT_FINITE = ("NaN", "Infinity", "-Infinity")  # JSON has no numbers for these.
 
 
 def array_of(values: Values, dtype: str, subject: str) -> NDArray[Any]:
-    """`dtype` applies where the request gives none."""
+    """Return the values as an array, of `dtype` unless the request gives a type of its own."""
     dtype, shape = values.dtype or dtype, values.shape
     if values.base64 is not None and shape is not None:
         require_bytes(len(values.base64), dtype, shape, subject)
@@ -29,6 +29,7 @@ def array_of(values: Values, dtype: str, subject: str) -> NDArray[Any]:
 
 
 def require_bytes(size_bytes: int, dtype: str, shape: tuple[int, ...], subject: str) -> None:
+    """Refuse data of the wrong size, and name a type that it would fit."""
     if size_bytes == (needed_bytes := tensor_bytes(dtype, shape)):
         return
     # The usual cause is data of another width, so the types of the same kind are tried first.
@@ -49,7 +50,7 @@ def require_elements(count: int, dtype: str, shape: tuple[int, ...], subject: st
 
 
 def _from_lists(data: object, dtype: np.dtype[Any], subject: str) -> NDArray[Any]:
-    # As objects first: left to itself, NumPy would round, wrap or parse without a word.
+    # As objects first: otherwise NumPy would silently round, wrap or parse them.
     elements = np.array(data, dtype=object)
     for element in elements.reshape(-1):
         if isinstance(element, list | tuple):

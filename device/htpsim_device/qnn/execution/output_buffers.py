@@ -1,7 +1,7 @@
 """The buffers in which a graph keeps the outputs that the caller left unbound.
 
-Each output has one slot, reused from run to run. A second takes turns with it when a result is
-fed back as an input, and a slot is replaced when a result outgrows it.
+Each output has one buffer, reused from run to run. A second takes turns with it when a result is
+fed back as an input, and a buffer is replaced when a result outgrows it.
 """
 
 from collections.abc import Container
@@ -22,7 +22,7 @@ from htpsim_device.qnn.registrations import Registration, Registrations
 
 @dataclass(eq=False)
 class OutputBuffer:
-    """It is a hazard on its own memory while a later result lies elsewhere."""
+    """A buffer that a graph owns. Once a later result lies elsewhere, reading it is a hazard."""
 
     graph: Graph
     output: str
@@ -34,9 +34,10 @@ class OutputBuffer:
         return [] if access.use is Use.WRITE else [self.stale(access.buffer)]
 
     def note(self, access: Access) -> None:
-        """Only another run can make the slot current again."""
+        """Do nothing: only another run can make the buffer current again."""
 
     def stale(self, read: Subject) -> Violation:
+        """Return the violation for reading this buffer after it was superseded."""
         assert self.superseded is not None
         return Violation(
             catalogue.STALE_OUTPUT,
@@ -50,10 +51,13 @@ class OutputBuffer:
 
     @property
     def wanted_by_client(self) -> bool:
+        """Whether the client has registered or mapped the buffer itself."""
         return len(self.buffer.pinned_by) > 1 or bool(self.registration.references)
 
 
 class OutputBuffers:
+    """Allocates, reuses and replaces the buffers of unbound outputs."""
+
     def __init__(self, core: Core, host: HostMemory, registrations: Registrations) -> None:
         self._core = core
         self._host = host
@@ -70,7 +74,7 @@ class OutputBuffers:
     def slot_for(
         self, graph: Graph, port: Port, shape: tuple[int, ...], busy: Container[Memory]
     ) -> OutputBuffer:
-        """Where a result of this shape can go. Nothing is superseded until `commit`."""
+        """Return a buffer for a result of this shape. Nothing is superseded until `commit`."""
         size_bytes = tensor_bytes(port.dtype, shape)
         for slot in self._buffers_of(graph).get(port.name, ()):
             if slot.buffer.memory not in busy and slot.buffer.size_bytes >= size_bytes:
@@ -83,7 +87,7 @@ class OutputBuffers:
         return OutputBuffer(graph, port.name, buffer, registration)
 
     def commit(self, slot: OutputBuffer, result: Tensor, busy: Container[Memory]) -> None:
-        """`slot` now holds the latest result, and the others are superseded."""
+        """Record that `slot` holds the latest result, and mark the other buffers stale."""
         self._registrations.set_tensor(slot.registration, result)
         slots = self._buffers_of(slot.graph).get(slot.output, [])
         if slots and slots[0] is slot:

@@ -1,4 +1,4 @@
-"""A run whose bindings have been checked, for the loop that makes the same run again."""
+"""Remember a run's checked bindings, so that a loop which repeats the run skips the checks."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ Key = list[object]
 
 
 def key_of(call: Execute) -> Key | None:
-    """All that a call says, if it binds only registrations and asks for no data."""
+    """Return a run's cache key, if it binds only registrations and asks for no data."""
     key: Key = [len(call.inputs)]
     for name, given in (*call.inputs.items(), *call.outputs.items()):
         if type(given) is not RegistrationRef:
@@ -23,10 +23,10 @@ def key_of(call: Execute) -> Key | None:
 
 @dataclass(slots=True)
 class CachedRun:
-    """Types, shapes, overlaps and slots follow from the registrations alone.
+    """A graph's last run, with its bindings resolved.
 
-    So its context forgets it when any registration ends or changes shape, and what is left to
-    check is what can happen to the memory meanwhile.
+    Types, shapes, overlaps and output buffers depend on the registrations alone, and the context
+    drops this when one of those ends or changes shape. Only the memory's state is checked again.
     """
 
     key: Key
@@ -37,5 +37,6 @@ class CachedRun:
     transfers: list[ArgumentTransfer]
 
     def is_valid_for(self, key: Key | None) -> bool:
+        """Tell whether a run with this key can skip its checks."""
         changed = [each for each in self.tensors if each.memory.hazards or each.buffer.freed]
         return key == self.key and not changed

@@ -1,10 +1,13 @@
 """Recognize a file's format by its first bytes, since its name may say anything."""
 
 from enum import Enum
+from pathlib import Path
 
 from htpsim_device.core.api.errors import InvalidRequest
 
 HEAD_BYTES = 64
+BINARY_SUFFIX = ".bin"
+ONNX_START = b"\x08"  # The tag of `ir_version`, which exporters write first.
 _LFS_POINTER = b"version https://git-lfs"
 
 
@@ -31,6 +34,11 @@ def format_of(head: bytes | memoryview) -> FileFormat | None:
     """Return the format of a file that starts with `head`, or None if it has no known signature."""
     head = bytes(head[:HEAD_BYTES])
     return FileFormat.LFS_POINTER if head.startswith(_LFS_POINTER) else _IDENTIFIERS.get(head[4:8])
+
+
+def is_bare_binary(path: Path, head: bytes) -> bool:
+    """Tell whether a file is a QNN context binary. That format is closed, so its name decides."""
+    return path.suffix.lower() == BINARY_SUFFIX and not format_of(head) and head[:1] != ONNX_START
 
 
 def refuse_other_formats(head: bytes | memoryview, subject: str = "this") -> None:

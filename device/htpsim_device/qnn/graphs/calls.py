@@ -56,7 +56,7 @@ _GivenDim = Annotated[Natural | Name | None, WrapValidator(_one_cause)]
 
 
 class Quantization(Request):
-    """As QNN has it: real = (q + offset) × scale, so the offset is minus ONNX's zero point."""
+    """QNN's encoding: real = (q + offset) × scale, so the offset is minus ONNX's zero point."""
 
     scale: Annotated[float, Field(gt=0, allow_inf_nan=False)]
     offset: Annotated[int, Field(ge=-(2**32), le=2**32)]
@@ -99,6 +99,8 @@ class Values(Request):
 
 
 class Constant(Values):
+    """A weight or other constant of a graph that is built from nodes."""
+
     dtype: DType
     shape: Shape
 
@@ -123,6 +125,8 @@ class BinaryFile(Request):
 
 
 class ModelInfo(Info):
+    """An uploaded model."""
+
     inputs: list[PortInfo]
     outputs: list[PortInfo]
     binaries: list[str] = Field(
@@ -157,6 +161,8 @@ class DeleteModel(Delete):
 
 
 class GraphInfo(Info):
+    """A loaded graph."""
+
     context: str
     session: str
     inputs: list[PortInfo]
@@ -245,13 +251,14 @@ class Unload(Delete):
 
 
 class RegistrationRef(Request):
-    """Used in place. A smaller `shape` is packed densely from the registration's start."""
+    """A registration, used in place. A smaller `shape` is packed densely from its start."""
 
     registration: Id
     shape: Shape | None = None
 
 
 def _binding_form(given: object) -> str | None:
+    """Tell which kind of binding a value is, so that pydantic checks only that kind."""
     if not isinstance(given, dict):
         return _FORMS.get(type(given))
     for key in ("registration", "buffer", "data"):
@@ -289,6 +296,8 @@ class OutputInfo(TensorInfo):
 
 
 class Executed(Reply):
+    """The result of one run."""
+
     outputs: dict[str, OutputInfo]
     copied_bytes: int = Field(description="What QNN would stage of these inputs and outputs.")
     time_us: float = Field(description="An estimate.")

@@ -14,11 +14,13 @@ from htpsim_device.qnn.graphs.calls import Dim, Load, PortInfo, PortSpec, Quanti
 
 @dataclass(frozen=True, slots=True)
 class Port:
+    """One named input or output of a graph."""
+
     name: str
     dtype: DTypeName
     shape: tuple[Dim, ...] | None
     max_shape: tuple[int, ...] | None = None
-    # Its shape follows from the inputs' shapes for sure, so it can be written in place.
+    # Its shape is certain once the inputs' shapes are known, so it can be written in place.
     predictable: bool = False
     quantization: Quantization | None = None
 
@@ -31,7 +33,7 @@ class Port:
         return None if self.max_shape is None else tensor_bytes(self.dtype, self.max_shape)
 
     def shape_with(self, sizes: Mapping[str, int]) -> tuple[int, ...] | None:
-        """Its shape when names have these sizes, if that leaves nothing unknown."""
+        """Return the shape when named dimensions have these sizes, if they leave none unknown."""
         if self.shape is None:
             return None
         shape = [sizes.get(dim) if isinstance(dim, str) else dim for dim in self.shape]
@@ -71,12 +73,13 @@ def require_rank(ports: Iterable[Port], limits: Limits) -> None:
 
 @dataclass(frozen=True)
 class Dimensions:
-    """What the client says of named dimensions: `fixed` sizes, and `bounds` of varying ones."""
+    """The client's sizes for named dimensions: `fixed` ones, and `bounds` of those that vary."""
 
     fixed: Mapping[str, int]
     bounds: Mapping[str, int]
 
     def require_named_in(self, ports: Iterable[Port]) -> None:
+        """Refuse a size for a dimension that none of the ports has."""
         names = dimension_names(ports)
         if both := [name for name in self.fixed if name in self.bounds]:
             raise InvalidRequest(f"{quoted(both)} cannot be in both 'dims' and 'bounds'")
@@ -86,6 +89,7 @@ class Dimensions:
             )
 
     def applied(self, port: Port) -> Port:
+        """Return the port with its fixed sizes filled in, and its largest shape if known."""
         if port.shape is None:
             return port
         shape = tuple(self.fixed.get(d, d) if isinstance(d, str) else d for d in port.shape)
@@ -96,7 +100,7 @@ class Dimensions:
         return port
 
     def bounded(self, ports: Sequence[Port], role: str) -> list[Port]:
-        """The ports, each of which must now have a largest shape."""
+        """Apply the sizes to each port, and refuse a dimension that has neither size nor bound."""
         ports = [self.applied(port) for port in ports]
         open_dims = [
             f"{dim!r} (axis {axis} of {role} {port.name!r})"
@@ -113,5 +117,6 @@ class Dimensions:
 
 
 def dimension_names(ports: Iterable[Port]) -> list[str]:
+    """Return the names of the ports' dimensions, each once and in order."""
     dims = (dim for port in ports for dim in port.shape or ())
     return list(dict.fromkeys(dim for dim in dims if isinstance(dim, str)))

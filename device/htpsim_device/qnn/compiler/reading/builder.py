@@ -1,4 +1,4 @@
-"""An ONNX model from a request's `nodes`."""
+"""Build an ONNX model from a request's `nodes`."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -39,6 +39,7 @@ def build(
     constants: Mapping[str, Constant],
     limits: Limits,
 ) -> OnnxModel:
+    """Return the model that a request describes. Refuses unknown operators and attributes."""
     limits.require("nodes", len(nodes), "the graph's nodes")
     if clash := [port.name for port in inputs if port.name in constants]:
         raise InvalidRequest(f"{quoted(clash)} cannot be both an input and a constant")
@@ -46,7 +47,7 @@ def build(
         [_node(node, index) for index, node in enumerate(nodes)],
         "graph",
         [_value(port, port.shape) for port in inputs],
-        # With no shapes, so that a wrong one is ours to explain and cannot mislead the engine.
+        # Outputs get no shapes, so that htpsim reports a wrong one and the engine never sees it.
         [_value(port, None) for port in outputs],
         [_tensor(constant, name, f"constant {name!r}") for name, constant in constants.items()],
     )
@@ -91,7 +92,7 @@ def _node(node: Node, index: int) -> onnx.NodeProto:
 
 
 def _attribute(key: str, value: Any, wanted: Any, subject: str) -> AttributeProto:
-    """JSON cannot tell 1 from 1.0, so the operator's schema decides the type."""
+    """Convert a JSON value to the type that the operator wants, since JSON has only numbers."""
     try:
         if wanted == AttributeProto.TENSOR:
             value = _tensor(Constant.model_validate(value), "", subject)

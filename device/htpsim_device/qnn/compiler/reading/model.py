@@ -1,4 +1,4 @@
-"""An ONNX model that is whole, and that names no file."""
+"""An ONNX model with its functions inlined and its ports read, and ways to walk its graph."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -18,13 +18,15 @@ from htpsim_device.qnn.graphs.ports import Port, require_rank
 
 @dataclass(frozen=True)
 class OnnxModel:
+    """A parsed model, with its inputs and outputs."""
+
     proto: onnx.ModelProto
     inputs: list[Port]
     outputs: list[Port]
 
     @classmethod
     def of(cls, proto: onnx.ModelProto, limits: Limits) -> "OnnxModel":
-        """With its own functions inlined, as a runtime would."""
+        """Read a model's ports, after inlining its functions as a runtime would."""
         limits.require("nodes", _count_nodes(proto), "the model's nodes")
         if proto.functions:
             try:
@@ -41,7 +43,7 @@ class OnnxModel:
 
 
 def _inlined(proto: onnx.ModelProto) -> onnx.ModelProto:
-    """ONNX's inliner drops attributes' defaults, and skips a function of another opset."""
+    """Inline functions. ONNX's inliner alone would drop defaults, and skip another opset's."""
     versions = {entry.domain: entry.version for entry in proto.opset_import}
     defaults = {}
     for function in proto.functions:
@@ -57,7 +59,7 @@ def _inlined(proto: onnx.ModelProto) -> onnx.ModelProto:
 
 
 def _count_nodes(proto: onnx.ModelProto) -> int:
-    """Those of subgraphs too, and a function's at each of its calls."""
+    """Count the nodes after inlining, subgraphs included, without doing the inlining."""
     bodies = {
         (function.domain, function.name, function.overload): list(_callees(function.node))
         for function in proto.functions
@@ -94,7 +96,7 @@ def subgraphs(node: onnx.NodeProto) -> Iterator[onnx.GraphProto]:
 
 
 def operands(node: onnx.NodeProto) -> Iterator[str]:
-    """The names that a node reads, those inside its subgraphs included."""
+    """Yield the names that a node reads, those inside its subgraphs included."""
     yield from filter(None, node.input)
     for graph in subgraphs(node):
         for inner in graph.node:
@@ -103,6 +105,7 @@ def operands(node: onnx.NodeProto) -> Iterator[str]:
 
 
 def dims_of(tensor_type: onnx.TypeProto.Tensor) -> tuple[Dim, ...] | None:
+    """Return a tensor's dimensions, or None if even its rank is unknown."""
     if not tensor_type.HasField("shape"):
         return None
     return tuple(map(_dim, tensor_type.shape.dim))
@@ -126,7 +129,7 @@ def _port(value: onnx.ValueInfoProto, role: str) -> Port:
     if role == "input":
         if shape is None:
             raise InvalidRequest(f"input {value.name!r} has no shape; give it one in the model")
-        # An input's dimension needs a name, so that `dims` or `bounds` can speak of it.
+        # An input's dimension needs a name, so that `dims` or `bounds` can refer to it.
         shape = tuple(f"{value.name}:{i}" if dim is None else dim for i, dim in enumerate(shape))
     return Port(value.name, dtype, shape)
 

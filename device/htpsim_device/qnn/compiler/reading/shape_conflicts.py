@@ -1,6 +1,6 @@
-"""Nodes whose result ONNX Runtime gives another shape than ONNX infers.
+"""Find nodes for which ONNX Runtime computes another shape than ONNX infers.
 
-Such a shape still serves the plan, but no output may be bound by it.
+The inferred shape is close enough for the plan, but an output cannot be bound in advance by it.
 """
 
 from collections.abc import Sequence
@@ -22,7 +22,10 @@ def is_disputed(
     before: Sequence[int],
     after: Sequence[int],
 ) -> bool:
-    """`contents` are its inputs' values, if known; `before` and `after` are its data's shapes."""
+    """Tell whether ONNX Runtime may give the node's result another shape than `after`.
+
+    `before` is the shape of its first input, and `contents` are its inputs' values where known.
+    """
     attributes = {each.name: helper.get_attribute_value(each) for each in node.attribute}
     arrays = {i: numpy_helper.to_array(each).ravel() for i, each in enumerate(contents) if each}
     if node.op_type in _POOLS:

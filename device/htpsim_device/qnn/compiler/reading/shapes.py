@@ -49,8 +49,8 @@ class Value:
     type: onnx.TypeProto
     constant: bool = False  # It follows from weights and shapes alone, so a compiler folds it.
     varies: bool = False  # It descends from a dimension that is only bounded.
-    certain: bool = True  # No declaration in the model was taken on trust.
-    depends_on_data: bool = False  # Its shape does, as that of NonZero's result.
+    certain: bool = True  # It was inferred, and not copied from what the model declares.
+    depends_on_data: bool = False  # Its shape depends on values, as NonZero's result does.
     content: TensorProto | None = None
 
     def __post_init__(self) -> None:
@@ -65,6 +65,7 @@ class Value:
 
 
 def in_running_order(graph: onnx.GraphProto) -> list[NamedNode]:
+    """Return the graph's nodes, each with a name, and after the nodes that it reads from."""
     nodes = [
         NamedNode(node.name or f"{node.op_type}_{index}", node)
         for index, node in enumerate(graph.node)
@@ -83,7 +84,7 @@ def in_running_order(graph: onnx.GraphProto) -> list[NamedNode]:
 
 
 class Inference:
-    """`values` has every tensor of the main graph, when named dimensions have these `sizes`."""
+    """Infers every tensor of the main graph, into `values`, for given `sizes` of dimensions."""
 
     def __init__(
         self,
@@ -103,7 +104,7 @@ class Inference:
         self.nodes: list[NamedNode] = []
         self.values: dict[str, Value] = {}
         self.expanded: set[str] = set()  # The tensors that expanded operators make.
-        self.failures: dict[str, str] = {}  # By node: what ONNX has against its inputs.
+        self.failures: dict[str, str] = {}  # By node: why ONNX rejects its inputs.
         for tensor in graph.initializer:
             self._define(tensor.name, _weight(tensor))
         for sparse in graph.sparse_initializer:
@@ -124,6 +125,7 @@ class Inference:
                 self.nodes.append(node)
 
     def value_of(self, name: str, reader: str) -> Value:
+        """Return what is known of a tensor. `reader` starts the error message if there is none."""
         if name not in self.values:
             raise InvalidRequest(f"{reader} {name!r}, which is no input, constant or node's output")
         return self.values[name]
@@ -140,7 +142,7 @@ class Inference:
         self.values[name] = value
 
     def _branch_taken(self, named: NamedNode) -> list[NamedNode]:
-        """The nodes that stand for an If whose condition is the same on every run."""
+        """Return the nodes that replace an If whose condition is constant, or else none."""
         node = named.proto
         condition = self.values.get(node.input[0]) if node.op_type == "If" and node.input else None
         if condition is None or condition.content is None or condition.varies:
@@ -173,6 +175,7 @@ class Inference:
         return body
 
     def _visit(self, named: NamedNode) -> None:
+        """Infer and record the outputs of one node."""
         node = named.proto
         for name in filter(None, node.input):
             self.value_of(name, f"node {named.name!r} reads")
@@ -200,7 +203,7 @@ class Inference:
     def _output_types(
         self, named: NamedNode, known: Mapping[str, Value]
     ) -> tuple[dict[str, onnx.TypeProto], bool]:
-        """The types, and whether ONNX itself vouches for them."""
+        """Return the types of a node's outputs, and whether they are certain."""
         node = named.proto
         domain = "" if node.domain == "ai.onnx" else node.domain
         version = self._opsets.get(domain, 0)
@@ -221,7 +224,7 @@ class Inference:
                 opset_imports=self._opset_import,
             )
             disputed = node.op_type in DISPUTABLE and _has_disputed_shape(node, known, types)
-        except Exception as error:  # ONNX is sometimes wrong, so the run has the last word.
+        except Exception as error:  # ONNX is sometimes wrong, so leave the verdict to the run.
             if all(value.shape is not None for value in known.values()):
                 self.failures[named.name] = " ".join(str(error).split())
             return {}, False
@@ -235,6 +238,7 @@ class Inference:
             raise InvalidRequest(f"node {named.name!r} ({node.op_type}) is not valid: {cause}")
 
     def _declared_value(self, name: str) -> onnx.TypeProto | None:
+        """Return the type that the model declares for a tensor, if it gives a whole shape."""
         declared = self._declared.get(name)
         if declared is None or (dims := dims_of(declared.tensor_type)) is None:
             return None
@@ -244,6 +248,7 @@ class Inference:
         return helper.make_tensor_type_proto(declared.tensor_type.elem_type, shape)
 
     def _evaluate(self, node: onnx.NodeProto, known: Mapping[str, Value]) -> None:
+        """Compute a node's results if they are small and its inputs are known."""
         results = [self.values[name] for name in node.output if name]
         if node.domain or not all(r.is_small and r.element_type in DTYPE_NAMES for r in results):
             return
@@ -273,7 +278,7 @@ class Inference:
                 if np.shape(array) == result.shape:
                     typed = np.asarray(array, DTYPE_NAMES[result.element_type])
                     result.content = numpy_helper.from_array(typed)
-        except Exception:  # The run will tell.
+        except Exception:  # The value stays unknown, and a run will report any real error.
             return
 
 
