@@ -174,6 +174,10 @@ def test_a_size_that_varies_is_the_first_thing_said(tmp_path):
     assert "'height' and 'width' can vary" in first_sentence
     assert first_sentence.endswith("on the CPU")
     assert advice.index("--dim height=SIZE") < advice.index("--bound")
+    bounds = "--bound", "height=8", "--bound", "width=8"
+    assert "HTP on SM8650 runs none of 'm.onnx'" in text_of(path, *bounds)
+    (chip,) = report(path, *bounds, "--no-cpu-fallback", status=1)
+    assert ("unsupported-op", "error") in rules_in(chip)
 
 
 @pytest.mark.parametrize("file", ["decode", "decode.onnx", "{folder}/decode.onnx", "2"])

@@ -185,3 +185,13 @@ def test_a_journal_of_shared_weights_and_binaries_replays(local, context, tmp_pa
     assert result.differences == []
     assert rules(result.repeated + result.trusted) == ["weights-mismatch", "spill-fill-too-small"]
     assert "private.bin" not in str([entry.learned for entry in local.journal()])
+
+
+def test_a_real_model_at_two_lengths_shares_its_weights(minilm):
+    sizes = "batch_size=1", "1:sequence_length=128", "2:sequence_length=1"
+    (chip,) = report(minilm, minilm, "--share-weights", *(f"--dim={size}" for size in sizes))
+    plan, shared_bytes = chip["models"][1]["plan"], chip["models"][1]["shared_bytes"]
+    assert shared_bytes == pytest.approx(
+        plan["weights_bytes"] - plan["cpu_weights_bytes"], rel=0.01
+    )
+    assert ("weights-mismatch", "warning") not in rules_in(chip)
