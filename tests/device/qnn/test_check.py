@@ -11,7 +11,7 @@ from htpsim_device.check.outline import read_outline
 from htpsim_device.check.qnn_compiler import CompilerRefused, CompilerResult
 from htpsim_device.profiles.files import builtin_profiles
 from tests.benchmarks.graphs import save_large_model
-from tests.device.qnn.checking import refusal, report, run, text_of
+from tests.device.qnn.checking import refusal, report, rules_in, run, text_of
 from tests.support import GIB, KIB, node, onnx_model, port
 
 LIGHT = Path(onnx.__file__).parent / "backend" / "test" / "data" / "light"
