@@ -16,11 +16,14 @@ def test_no_folder_is_a_pile_of_files():
 
 
 def test_no_two_classes_share_a_name():
-    """The SDK is left out, because its handles are named after the device's objects."""
+    """A leading underscore does not make a name different.
+
+    The SDK is left out, because its handles are named after the device's objects.
+    """
     files_by_class = defaultdict(list)
     for file in SOURCES:
         for statement in ast.walk(ast.parse(file.read_text())):
             if isinstance(statement, ast.ClassDef):
-                files_by_class[statement.name].append(str(file.relative_to(ROOT)))
+                files_by_class[statement.name.lstrip("_")].append(str(file.relative_to(ROOT)))
     assert len(files_by_class) > 100
     assert {name: files for name, files in files_by_class.items() if len(files) > 1} == {}

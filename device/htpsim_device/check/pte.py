@@ -23,7 +23,7 @@ from htpsim_device.qnn.graphs.ports import Port
 from htpsim_device.qnn.graphs.targets import Target
 
 
-class _Program(IntEnum):
+class _ProgramField(IntEnum):
     METHODS = 1
     CONSTANT_BUFFERS = 2
     INLINE_DELEGATE_DATA = 3
@@ -31,7 +31,7 @@ class _Program(IntEnum):
     CONSTANT_SEGMENT = 5
 
 
-class _Method(IntEnum):
+class _MethodField(IntEnum):
     NAME = 0
     VALUES = 2
     INPUTS = 3
@@ -42,7 +42,7 @@ class _Method(IntEnum):
     ARENA_SIZES = 8
 
 
-class _Options(IntEnum):
+class _OptionsField(IntEnum):
     SOC = 0
     BACKEND = 1
     LIBRARY_PATH = 2
@@ -121,27 +121,32 @@ class _Reader:
         extended = magic.startswith(b"eh")
         if extended:
             _require_length(raw, needed_bytes)
-        segments = [(s.number(0, "Q"), s.number(1, "Q")) for s in program.tables(_Program.SEGMENTS)]
+        segments = [
+            (s.number(0, "Q"), s.number(1, "Q")) for s in program.tables(_ProgramField.SEGMENTS)
+        ]
         ends = [segments_start + offset + size for offset, size in segments if size and extended]
         _require_length(raw, max(ends, default=0))
         self._segment_sizes = [size for _, size in segments]
         self._inline_sizes = [
-            t.size_bytes(0) for t in program.tables(_Program.INLINE_DELEGATE_DATA)
+            t.size_bytes(0) for t in program.tables(_ProgramField.INLINE_DELEGATE_DATA)
         ]
         self._constant_bytes = sum(
-            t.size_bytes(0) for t in program.tables(_Program.CONSTANT_BUFFERS)
+            t.size_bytes(0) for t in program.tables(_ProgramField.CONSTANT_BUFFERS)
         )
-        constants = program.table(_Program.CONSTANT_SEGMENT)
+        constants = program.table(_ProgramField.CONSTANT_SEGMENT)
         if segments and constants.numbers(1, "Q"):
             self._constant_bytes += self._segment_sizes[constants.number(0, "I")]
 
     def methods(self) -> list[Method]:
-        return list(filter(None, map(self._method, self._program.tables(_Program.METHODS))))
+        return list(filter(None, map(self._method, self._program.tables(_ProgramField.METHODS))))
 
     def _method(self, method: Table) -> Method | None:
-        operators, delegates = method.tables(_Method.OPERATORS), method.tables(_Method.DELEGATES)
-        values = method.tables(_Method.VALUES)
-        steps = [step for chain in method.tables(_Method.CHAINS) for step in chain.tables(2)]
+        operators, delegates = (
+            method.tables(_MethodField.OPERATORS),
+            method.tables(_MethodField.DELEGATES),
+        )
+        values = method.tables(_MethodField.VALUES)
+        steps = [step for chain in method.tables(_MethodField.CHAINS) for step in chain.tables(2)]
         binaries: dict[str | None, ContextBinary] = {}
         specs, on_cpu = [], []
         used_on_htp: set[int] = set()
@@ -168,8 +173,8 @@ class _Reader:
         # Every delegate must load, so the most demanding one decides.
         targets = max((spec.targets for spec in specs), key=_least_need, default=())
         model = PrecompiledModel(
-            _ports(values, method.numbers(_Method.INPUTS, "i"), "input"),
-            _ports(values, method.numbers(_Method.OUTPUTS, "i"), "output"),
+            _ports(values, method.numbers(_MethodField.INPUTS, "i"), "input"),
+            _ports(values, method.numbers(_MethodField.OUTPUTS, "i"), "output"),
             list(binaries.values()),
             partitions=len(specs),
             spill_fill_bytes=max((spec.spill_fill_bytes for spec in specs), default=0),
@@ -179,11 +184,13 @@ class _Reader:
             fallback_bytes=sum(port.max_bytes or 0 for port in crossing),
             unknown=_unknown(specs),
         )
-        arena_bytes = sum(method.numbers(_Method.ARENA_SIZES, "q")[1:])  # The first is reserved.
+        arena_bytes = sum(
+            method.numbers(_MethodField.ARENA_SIZES, "q")[1:]
+        )  # The first is reserved.
         notes = [f"Its arenas take {format_size(arena_bytes)} of the CPU's memory."]
         if any(spec.shared_buffer is False for spec in specs):
             notes.append("It was exported without shared_buffer, so QNN copies its tensors.")
-        return Method(method.text(_Method.NAME), model, notes)
+        return Method(method.text(_MethodField.NAME), model, notes)
 
     def _binary(self, reference: Table) -> ContextBinary:
         in_segment, index = reference.number(0, "b"), reference.number(1, "I")
@@ -208,19 +215,19 @@ def _htp_spec(delegate: Table) -> _HtpSpec | None:
     if not specs:
         return _HtpSpec([], 0, None, None)
     options = Table.root(specs[0])
-    backend = options.table(_Options.BACKEND)
+    backend = options.table(_OptionsField.BACKEND)
     if backend.number(0, "i") != _HTP_BACKEND:
         return None
-    socs = [each.table(0) for each in options.table(_Options.SEVERAL_TARGETS).tables(0)]
-    targets = list(map(_target, socs or [options.table(_Options.SOC)]))
+    socs = [each.table(0) for each in options.table(_OptionsField.SEVERAL_TARGETS).tables(0)]
+    targets = list(map(_target, socs or [options.table(_OptionsField.SOC)]))
     # Older releases had a graph's name in this place, which shifted the fields after it. Only
     # an empty text here shows the current layout for sure.
-    current = not options.size_bytes(_Options.LIBRARY_PATH)
+    current = not options.size_bytes(_OptionsField.LIBRARY_PATH)
     return _HtpSpec(
         list(filter(None, targets)) if all(targets) else [],
         backend.table(1).number(0, "I"),
-        bool(options.number(_Options.ONLINE_PREPARE, "B")) if current else None,
-        bool(options.number(_Options.SHARED_BUFFER, "B")) if current else None,
+        bool(options.number(_OptionsField.ONLINE_PREPARE, "B")) if current else None,
+        bool(options.number(_OptionsField.SHARED_BUFFER, "B")) if current else None,
     )
 
 

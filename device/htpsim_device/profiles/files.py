@@ -23,7 +23,7 @@ _MAX_FILE_BYTES = MIB
 _FOLDER = Path(__file__).parent
 
 
-class _Value(Request):
+class _SourcedValue(Request):
     """One setting as a file gives it: a bare value, or a table with its source."""
 
     value: Any
@@ -42,7 +42,7 @@ class _File(Request):
     model: Name | None = None
     names: tuple[Name, ...] = ()
     extends: Name | None = None
-    settings: dict[str, _Value] = {}  # noqa: RUF012 (pydantic copies it)
+    settings: dict[str, _SourcedValue] = {}  # noqa: RUF012 (pydantic copies it)
 
 
 def read_profile(path: Path) -> Profile:
@@ -54,7 +54,7 @@ def read_profile(path: Path) -> Profile:
             base = find_profile(file.extends)
         except InvalidRequest as error:
             raise InvalidRequest(f"{path}: 'extends': {error}") from None
-        values = {key: _Value(value=v, source=base.sources[key]) for key, v in base.settings}
+        values = {key: _SourcedValue(value=v, source=base.sources[key]) for key, v in base.settings}
     values |= file.settings
     return Profile(
         model=file.model or path.stem,
@@ -107,7 +107,7 @@ def _full_name(profile: Profile) -> str:
 
 
 @cache
-def _defaults() -> Iterable[tuple[str, _Value]]:
+def _defaults() -> Iterable[tuple[str, _SourcedValue]]:
     return _parse(_FOLDER / "defaults.toml").settings.items()
 
 

@@ -108,11 +108,11 @@ class Trace(Record):
     displayTimeUnit: Literal["ns"] = "ns"
 
 
-class _View(Call[ReplyT], Generic[ReplyT]):
+class _WholeDeviceView(Call[ReplyT], Generic[ReplyT]):
     inspects = True
 
 
-class GetOverview(_View[Overview | None]):
+class GetOverview(_WholeDeviceView[Overview | None]):
     """Get all that the dashboard shows, or null if no call has been made after `since`."""
 
     call_name = "overview"
@@ -121,13 +121,13 @@ class GetOverview(_View[Overview | None]):
     calls: QueryNatural = Field(2000, description="How many of the latest calls to include.")
 
 
-class GetTrace(_View[Trace]):
+class GetTrace(_WholeDeviceView[Trace]):
     """Get the journal as a trace for Perfetto."""
 
     call_name = "trace"
 
 
-class SaveJournal(_View[SavedJournal]):
+class SaveJournal(_WholeDeviceView[SavedJournal]):
     """Get the contents of the file that `htpsim replay` and `htpsim report` read."""
 
     call_name, saves_journal = "save_journal", True

@@ -31,7 +31,7 @@ from htpsim_device.vtcm.manager import VtcmManager
 
 
 @dataclass(slots=True)
-class _Result:
+class _Destination:
     """Where an output goes: to the caller's binding, or else to a buffer of the graph's own."""
 
     tensor: Tensor
@@ -184,18 +184,18 @@ class Executor:
         shape: tuple[int, ...],
         binding: Binding | None,
         busy: set[Memory],
-    ) -> _Result:
+    ) -> _Destination:
         """Choose where an output of this shape goes, avoiding the memory that is `busy`."""
         graph = binder.graph
         if not port.predictable:
             binder.require_within_bounds("output", port, shape)
         if binding and binding.tensor:
             bindings.require_room(graph, binding, shape)
-            return _Result(binding.tensor.reshaped(shape), binding, None)
+            return _Destination(binding.tensor.reshaped(shape), binding, None)
         slot = self._own_outputs.slot_for(graph, port, shape, busy)
         tensor = slot.registration.tensor.reshaped(shape)
         tensor.check(self._core, Agent.DMA, Use.WRITE)
-        return _Result(tensor, None, slot)
+        return _Destination(tensor, None, slot)
 
     def _run(self, graph: Graph, inputs: Arrays, in_place: Arrays) -> Arrays:
         """Compute the graph, and return those of its outputs that were not written `in_place`."""
@@ -212,7 +212,7 @@ class Executor:
             self._core.raise_or_record(overflow)
         return {name: array for name, array in others.items() if name != watch.output}
 
-    def _deliver(self, results: dict[str, _Result], others: Arrays, busy: set[Memory]) -> None:
+    def _deliver(self, results: dict[str, _Destination], others: Arrays, busy: set[Memory]) -> None:
         for name, result in results.items():
             tensor = result.tensor
             if name in others:
@@ -224,7 +224,7 @@ class Executor:
                 tensor.invalidate_cache()
 
     def _report_copies(
-        self, graph: Graph, inputs: Iterable[Binding], results: Iterable[_Result]
+        self, graph: Graph, inputs: Iterable[Binding], results: Iterable[_Destination]
     ) -> None:
         sized = [(binding, binding.size_bytes) for binding in inputs]
         moved = [*sized, *((result.binding, result.tensor.size_bytes) for result in results)]
