@@ -5,6 +5,7 @@ import fcntl
 import json
 import mmap
 import os
+import resource
 import socket
 import struct
 from pathlib import Path
@@ -170,3 +171,32 @@ def test_no_stream_of_bytes_and_descriptors_breaks_the_server(own_server):
         raw.hello()
         assert "reply" in raw.ask("close")
     eventually(lambda: descriptors(own_server) <= before)
+
+
+def test_with_no_descriptor_left_a_client_is_refused_at_once_and_that_is_logged(tmp_path):
+    memory = memfd.create("frame")
+    with (
+        (tmp_path / "log").open("w") as log,
+        serving(tmp_path, stderr=log) as server,
+        RawSocket(server) as first,
+    ):
+        first.hello()
+        first.ask("native_start", args={"program": "app"})
+        pid, open_now = (
+            server.process.pid,
+            [int(fd.name) for fd in Path(f"/proc/{server.process.pid}/fd").iterdir()],
+        )
+        lowest_free = min(set(range(len(open_now) + 1)) - set(open_now))
+        limits = resource.prlimit(pid, resource.RLIMIT_NOFILE)
+        resource.prlimit(pid, resource.RLIMIT_NOFILE, (lowest_free, limits[1]))
+        for _ in range(2):
+            with RawSocket(server) as refused:
+                assert "open files" in refused.receive()["problem"]["detail"]
+        # The fd never arrived, which is not the program's mistake.
+        answer = first.ask("dma_buf_sync", descriptor=memory, args={"flags": 1})
+        assert "open files" in answer["problem"]["detail"]
+        resource.prlimit(pid, resource.RLIMIT_NOFILE, limits)
+        with RawSocket(server) as later:
+            assert "reply" in later.hello()
+    os.close(memory)
+    assert (tmp_path / "log").read_text().count("connection refused: out of open files") == 2

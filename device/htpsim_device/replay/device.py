@@ -23,7 +23,7 @@ from htpsim_device.memory.ranges import Span
 from htpsim_device.profiles.files import DEFAULT_PROFILE, builtin_profiles, find_profile
 from htpsim_device.profiles.spec import DeviceSpec
 from htpsim_device.replay import stubs
-from htpsim_device.replay.migration import NOT_RECORDED
+from htpsim_device.replay.migration import GUESSED, NOT_RECORDED
 from htpsim_device.replay.rebuild_call import call_of
 from htpsim_device.replay.recorded_call import RecordedCall, ReplayCore
 
@@ -130,6 +130,8 @@ class _RecordedFaults:
         recorded = self.core.recorded
         if recorded.entry.error == InvalidRequest.__name__ and call.call_name in _CALLS_WITH_DATA:
             recorded.trust_refusal("why models, values or parameters were malformed")
+        if what := recorded.entry.learned.get(GUESSED):
+            recorded.trust(what)
         if what := recorded.entry.learned.get(NOT_RECORDED):
             recorded.trust_refusal(what)
         if call.counts_as not in get_args(FaultableCall):  # Else it is counted at the driver.

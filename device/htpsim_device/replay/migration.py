@@ -1,22 +1,34 @@
 """Fills in what journals of earlier releases did not record, where the rest of them tells it."""
 
+from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import dataclass
 from itertools import product
 from struct import Struct
 from typing import Any
 
 from htpsim_device.control.views.calls import SavedJournal
-from htpsim_device.core.api.errors import InvalidRequest
+from htpsim_device.core.reporting import catalogue
 from htpsim_device.core.reporting.journal import JournalEntry, digest
 from htpsim_device.native import calls as native
 from htpsim_device.native.cdsprpc.domains import DOMAINS
+from htpsim_device.native.process.address_index import AddressIndex
 from htpsim_device.native.process.open_files import FileFacts
 
-# A key of `learned`, whose value says in words why the entry cannot be repeated.
-NOT_RECORDED = "not_recorded"
+# Keys of `learned`, whose values say in words what a replay cannot check.
+NOT_RECORDED = "not_recorded"  # The entry cannot be repeated.
+GUESSED = "guessed"  # It is repeated with facts that may be wrong.
 
-_WITH_DESCRIPTOR = {
-    name for name, call in native.NATIVE_CALLS.items() if "descriptor" in call.model_fields
+_RPCMEM, _OTHER = range(2)  # Made-up filesystems.
+_WITH_FD = {
+    call.call_name
+    for call in (
+        native.RpcmemAlloc,
+        native.RegisterBuf,
+        native.RegisterFd,
+        native.RegisterDmaHandle,
+        native.FastrpcMmap,
+    )
 }
 _CONTROLS = {native.HandleControl.call_name, native.SessionControl.call_name}
 
@@ -25,8 +37,8 @@ def migrated(journal: SavedJournal) -> SavedJournal:
     """Return a journal as this release would have recorded it."""
     if "old_mainline" in journal.settings:  # That setting came with the records of native calls.
         return journal
-    rpcmem = _RpcmemFiles()
-    calls = [rpcmem.with_facts(_with_struct(entry)) for entry in journal.calls]
+    files = _Files()
+    calls = [files.with_facts(_with_struct(entry)) for entry in journal.calls]
     settings = journal.settings | {"old_mainline": True}  # No other mainline driver was modelled.
     return journal.model_copy(update={"calls": calls, "settings": settings})
 
@@ -35,12 +47,12 @@ def _with_struct(entry: JournalEntry) -> JournalEntry:
     """Recover a control request's struct from its digest, if it is a domain and perhaps a flag."""
     if entry.call not in _CONTROLS:
         return entry
-    learned: dict[str, Any] = {NOT_RECORDED: "control requests, which that release did not record"}
+    learned: dict[str, Any] = {NOT_RECORDED: _not_recorded("control requests")}
     for fields in _domains_and_flags():
         raw = Struct("i" * len(fields)).pack(*fields)
         if digest(memoryview(raw)) == entry.learned["payload"]["digest"] and not entry.error:
             learned = {"struct": fields}
-    return entry.model_copy(update={"learned": entry.learned | learned})
+    return _with(entry, learned)
 
 
 def _domains_and_flags() -> Iterator[tuple[int, ...]]:
@@ -48,47 +60,71 @@ def _domains_and_flags() -> Iterator[tuple[int, ...]]:
     yield from product([-1, *DOMAINS], [0, 1])
 
 
-class _RpcmemFiles:
-    """Follows which of each process's fds are rpcmem, and makes up a file for each of those."""
+class _Files:
+    """Makes up the facts of the file behind each fd, from the calls that name the fd.
+
+    That is exact for rpcmem. Any other file is taken to be as long as the calls need it to be, and
+    to stay open until rpcmem gets its fd.
+    """
 
     def __init__(self) -> None:
         self._names: list[str] = []  # Of the processes, in the order of their numbers.
-        self._allocations: dict[str, dict[int, JournalEntry]] = {}  # By process and fd.
+        self._by_fd: defaultdict[str, dict[int, FileFacts]] = defaultdict(dict)
+        self._by_address: defaultdict[str, AddressIndex[_Range]] = defaultdict(AddressIndex)
 
     def with_facts(self, entry: JournalEntry) -> JournalEntry:
-        request, own = entry.request, self._allocations.setdefault(entry.process, {})
+        request = entry.request
         if entry.call == native.Start.call_name:
-            self._names.append(entry.process)
-            if request["parent"]:
-                own |= self._allocations[self._names[request["parent"] - 1]]
-        elif entry.call == native.RpcmemAlloc.call_name and not entry.error:
-            own[request["fd"]] = entry
-            return _with_file(entry, entry)
-        elif entry.call == native.RpcmemFree.call_name and not entry.error:
-            for fd, made in list(own.items()):
-                if made.request["address"] == request["address"]:
-                    del own[fd]
+            self._start(entry.process, request["parent"])
         elif entry.call == native.HandleInvoke.call_name:
-            pointers = [each | {"inode": _inode(own, each)} for each in request["pointers"]]
+            pointers = [self._with_inode(entry.process, each) for each in request["pointers"]]
             return entry.model_copy(update={"request": request | {"pointers": pointers}})
-        elif entry.call in _WITH_DESCRIPTOR and request.get("fd", 0) >= 0:
-            if request.get("fd") not in own:
-                raise InvalidRequest(
-                    f"call {entry.seq}, {entry.call!r}, passes an fd whose file that release did "
-                    "not record. Run the program again with `htpsim run --journal`. "
-                    "`htpsim report` shows the journal as it is."
-                )
-            return _with_file(entry, own[request["fd"]])
+        elif entry.call == native.DmaBufSync.call_name:
+            return _with(entry, {NOT_RECORDED: _not_recorded("cache maintenance")})
+        elif entry.call in _WITH_FD and request["fd"] >= 0:
+            return _with(entry, self._learn(entry))
         return entry
 
+    def _start(self, process: str, parent_number: int) -> None:
+        self._names.append(process)
+        if parent_number:
+            parent = self._names[parent_number - 1]
+            self._by_fd[process] = dict(self._by_fd[parent])
+            for each in self._by_address[parent]:
+                self._by_address[process].add(each)
 
-def _inode(allocations: dict[int, JournalEntry], pointer: dict[str, Any]) -> int:
-    for made in allocations.values():
-        if 0 <= pointer["address"] - made.request["address"] < made.request["size"]:
-            return made.seq
-    return 0
+    def _learn(self, entry: JournalEntry) -> dict[str, Any]:
+        request, files = entry.request, self._by_fd[entry.process]
+        is_rpcmem = entry.call == native.RpcmemAlloc.call_name
+        if entry.error and (is_rpcmem or entry.rules[-1:] == [catalogue.BAD_ARGUMENT.id]):
+            return {}
+        size_bytes = request.get("offset", 0) + request["size"]
+        facts = None if is_rpcmem else files.get(request["fd"])
+        facts = facts or FileFacts(_RPCMEM if is_rpcmem else _OTHER, entry.seq, size_bytes)
+        if facts.filesystem == _OTHER:
+            facts = facts._replace(size_bytes=max(facts.size_bytes, size_bytes))
+        files[request["fd"]] = facts
+        if request.get("address") and entry.call != native.FastrpcMmap.call_name:
+            known = _Range(request["address"], request["size"], facts.inode)
+            self._by_address[entry.process].add(known)
+        guessed = {GUESSED: _not_recorded("the program's own files")}
+        return {"file": facts._asdict()} | (guessed if facts.filesystem == _OTHER else {})
+
+    def _with_inode(self, process: str, pointer: dict[str, Any]) -> dict[str, Any]:
+        known = self._by_address[process].holding(pointer["address"])
+        return pointer | {"inode": known[-1].inode} if known and pointer["inode"] else pointer
 
 
-def _with_file(entry: JournalEntry, allocation: JournalEntry) -> JournalEntry:
-    facts = FileFacts(0, allocation.seq, allocation.request["size"])
-    return entry.model_copy(update={"learned": entry.learned | {"file": facts._asdict()}})
+@dataclass(eq=False)
+class _Range:
+    address: int
+    size_bytes: int
+    inode: int
+
+
+def _not_recorded(what: str) -> str:
+    return f"{what}, which that release did not record"
+
+
+def _with(entry: JournalEntry, learned: dict[str, Any]) -> JournalEntry:
+    return entry.model_copy(update={"learned": entry.learned | learned})

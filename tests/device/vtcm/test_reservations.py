@@ -149,3 +149,11 @@ def test_junk_in_several_places_is_added_up(local):
     with refused("uninitialized-read") as caught:
         tile.read()
     assert caught.value.data == {"offset": 0, "size": 20, "unwritten_bytes": 90}
+
+
+def test_a_yielded_buffer_is_not_blamed_on_the_new_holders_copy(local):
+    ours = local.reserve_vtcm(8 * MIB, yieldable=True).alloc(128)
+    theirs = local.reserve_vtcm(8 * MIB, priority=1).alloc(128)
+    local.copy(local.alloc(128), theirs, wait=False)
+    with refused("vtcm-yielded"):
+        ours.write(b"x")

@@ -141,10 +141,6 @@ class UploadModel(Create[ModelInfo]):
 
     payload: Payload
 
-    @property
-    def slow(self) -> bool:
-        return True
-
 
 class GetModel(Get[ModelInfo]):
     call_name, of = "get_model", Kind.MODEL
@@ -231,10 +227,6 @@ class Load(Create[GraphInfo]):
             raise ValueError("'spill_fill_bytes' goes with 'weights_bytes'")
         return self
 
-    @property
-    def slow(self) -> bool:
-        return True
-
 
 class GetGraph(Get[GraphInfo]):
     call_name, of = "get_graph", Kind.GRAPH
@@ -313,7 +305,3 @@ class Execute(Call[Executed]):
     inputs: dict[TensorName, InputBinding]
     outputs: dict[TensorName, OutputBinding] = Field(default_factory=dict)
     return_data: Flag = False
-
-    @property
-    def slow(self) -> bool:
-        return True

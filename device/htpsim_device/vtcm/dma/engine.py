@@ -19,6 +19,7 @@ from htpsim_device.memory.region import Region
 from htpsim_device.vtcm.calls import CopyInfo, CopyShape, PieceInfo
 from htpsim_device.vtcm.dma import plan
 from htpsim_device.vtcm.dma.span_index import SpanIndex
+from htpsim_device.vtcm.reservation import VtcmBuffer
 
 # An access that races with more copies than this gets findings for only so many of them.
 _MOST_COPIES_BLAMED = 8
@@ -273,6 +274,8 @@ class _CopiesInFlight:
         return remove
 
     def inspect(self, access: Access) -> Iterator[Violation]:
+        if isinstance(access.buffer, VtcmBuffer) and access.buffer.reservation.yielded:
+            return  # The copies are another holder's. The mistake is `vtcm-yielded`.
         verb = "written" if access.use is Use.WRITE else "read"
         for part, key in sorted(self._conflicts(access)):
             action = f"bytes {part.start} to {part.end} of {access.buffer} are {verb}"
