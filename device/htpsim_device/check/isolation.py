@@ -12,9 +12,11 @@ from htpsim_device.check.report import Report
 from htpsim_device.check.request import CheckRequest
 from htpsim_device.core.api.errors import DeviceError, InvalidRequest
 
+_EXIT_SECONDS = 2
+
 
 class CheckProcess:
-    """A check that is under way. Use it in a `with` block, and enter that before any thread starts.
+    """A check that is under way. Use it in a `with` block, before starting any thread.
 
     The child is forked, because a new interpreter would take as long again as most checks do.
     """
@@ -22,7 +24,7 @@ class CheckProcess:
     def __init__(self, request: CheckRequest) -> None:
         context = multiprocessing.get_context("fork")
         self._messages, self._sender = context.Pipe(duplex=False)
-        self._child = context.Process(target=_work, args=(request, self._sender))
+        self._child = context.Process(target=_work, args=(request, self._messages, self._sender))
 
     def __enter__(self) -> "CheckProcess":
         with self._sender, warnings.catch_warnings():
@@ -32,6 +34,7 @@ class CheckProcess:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self._child.join(_EXIT_SECONDS)  # After Ctrl-C, it has temporary files to remove.
         self._child.kill()
         self._child.join()
         self._messages.close()
@@ -55,7 +58,9 @@ class CheckProcess:
         )
 
 
-def _work(request: CheckRequest, messages: Connection) -> None:
+def _work(request: CheckRequest, parents_end: Connection, messages: Connection) -> None:
+    """Run the check in the child, and send its steps and then its report or its error."""
+    parents_end.close()  # Else, with the parent killed, a long message would block for ever.
     from htpsim_device.check.checker import check_models  # It imports onnx, which is slow.
 
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))

@@ -8,6 +8,9 @@ import onnx
 import pytest
 
 import htpsim
+from htpsim_device.check.isolation import CheckProcess
+from htpsim_device.check.request import CheckRequest
+from htpsim_device.profiles.files import builtin_profiles
 from tests.device.qnn.checking import refusal, report
 from tests.support import node, onnx_model, port
 
@@ -87,3 +90,11 @@ def test_a_crash_inside_a_check_is_a_message(tmp_path, monkeypatch):
     monkeypatch.setattr("onnx.shape_inference.infer_node_outputs", crash)
     message = refusal(path := save_adder(tmp_path))
     assert f"died of signal 11 (Segmentation fault) while analysing {path}" in message
+
+
+def test_a_checks_child_ends_when_nobody_listens(tmp_path):
+    request = CheckRequest([save_adder(tmp_path)], builtin_profiles())  # More than a pipe holds.
+    with CheckProcess(request) as process:
+        process._messages.close()
+        process._child.join(60)
+        assert process._child.exitcode == 0

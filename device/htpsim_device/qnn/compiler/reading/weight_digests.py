@@ -23,6 +23,8 @@ def constant_digests(model: onnx.ModelProto, inference: Inference) -> dict[str, 
     A constant that nodes compute is identified by those nodes and their inputs.
     """
     digests = {tensor.name: _of_tensor(tensor) for tensor in model.graph.initializer}
+    for sparse in model.graph.sparse_initializer:
+        digests[sparse.values.name] = _digest(*map(_of_tensor, (sparse.values, sparse.indices)))
     for _, node in inference.nodes:
         results = [name for name in node.output if name and inference.values[name].constant]
         if not results:
@@ -43,10 +45,12 @@ def constant_digests(model: onnx.ModelProto, inference: Inference) -> dict[str, 
 
 def weight_sizes(weights: Iterable[Operand], digests: dict[str, bytes]) -> dict[str, int]:
     """Return the size of each weight on HTP, by a digest of its contents."""
+    # A weight that a fusion made up has no digest. It is shared only if every constant is.
+    of_all = _digest(*sorted(digests.values()))
     return {
-        _digest(digests.get(each.name, each.name.encode()), each.type.encode()).hex()[:16]: (
-            each.htp_bytes
-        )
+        _digest(digests.get(each.name, of_all + each.name.encode()), each.type.encode()).hex()[
+            :16
+        ]: (each.htp_bytes)
         for each in weights
         if each.element_type != TensorProto.INT64  # Shapes and axes, which differ with the sizes.
     }
@@ -55,13 +59,14 @@ def weight_sizes(weights: Iterable[Operand], digests: dict[str, bytes]) -> dict[
 def _of_tensor(tensor: TensorProto) -> bytes:
     checksums = [entry.value for entry in tensor.external_data if entry.key == CHECKSUM_KEY]
     if checksums and not tensor.HasField("raw_data"):
-        contents = bytes.fromhex(checksums[-1])
+        contents = checksums[-1].encode()
     else:
         contents = _digest_of_data(tensor)
     return _digest(repr((tensor.data_type, list(tensor.dims))).encode(), contents)
 
 
 def _digest_of_data(tensor: TensorProto) -> bytes:
+    """Return the checksum that an outline would give the tensor."""
     digest = new_hash()
     if tensor.HasField("raw_data"):
         digest.update(tensor.raw_data)
@@ -70,7 +75,7 @@ def _digest_of_data(tensor: TensorProto) -> bytes:
     elif tensor.data_type in helper.get_all_tensor_dtypes():
         field = helper.tensor_dtype_to_field(tensor.data_type)
         digest.update(TensorProto(**{field: getattr(tensor, field)}).SerializeToString())
-    return digest.digest()
+    return digest.hexdigest().encode()
 
 
 def _digest(*parts: bytes) -> bytes:
