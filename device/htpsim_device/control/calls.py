@@ -86,7 +86,7 @@ class Close(Call[Reply]):
 
 
 class ExitProcess(Call[Reply]):
-    """A simulated process exits, and all that it has goes. The reply has the leaks."""
+    """End a simulated process, and delete all of its objects. The reply has the leaks."""
 
     call_name = "exit"
 
@@ -106,7 +106,7 @@ class AdvanceClock(Call[Time]):
 
 
 class GetFindings(Call[list[Finding]]):
-    """The findings, ordered by their latest occurrence."""
+    """List the findings, ordered by their latest occurrence."""
 
     call_name, inspects = "findings", True
 
@@ -115,7 +115,7 @@ class GetFindings(Call[list[Finding]]):
 
 
 class GetJournal(Call[list[JournalEntry]]):
-    """The calls that were made, in order."""
+    """List the calls that were made, in order."""
 
     call_name, inspects = "journal", True
 
@@ -123,7 +123,7 @@ class GetJournal(Call[list[JournalEntry]]):
 
 
 class Counts(Record):
-    """Objects of each kind, those that the device made for itself included."""
+    """The number of objects of each kind, including those that the device made for itself."""
 
     buffers: int
     models: int
@@ -162,7 +162,7 @@ class Stats(Record):
 
 
 class GetStats(Call[Stats]):
-    """What the device holds, and how many bytes it has moved."""
+    """Report what the device holds, and how many bytes it has moved."""
 
     call_name, inspects = "stats", True
 
@@ -176,6 +176,6 @@ class Capabilities(Settings):
 
 
 class GetCapabilities(Call[Capabilities]):
-    """The chip's architecture, sizes, features and operators."""
+    """Report the chip's architecture, sizes, features and operators."""
 
     call_name, inspects = "capabilities", True

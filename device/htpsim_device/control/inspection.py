@@ -1,4 +1,4 @@
-"""Looking at a device without changing it."""
+"""Handles the calls that look at a device and change nothing."""
 
 from collections import Counter
 from typing import Any
@@ -24,6 +24,8 @@ from htpsim_device.vtcm.manager import VtcmManager
 
 
 class Inspection:
+    """Describes a device's objects, findings, journal and statistics, and keeps its peaks."""
+
     def __init__(
         self, core: Core, profile: str, host: HostMemory, sessions: Sessions, vtcm: VtcmManager
     ) -> None:
@@ -36,7 +38,7 @@ class Inspection:
         self._peak_heap_bytes = 0
 
     def note_peaks(self) -> None:
-        """Runs after each call that succeeds, so that a refused one raises no peak."""
+        """Update the peaks after a call that succeeded. A refused call must not raise one."""
         for kind in self._core.call_context.added:
             self._peak_counts[kind] = max(self._peak_counts[kind], self._core.objects.count(kind))
         self._peak_heap_bytes = max(self._peak_heap_bytes, self._host.heap_used_bytes)

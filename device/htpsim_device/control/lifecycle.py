@@ -1,4 +1,4 @@
-"""Beginnings and ends: of buffers and other objects, of processes, and of the device."""
+"""Handles allocation, the deletion of any object, and the end of a process or of the device."""
 
 from htpsim_device.control.calls import AdvanceClock, Close, ExitProcess, Reset, Restart, Time
 from htpsim_device.control.inspection import Inspection
@@ -15,6 +15,8 @@ from htpsim_device.vtcm.reservation import Reservation
 
 
 class Lifecycle:
+    """Has the handlers that need more than one subsystem."""
+
     def __init__(
         self,
         core: Core,

@@ -32,7 +32,7 @@ class Limits(Request):
     freed_histories: PositiveInt = Field(10_000, description="Freed objects whose history is kept.")
 
     def require(self, limit: str, amount: int, subject: str, advice: str = "") -> None:
-        """Refuse an `amount` past the field named `limit`."""
+        """Raise `LimitExceeded` about `subject` if `amount` is past the field named `limit`."""
         if amount > (most := getattr(self, limit)):
             raise LimitExceeded(
                 f"{subject} would be {amount}, past the limit of {most} "

@@ -14,7 +14,7 @@ Purpose = Literal["buffer", "weights", "spill-fill", "staging", "constants", "un
 
 
 class Claim(NamedTuple):
-    """A need for addresses. Claims with one key share one range."""
+    """A request for a range of addresses. Claims with the same key share one range."""
 
     key: Hashable
     size_bytes: int
@@ -23,16 +23,19 @@ class Claim(NamedTuple):
 
     @classmethod
     def for_buffer(cls, buffer: Buffer) -> "Claim":
-        """The driver maps a whole dma-buf, and only once, however it is used."""
+        """Make a buffer's claim. The driver maps a whole dma-buf, once, however it is used."""
         return cls(buffer.memory, buffer.size_bytes, "buffer", buffer)
 
     @property
     def charged_bytes(self) -> int:
+        """Its size, rounded up to whole pages."""
         return round_up(self.size_bytes, PAGE_BYTES)
 
 
 @dataclass(slots=True)
 class Charge:
+    """The range that a claim was given, and how many holders share it."""
+
     claim: Claim
     span: Span
     users: int = 1
@@ -40,15 +43,18 @@ class Charge:
 
     @property
     def as_held(self) -> Claim:
+        """Its claim, with the purpose `unmapped` if only ended mappings still hold it."""
         idle = self.users == self.lingering
         return self.claim._replace(purpose="unmapped") if idle else self.claim
 
 
 class NoRoom(Exception):
-    """Some claim cannot be met."""
+    """The address space has no room for one of the claims."""
 
 
 class AddressSpace:
+    """Hands out a session's addresses, lowest first."""
+
     def __init__(self, settings: Settings) -> None:
         usable_bytes = settings.address_space_bytes // PAGE_BYTES * PAGE_BYTES
         # Where the usable part lies is not known. The top keeps small numbers from being valid.
@@ -58,7 +64,10 @@ class AddressSpace:
         self.peak_bytes = 0
 
     def hold(self, claims: Sequence[Claim]) -> Callable[[], None]:
-        """Meet all the claims or, raising `NoRoom`, none. Returns what gives them up, once."""
+        """Take addresses for all the claims, or raise `NoRoom` and take none.
+
+        The function that this returns gives them back. Calling it again does nothing.
+        """
         held = self._take(claims)
         self.peak_bytes = max(self.peak_bytes, self.ranges.used_size)
         return lambda: self._drop(held)
@@ -74,6 +83,7 @@ class AddressSpace:
         return self.charges[key].span.start
 
     def use(self) -> AddressSpaceUse:
+        """Report how full it is."""
         return AddressSpaceUse(
             capacity_bytes=self.ranges.capacity,
             used_bytes=self.ranges.used_size,

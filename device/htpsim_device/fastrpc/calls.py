@@ -11,7 +11,7 @@ from htpsim_device.core.api.kinds import Kind
 
 
 def _short_name(value: object) -> object:
-    """C's `FASTRPC_MAP_FD_DELAYED` is our `fd_delayed`."""
+    """Accept C's name for a flag: `FASTRPC_MAP_FD_DELAYED` becomes `fd_delayed`."""
     if not isinstance(value, str):
         return value
     name = value.lower().replace("-", "_")
@@ -96,7 +96,7 @@ class ListMappings(ListAll[MappingInfo]):
 
 
 class Unmap(Delete):
-    """`fastrpc_munmap`."""
+    """`fastrpc_munmap`: unmap a buffer from its session."""
 
     call_name, of = "unmap", Kind.MAPPING
 

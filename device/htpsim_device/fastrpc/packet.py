@@ -1,4 +1,4 @@
-"""Where the driver lays the arguments that it has to copy."""
+"""Lays out the packet in which the driver sends the arguments that it has to copy."""
 
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -12,12 +12,17 @@ _GROUP_ALIGN_BYTES = 128
 
 
 class Packet(NamedTuple):
+    """The size of a call's packet, and where each copied argument lies in it."""
+
     size_bytes: int
     offsets: dict[int, int]  # By the argument's position.
 
 
 def lay_out(copied: Mapping[int, Span], argument_count: int, driver: str) -> Packet:
-    """`copied` has host addresses. Ranges that overlap there overlap in the packet too."""
+    """Place the copied arguments, which are given by position, as ranges of host addresses.
+
+    Ranges that overlap on the host overlap in the packet too.
+    """
     size_bytes = _METADATA_BYTES[driver] + _METADATA_BYTES_PER_ARGUMENT * argument_count
     offsets = {}
     shift = group_end = 0

@@ -1,4 +1,4 @@
-"""Sessions: protection domains on the DSP, of which a process and a chip have few."""
+"""Sessions, which are protection domains on the DSP, and the mappings in them."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -167,6 +167,7 @@ class Sessions:
 
 
 def _none_left(process: str, held: Sequence[Session], spare_in_process: int) -> Violation:
+    """Build `sessions-exhausted`, naming the sessions that use up the limit."""
     scope: Case = "process" if spare_in_process <= 0 else "chip"
     lines = [
         f"\n  {session.with_origin} of process {session.process!r}, which "

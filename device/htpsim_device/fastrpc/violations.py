@@ -1,4 +1,4 @@
-"""Why an address space has no room, and what would make some."""
+"""Explains why an address space has no room, and what would make some."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -21,6 +21,7 @@ def exhausted(
     spare_sessions: int,
     case: Case | None,
 ) -> Violation:
+    """Build `address-space-exhausted` for claims that do not fit, with the largest holders."""
     asked = list({c.key: c for c in claims if c.size_bytes and c.key not in space.charges}.values())
     held = [charge.as_held for charge in space.charges.values()]
     asked_bytes = sum(claim.charged_bytes for claim in asked)
@@ -87,6 +88,7 @@ _DESCRIPTIONS = {
 
 
 def _savings(claims: Sequence[Claim]) -> dict[str, int]:
+    """Work out how many bytes each piece of advice in `_ADVICE` would save."""
     # Only graphs of one context can share, and equal size is the best sign of equal weights.
     twins: defaultdict[object, list[int]] = defaultdict(list)
     for claim in claims:
@@ -134,6 +136,7 @@ def _advice_on_room(space: AddressSpace, asked_bytes: int, fits_alone: bool, spa
 
 
 def _is_orphan(claim: Claim) -> bool:
+    """Tell whether a claim is for a buffer that has been freed but is still mapped."""
     return claim.purpose == "buffer" and claim.holder.freed is not None
 
 

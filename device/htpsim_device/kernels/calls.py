@@ -18,7 +18,7 @@ Method = Annotated[int, Field(strict=True, ge=0, le=31), NumpyInteger]
 
 
 def _require_text(params: dict[str, JsonValue]) -> dict[str, JsonValue]:
-    """JSON can spell half a surrogate pair, which no reply or journal could hold."""
+    """Refuse half a surrogate pair, which JSON can spell but no reply or journal can hold."""
     to_json(params)
     return params
 
@@ -50,7 +50,7 @@ class KernelInfo(Info):
 
 
 class OpenKernel(Create[KernelInfo]):
-    """`remote_handle64_open`. The constants are copied, so the caller may then free its own."""
+    """`remote_handle64_open`: open a kernel. Its constants are copied to the DSP."""
 
     call_name = "open_kernel"
 
@@ -72,7 +72,7 @@ class ListKernels(ListAll[KernelInfo]):
 
 
 class CloseKernel(Delete):
-    """`remote_handle64_close`."""
+    """`remote_handle64_close`: close a kernel's handle."""
 
     call_name, of = "close_kernel", Kind.KERNEL
 
@@ -88,7 +88,7 @@ class Invoked(Reply):
 
 
 class Invoke(Call[Invoked]):
-    """`remote_handle64_invoke`. An output tensor gives the room there is."""
+    """`remote_handle64_invoke`: call a kernel. An output may be larger than its result."""
 
     call_name = "invoke"
 

@@ -1,4 +1,4 @@
-"""A kernel is a function. This is what the device needs to know about it."""
+"""Describes a kernel's function to the device: its name, its arguments and its parameters."""
 
 import inspect
 from collections.abc import Callable, Mapping
@@ -29,6 +29,8 @@ class Signature:
 
 @dataclass(frozen=True)
 class KernelDefinition:
+    """A kernel that can be opened. Only a built-in one has a `signature`."""
+
     name: str
     function: Callable[..., int | None]
     raw: bool = False
@@ -36,7 +38,7 @@ class KernelDefinition:
     hide_folders: bool = False  # In findings. A server's clients are not to learn its paths.
 
     def keywords(self, params: Mapping[str, Any]) -> dict[str, Any]:
-        """`params`, checked against the function's keywords and their annotations."""
+        """Check `params` against the function's keywords and annotations, and return them."""
         try:
             checked = self._params.model_validate(params)
         except ValidationError as error:
@@ -67,6 +69,7 @@ class KernelDefinition:
 
     @cached_property
     def _params(self) -> type[BaseModel]:
+        """A model with one field for each keyword of the function."""
         parameters = list(inspect.signature(self.function).parameters.values())
         taken = len(parameters if self.signature else _positions(self.raw))
         keywords = [
@@ -89,7 +92,11 @@ class KernelDefinition:
 
 
 def _annotation(parameter: inspect.Parameter) -> object:
-    """A string, as `from __future__ import annotations` makes, may name what is not imported."""
+    """Return the type to check a keyword against.
+
+    An annotation that is a string may name something that is not imported, so only simple ones
+    count.
+    """
     annotation = parameter.annotation
     if isinstance(annotation, str):
         return {"int": int, "float": float, "bool": bool, "str": str}.get(annotation, Any)

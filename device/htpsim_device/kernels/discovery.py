@@ -12,7 +12,7 @@ from htpsim_device.kernels.definition import KernelDefinition
 
 
 def library(own: Iterable[KernelDefinition] = ()) -> dict[str, KernelDefinition]:
-    """By name. A user's kernel may take the place of a built-in one."""
+    """Return the built-in kernels and the user's `own` by name. The user's take precedence."""
     by_name: dict[str, KernelDefinition] = {}
     for definition in own:
         if not isinstance(definition, KernelDefinition):
@@ -23,7 +23,7 @@ def library(own: Iterable[KernelDefinition] = ()) -> dict[str, KernelDefinition]
 
 
 def load_kernels(sources: Iterable[str]) -> list[KernelDefinition]:
-    """Those that each source defines: a `.py` file, or a module, sought in this folder first."""
+    """Import each source, a `.py` file or a module, and return the kernels that it defines."""
     return [definition for source in sources for definition in _defined_in(source)]
 
 

@@ -88,12 +88,14 @@ class Invocation(DeviceObject):
         return self._in_turn(self.take_turn, action)
 
     def allocate_tile(self, request: AllocationRequest, name: str | None) -> Buffer:
+        """Allocate VTCM that is freed at the end of the call, if not before."""
         tile = self.services.vtcm.allocate(self.vtcm(), request, name, listed=False)
         tile.borrow_identity(self.kernel, self.core.current_event())
         self._tiles[tile] = None
         return tile
 
     def free_tile(self, tile: Buffer) -> None:
+        """Free a tile, and report a second free or a copy that is still using it."""
         if tile.freed:
             self.core.raise_or_record(lifetime_violations.deleted_after_end(tile.freed))
             return
@@ -113,6 +115,7 @@ class Invocation(DeviceObject):
         return self.reservation
 
     def start_copy(self, copy: Copy, *, wait: bool) -> None:
+        """Start a prepared DMA copy, and remember it if it is left in flight."""
         copy.implicit = True
         copy.borrow_identity(self.kernel, self.core.current_event())
         self.services.dma.start(copy, wait=wait)

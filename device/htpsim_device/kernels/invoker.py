@@ -78,6 +78,7 @@ class Invoker:
         return UsersKernelWork(invocation, KernelThread(function), end, self._kernel_seconds)
 
     def _reservation(self, kernel: Kernel) -> Reservation | None:
+        """Return the reservation that the kernel was opened with, if it may be used now."""
         if kernel.reservation_id is None:
             return None
         reservation = self._core.objects.use(Reservation, kernel.reservation_id)
@@ -93,6 +94,7 @@ class Invoker:
         status: int,
         quiet_bytes: int,
     ) -> Invoked:
+        """Finish an invocation whose kernel has returned, and describe it."""
         kernel, arguments = invocation.kernel, marshalled.arguments
         invocation.require_nothing_in_flight()
         invocation.leave_dsp()
@@ -196,6 +198,7 @@ def _pin_for_other_calls(invocation: Invocation, marshalled: Marshalled) -> None
 
 
 def _as_seen(invocation: Invocation, argument: Argument) -> DspTensor:
+    """Return an argument as the kernel gets it, which for a raw kernel is plain bytes."""
     tensor = argument.seen
     if invocation.kernel.definition.raw:
         tensor = Tensor(tensor.buffer, tensor.offset, "uint8", (tensor.size_bytes,))
@@ -229,6 +232,7 @@ def _transfer(kernel: Kernel, argument: Argument) -> ArgumentTransfer:
 
 
 def _check_arguments(kernel: Kernel, inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> None:
+    """Refuse a wrong number of arguments, a misaligned one, or another session's VTCM."""
     definition = kernel.definition
     if signature := definition.signature:
         for role, given, names in (

@@ -1,1 +1,1 @@
-"""All that `libcdsprpc.so` decides, for real programs: they bring pointers, fds and handles."""
+"""The device's side of native programs, which name things by pointers, fds and handles."""

@@ -183,7 +183,7 @@ class RegisterDmaHandle(NativeCall):
 
 
 class DmaBufSync(NativeCall):
-    """`ioctl(fd, DMA_BUF_IOCTL_SYNC)`. The reply's `value` is an `errno`."""
+    """`ioctl(fd, DMA_BUF_IOCTL_SYNC)`: maintain the CPU's cache. The `value` is an errno."""
 
     call_name, counts_as = "dma_buf_sync", "sync"
 

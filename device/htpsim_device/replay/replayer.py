@@ -58,6 +58,8 @@ def replay(journal: SavedJournal, kernels: Iterable[KernelDefinition] = ()) -> R
 
 
 class _Replay:
+    """Goes through a journal once, collecting findings, differences and what was not checked."""
+
     def __init__(self, journal: SavedJournal, device: ReplayDevice) -> None:
         self._journal = journal
         self._device = device
@@ -130,6 +132,7 @@ class _Replay:
 
 
 def _require_repeatable(journal: SavedJournal) -> None:
+    """Refuse a journal that lacks a call, or has one that this release does not know."""
     calls = journal.calls
     if dropped := journal.stats.dropped_journal_entries:
         raise InvalidRequest(

@@ -1,1 +1,1 @@
-"""Running a native program against the stand-in `libcdsprpc.so`."""
+"""Runs a native program against the stand-in `libcdsprpc.so`."""

@@ -1,4 +1,4 @@
-"""A call is a value: one typed request, which names the type of its reply."""
+"""The base classes of calls. Each call is one typed request, which names the type of its reply."""
 
 from collections.abc import Callable
 from functools import cache
@@ -17,7 +17,10 @@ HandlerT = TypeVar("HandlerT", bound=Callable[..., Any])
 
 
 class Caller(NamedTuple):
-    """Who makes a call. With no process, it is the owner of what the call names."""
+    """The process that makes a call, and the line that it calls from.
+
+    With no process, the caller is taken to be the owner of the first object that the call names.
+    """
 
     process: str | None = None
     site: str | None = None
@@ -30,7 +33,7 @@ class Reply(Record):
 
 
 class Info(Reply):
-    """What is true of every object."""
+    """The fields that the description of every object has."""
 
     id: str
     name: str | None
@@ -115,7 +118,7 @@ class EndCall(ContinueCall):
 
 @cache
 def reply_codec(call_type: type[Call[Any]]) -> TypeAdapter[Any]:
-    """What turns the reply to such a call into JSON and back."""
+    """Return the adapter that converts this call's reply to and from JSON."""
     return TypeAdapter(call_type.reply_type())
 
 

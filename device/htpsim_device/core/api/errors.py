@@ -53,7 +53,7 @@ class InvalidRequest(DeviceError, ValueError):
     def from_validation(
         cls, errors: Iterable[Mapping[str, Any]], subject: str | None = None
     ) -> "InvalidRequest":
-        """Word pydantic's errors as one sentence that names each field."""
+        """Build an error from pydantic's, as one sentence that names each wrong field."""
         causes = join_words(dict.fromkeys(map(_field_error, errors)), most=4)
         return cls(f"{subject}: {causes}" if subject else causes)
 

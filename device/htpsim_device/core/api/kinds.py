@@ -4,7 +4,7 @@ from enum import StrEnum
 
 
 class Kind(StrEnum):
-    """In the order in which a program makes them, which is also how it rebuilds them."""
+    """The kinds of object, in the order in which a program makes them, or rebuilds them."""
 
     BUFFER = "buffer"
     MODEL = "model"

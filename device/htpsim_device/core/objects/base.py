@@ -121,7 +121,7 @@ class DeviceObject:
         self._release_hooks.append(hook)
 
     def release(self) -> None:
-        """Give back what it holds. Each hook runs once: at a restart, or at deletion."""
+        """Give back what it holds, by running its release hooks. This happens at a restart too."""
         while self._release_hooks:
             self._release_hooks.pop()()
 

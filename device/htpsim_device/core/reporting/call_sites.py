@@ -1,4 +1,4 @@
-"""Finding the user's own line behind a call."""
+"""Finds the line of the user's own code that made a call."""
 
 import contextlib
 import inspect
@@ -8,7 +8,7 @@ _CONTEXTLIB = contextlib.__file__
 
 
 def site_outside(folders: tuple[str, ...]) -> str | None:
-    """`file:line` of the nearest caller whose code lies in none of `folders`."""
+    """Return `file:line` of the nearest caller whose code lies in none of `folders`."""
     frame = inspect.currentframe()
     while frame := frame and frame.f_back:
         path = frame.f_code.co_filename

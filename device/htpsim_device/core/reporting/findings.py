@@ -1,4 +1,4 @@
-"""A broken rule: as a subsystem raises it, and as the device remembers it."""
+"""Violations, which subsystems raise, and findings, which are the device's record of them."""
 
 from collections import OrderedDict
 from collections.abc import Iterable
@@ -11,7 +11,7 @@ from htpsim_device.core.reporting.rules import Mode, Rule, Severity
 
 
 class Event(Record):
-    """A call that made things as they are."""
+    """One line of a finding's history: a call, its place, and the object that it touched."""
 
     call: str
     site: str | None
@@ -25,7 +25,7 @@ class Event(Record):
 
 
 class Subject(Protocol):
-    """What a finding can be about."""
+    """An object that a finding can be about, live or freed."""
 
     @property
     def id(self) -> str: ...
@@ -73,7 +73,7 @@ class Violation(Exception):
 
 
 class Finding(Record):
-    """A broken rule, with the numbers, the objects, the calls behind it and a way out."""
+    """The record of a broken rule: its numbers, its objects, the calls behind it, and a fix."""
 
     id: str
     seq: int
@@ -99,7 +99,10 @@ class Finding(Record):
 
 
 class FindingLog:
-    """The device's findings. Repeats merge, and past `capacity` the oldest go, warnings first."""
+    """Keeps a device's findings, and merges repeats.
+
+    Past `capacity` it drops the oldest, warnings before errors.
+    """
 
     def __init__(self, capacity: int) -> None:
         self._capacity = capacity
@@ -109,6 +112,7 @@ class FindingLog:
         self.dropped = 0
 
     def record(self, violation: Violation, now: Event, call: str) -> Finding:
+        """Add a finding for a violation in `call`, or count it as a repeat of an earlier one."""
         rule = violation.rule
         cause = (rule.id, violation.severity, violation.objects, now.site, violation.injected)
         earlier = self._by_cause.pop(cause, None)
@@ -142,6 +146,7 @@ class FindingLog:
         return finding
 
     def select(self, since: int, severity: Severity | None) -> list[Finding]:
+        """List the findings that last occurred after call `since`, of one severity or of any."""
         return [
             finding
             for finding in self._by_cause.values()

@@ -42,7 +42,7 @@ class JournalEntry(Record):
 
 
 class Row(NamedTuple):
-    """An entry as it is kept: every call writes one, and few are ever read."""
+    """A `JournalEntry` in the cheap form in which it is stored, since few are ever read."""
 
     seq: int
     call: str
@@ -60,7 +60,7 @@ class Row(NamedTuple):
 
     @property
     def size_bytes(self) -> int:
-        """Of the parts whose size a client chooses."""
+        """The size of those of its fields that a client can make large."""
         return len(self.request) + len(self.learned)
 
     def entry(self) -> JournalEntry:
@@ -94,6 +94,7 @@ class Journal:
         self.last_seq = row.seq
 
     def since(self, seq: int) -> list[JournalEntry]:
+        """List the entries that came after call `seq`, oldest first."""
         newest_first = islice(reversed(self._rows), max(0, self.last_seq - seq))
         return [row.entry() for row in newest_first][::-1]
 
@@ -104,7 +105,7 @@ class Journal:
 
 
 def digest(payload: memoryview) -> str:
-    """Of all of a small payload, and of evenly spread runs of a large one, both ends included."""
+    """Hash a payload: all of a small one, or evenly spread runs and both ends of a large one."""
     if payload.nbytes > WHOLLY_DIGESTED_BYTES:
         run_bytes = WHOLLY_DIGESTED_BYTES // _SAMPLED_RUNS
         stride = (payload.nbytes - run_bytes) // (_SAMPLED_RUNS - 1)

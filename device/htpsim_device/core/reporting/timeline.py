@@ -1,4 +1,4 @@
-"""What the chip did within and between calls: its units' work, and its memories' levels."""
+"""The timeline: when each of the chip's units was busy, and how full each memory was."""
 
 from collections import deque
 from collections.abc import Iterator, Sequence
@@ -15,7 +15,7 @@ _MOST_SLICES_A_CALL = 96
 
 @dataclass(slots=True)
 class Slice:
-    """A unit's work for one call. Where many turns were merged, it is busy for only a part."""
+    """A period of one unit's work in a call. If several were merged, `busy_us` is the shorter."""
 
     seq: int
     unit: Unit
@@ -27,7 +27,7 @@ class Slice:
 
 @dataclass(slots=True)
 class _Stages:
-    """Slices that follow one another, as they are kept: every run has some, and few are read."""
+    """Consecutive slices, in the cheap form in which they are stored, since few are ever read."""
 
     seq: int
     stages: Sequence[Stage]
@@ -67,7 +67,7 @@ class Lifetime:
 
 
 class Timeline:
-    """Keeps the latest `capacity` of each kind of record."""
+    """Keeps the latest `capacity` slices, levels and lifetimes of freed buffers."""
 
     def __init__(self, capacity: int) -> None:
         self.levels: deque[Level] = deque(maxlen=capacity)
@@ -79,6 +79,7 @@ class Timeline:
         self._latest: dict[Unit, Slice] = {}
 
     def add_work(self, seq: int, unit: Unit, name: str, start_us: float, time_us: float) -> None:
+        """Record that a unit was busy, merging that with its last slice if it follows on."""
         if time_us <= 0:
             return
         if seq != self._seq:
@@ -94,7 +95,7 @@ class Timeline:
         self._slices_of_call += 1
 
     def add_stages(self, seq: int, stages: Sequence[Stage], start_us: float, end_us: float) -> None:
-        """The last part of a call, which lasts from `start_us` to `end_us`."""
+        """Record the last stages of a call, which lasted from `start_us` to `end_us`."""
         self._work.append(_Stages(seq, stages, start_us, end_us))
 
     def slices_since(self, seq: int) -> Iterator[Slice]:
@@ -103,7 +104,7 @@ class Timeline:
                 yield from work.slices() if isinstance(work, _Stages) else [work]
 
     def set_level(self, seq: int, at_us: float, memory: str, used_bytes: int) -> None:
-        """Within a call. Of the rises at one moment, only the last is kept."""
+        """Record one memory's level within a call. Of rises at one moment, the last is kept."""
         before = self._used_bytes.get(memory, 0)
         if before == used_bytes:
             return
@@ -117,7 +118,7 @@ class Timeline:
         self.levels.append(Level(seq, at_us, memory, used_bytes))
 
     def set_levels(self, seq: int, at_us: float, used_bytes: dict[str, int]) -> None:
-        """A memory that is left out has gone."""
+        """Record every memory's level at a call's end. One that is left out has become empty."""
         before, self._used_bytes = self._used_bytes, used_bytes
         if used_bytes != before:
             for memory in before | used_bytes:

@@ -1,4 +1,4 @@
-"""A process's sessions, which it knows only by their effective domain ids."""
+"""Starts and ends a process's sessions, which it names by their effective domain ids."""
 
 import re
 from collections.abc import Callable
@@ -115,6 +115,7 @@ class Domains:
             session.on_release(lambda: _notify(process, state, _last_status(state, session)))
 
     def close(self, state: DomainState, session: Session) -> None:
+        """End a domain's session, with all that is in it, and cancel the domain's reservation."""
         self._core.objects.end(session)
         state.reserved = False
 

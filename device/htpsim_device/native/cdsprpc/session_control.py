@@ -100,6 +100,7 @@ class _SessionRequest:
         self._domains.kill(state, self._open_session(state), forced=True)
 
     def exception(self, domain: int) -> None:
+        """Raise an exception in a domain's session, which kills it."""
         state = self._domain_state(domain)
         self._domains.kill(state, self._open_session(state), forced=False)
 
@@ -109,6 +110,7 @@ class _SessionRequest:
                 self._domains.close(state, session)
 
     def reserve_session(self, *fields: int) -> Result:
+        """Reserve the lowest free session above 0 on a DSP."""
         given = fields[:4]  # Two names, each with its length.
         _require_given(control_structs.RESERVE_SESSION, *given)
         dsp = domains.dsp_named(self._call.domain_name)
@@ -134,6 +136,7 @@ class _SessionRequest:
         return control_structs.EFFECTIVE_DOMAIN.answer(name, length, session, domain)
 
     def uri(self, *fields: int) -> Result:
+        """Append a domain and a session to a module's URI."""
         name, name_length, session, module, module_length, uri, room = fields
         _require_given(control_structs.GET_URI, name, name_length, module, module_length, uri)
         dsp = domains.dsp_named(self._call.domain_name)
