@@ -169,3 +169,12 @@ def test_a_call_that_passed_a_limit_still_counts_for_a_fault(local, replayed):
     result = replayed(local)
     assert rules(result.repeated) == ["injected-fault"]
     assert list(result.unchecked) == ["calls that ended in LimitExceeded"]
+
+
+def test_a_warning_that_is_newer_than_the_journal_is_shown_but_is_no_difference():
+    """Never save this file again. The first release, which wrote it, had no `extra-session`."""
+    journal = read_journal(Path(__file__).with_name("second-session-version-1.json"))
+    result = replay(journal)
+    assert (rules(result.repeated), result.differences) == (["extra-session"], [])
+    journal.warnings = ["extra-session"]
+    assert "extra-session" in replay(journal).differences[0]

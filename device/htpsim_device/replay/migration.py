@@ -19,6 +19,14 @@ from htpsim_device.native.process.open_files import FileFacts
 NOT_RECORDED = "not_recorded"  # The entry cannot be repeated.
 GUESSED = "guessed"  # It is repeated with facts that may be wrong.
 
+_WARNINGS_OF_FIRST_RELEASE = [
+    "cpu-fallback",
+    "dynamic-shape-unsupported",
+    "fp16-overflow",
+    "hidden-copy",
+    "leak",
+    "unsupported-call",
+]
 _RPCMEM, _OTHER = range(2)  # Made-up filesystems.
 _WITH_FD = {
     call.call_name
@@ -35,12 +43,13 @@ _CONTROLS = {native.HandleControl.call_name, native.SessionControl.call_name}
 
 def migrated(journal: SavedJournal) -> SavedJournal:
     """Return a journal as this release would have recorded it."""
-    if "old_mainline" in journal.settings:  # That setting came with the records of native calls.
+    if journal.warnings is not None:  # Only the first release does not list them.
         return journal
     files = _Files()
     calls = [files.with_facts(_with_struct(entry)) for entry in journal.calls]
     settings = journal.settings | {"old_mainline": True}  # No other mainline driver was modelled.
-    return journal.model_copy(update={"calls": calls, "settings": settings})
+    update = {"calls": calls, "settings": settings, "warnings": _WARNINGS_OF_FIRST_RELEASE}
+    return journal.model_copy(update=update)
 
 
 def _with_struct(entry: JournalEntry) -> JournalEntry:

@@ -12,6 +12,7 @@ from htpsim_device.control.calls import GetStats, Reset, Stats
 from htpsim_device.control.views.calls import SavedJournal
 from htpsim_device.core.api.calls import Caller
 from htpsim_device.core.api.errors import DeviceError, InvalidRequest
+from htpsim_device.core.reporting.catalogue import RULES
 from htpsim_device.core.reporting.findings import Finding
 from htpsim_device.core.reporting.format import join_words, plural
 from htpsim_device.core.reporting.journal import JournalEntry
@@ -64,6 +65,10 @@ class _Replay:
         self._journal = journal
         self._device = device
         self._recorded_findings = {finding.id: finding for finding in journal.findings}
+        # The replay shows these if it finds them, but the journal could not have had them.
+        self._newer_warnings = {
+            rule.id for rule in RULES.values() if rule.severity == "warning"
+        }.difference(journal.warnings or ())
         self._issued_before: dict[str, int] = {}
         self._found: dict[str, Finding] = {}
         self._trusted: set[_Cause] = set()
@@ -83,7 +88,7 @@ class _Replay:
         trusted = [each for each in journal.findings if _cause(each) in self._trusted]
         if not journal.stats.dropped_findings:
             original = [each for each in journal.findings if _cause(each) not in self._trusted]
-            self._differences += _finding_differences(original, repeated)
+            self._differences += _finding_differences(original, self._comparable(repeated))
         now = self._device.call(GetStats(), Caller())
         self._differences += _state_differences(journal.stats, now)
         return Replayed(repeated, trusted, dict(self._unchecked), self._differences)
@@ -102,12 +107,15 @@ class _Replay:
         found, refusal = self._device.repeat(recorded)
         if not recorded.wholly_trusted:
             self._found |= {finding.id: finding for finding in found}
-            self._compare(recorded, found, refusal)
+            self._compare(recorded, self._comparable(found), refusal)
         self._trusted.update(
             _cause(each) for each in original if each.rule in recorded.excused_rules
         )
         for what in recorded.unchecked:
             self._unchecked[what].append(entry)
+
+    def _comparable(self, findings: Iterable[Finding]) -> list[Finding]:
+        return [each for each in findings if each.rule not in self._newer_warnings]
 
     def _compare(
         self, recorded: RecordedCall, found: Sequence[Finding], refusal: DeviceError | None

@@ -94,6 +94,9 @@ class Recording(Record):
     seed: int
     settings: dict[str, Any]
     limits: dict[str, int]
+    warnings: list[str] | None = Field(
+        None, description="The warnings that the release could give. The first does not say."
+    )
     kernels: list[OwnKernel] = Field(description="The user's kernels. Their code is not saved.")
 
 

@@ -23,6 +23,7 @@ from htpsim_device.control.views.trace import trace_of
 from htpsim_device.core.api.calls import handles
 from htpsim_device.core.core import Core
 from htpsim_device.core.limits import Limits
+from htpsim_device.core.reporting.catalogue import RULES
 from htpsim_device.core.reporting.timeline import Level
 from htpsim_device.fastrpc.sessions import Sessions
 from htpsim_device.kernels.definition import KernelDefinition
@@ -69,6 +70,7 @@ class ViewHandlers:
             seed=core.seed,
             settings=core.settings.model_dump(mode="json"),
             limits={name: getattr(core.limits, name) for name in Limits.model_fields},
+            warnings=[rule.id for rule in RULES.values() if rule.severity == "warning"],
             kernels=[OwnKernel(name=each.name, raw=each.raw) for each in self._own_kernels],
             **dict(self._overview(0)),
         )
