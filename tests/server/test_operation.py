@@ -138,7 +138,12 @@ def test_a_stop_waits_a_while_for_a_kernel_and_no_longer(tmp_path):
         for url, seconds in ((server.url, 60), (server.socket_url, 2)):
             threads.submit(call, url, seconds)
             eventually((tmp_path / f"started-{seconds}").exists)
-        server.process.terminate()
+        with socket.create_connection(("127.0.0.1", urlsplit(server.url).port), 30) as unfinished:
+            head = "POST /v1/devices HTTP/1.1\r\nHost: localhost\r\nContent-Length: 2\r\n"
+            unfinished.sendall(f"{head}Expect: 100-continue\r\n\r\n".encode())
+            assert unfinished.recv(100).startswith(b"HTTP/1.1 100")
+            server.process.terminate()
+            assert unfinished.recv(12) == b"HTTP/1.1 404"
         assert (server.process.wait(30), server.socket.exists()) == (0, False)
     assert answers == {2: "done", 60: STOPPING}
 

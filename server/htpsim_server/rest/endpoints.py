@@ -4,7 +4,6 @@ These are plain Starlette endpoints. A call validates its own fields, and FastAP
 cost more than the device's work. `openapi.py` describes them from the same table.
 """
 
-import asyncio
 from collections.abc import Awaitable, Callable, Container
 from typing import Any
 from urllib.parse import unquote_to_bytes
@@ -14,12 +13,11 @@ from pydantic.fields import FieldInfo
 from starlette.convertors import PathConvertor, register_url_convertor
 
 from htpsim_device.core.api.calls import Call, Caller, reply_codec
-from htpsim_device.core.api.errors import DeviceError, InvalidRequest, NotFound
+from htpsim_device.core.api.errors import DeviceError, InvalidRequest
 from htpsim_device.core.api.fields import MAX_NAME_CHARACTERS
 from htpsim_device.core.reporting.format import quoted
 from htpsim_server import json_codec
 from htpsim_server.devices import MAX_SITE_CHARACTERS, Devices
-from htpsim_server.protocol.messages import STOPPING
 from htpsim_server.protocol.routes import DEVICES_PATH, PROCESS_HEADER, ROUTES, SITE_HEADER, Route
 from htpsim_server.quick_calls import QUICK_CALLS
 from htpsim_server.rest import bodies, errors
@@ -60,12 +58,6 @@ def _endpoint(route: Route, devices: Devices) -> Callable[[Request], Awaitable[R
     may_be_quick = route.call in QUICK_CALLS
 
     async def endpoint(request: Request) -> Response:
-        try:
-            return await receive_and_answer(request)
-        except asyncio.CancelledError:  # The server is stopping, and uvicorn would answer 500.
-            raise NotFound(STOPPING) from None
-
-    async def receive_and_answer(request: Request) -> Response:
         device = devices.get(request.path_params["device_id"])
         in_query = query(request, query_names)
         body = body_type(request, devices.limits)

@@ -1,5 +1,6 @@
 """The one place where an exception becomes an HTTP reply."""
 
+import asyncio
 from collections.abc import Mapping
 from http import HTTPStatus
 from typing import Any
@@ -8,11 +9,11 @@ from fastapi import FastAPI, Request, Response
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 from starlette.routing import Route
-from starlette.types import Receive, Scope, Send
+from starlette.types import ASGIApp, Receive, Scope, Send
 
-from htpsim_device.core.api.errors import DeviceError
+from htpsim_device.core.api.errors import DeviceError, NotFound
 from htpsim_server.metrics import Metrics
-from htpsim_server.protocol.messages import OWN_FAULT, PROBLEM_MEDIA_TYPE, Problem
+from htpsim_server.protocol.messages import OWN_FAULT, PROBLEM_MEDIA_TYPE, STOPPING, Problem
 
 _MEANINGS = {
     401: "The server has a token, and the request lacks it.",
@@ -53,9 +54,23 @@ class _CountedResponse(Response):
         await super().__call__(scope, receive, send)
 
 
+class _RefusalAtShutdown:
+    """Middleware that says why a request was cancelled. uvicorn would answer with a bare 500."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        try:
+            await self._app(scope, receive, send)
+        except asyncio.CancelledError:  # Only a shutdown cancels a request.
+            await response_to(NotFound(STOPPING))(scope, receive, send)
+
+
 def install(app: FastAPI, metrics: Metrics) -> None:
     """Make `app` answer every exception with a `Problem`."""
     app.state.refusals = metrics.refusals
+    app.add_middleware(_RefusalAtShutdown)
 
     @app.exception_handler(DeviceError)
     async def refused(request: Request, error: DeviceError) -> Response:
