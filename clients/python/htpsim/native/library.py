@@ -18,7 +18,7 @@ from htpsim_device.core.reporting.format import nearest
 NAME = "libcdsprpc.so"
 _HOME = Path(htpsim_c.__file__).parent
 HEADERS = _HOME / "include"
-SYMBOLS = (_HOME / "symbols.txt").read_text().split()
+SYMBOLS = (_HOME / "cdsprpc" / "symbols.txt").read_text().split()
 _LOADERS_SYNTAX = re.compile(r"[:;]|\$\{?(?:ORIGIN|LIB|PLATFORM)\b")
 
 _FLAGS = (
@@ -92,9 +92,10 @@ def _build_into(folder: Path, compiler: Sequence[str], exported: Sequence[str]) 
     with tempfile.TemporaryDirectory(dir=folder) as scratch:
         exports, library = Path(scratch, "exports.map"), Path(scratch, NAME)
         exports.write_text(f"{{ global: {'; '.join(exported)}; local: *; }};")
-        sources = sorted(_HOME.glob("src/*.c"))
+        sources = sorted([*_HOME.glob("shared/*.c"), *_HOME.glob("cdsprpc/*.c")])
         linking = ["-Xlinker", f"--version-script={exports}", "-o", str(library)]
-        command = [*compiler, *_FLAGS, f"-I{HEADERS}", *map(str, sources), *linking]
+        includes = [f"-I{HEADERS}", f"-I{_HOME / 'shared'}"]
+        command = [*compiler, *_FLAGS, *includes, *map(str, sources), *linking]
         done = subprocess.run(
             command, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace"
         )
