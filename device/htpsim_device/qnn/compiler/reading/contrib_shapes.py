@@ -20,12 +20,12 @@ class TensorType(NamedTuple):
     shape: _Shape
 
 
-class _Node(NamedTuple):
+class _TypedNode(NamedTuple):
     inputs: Mapping[int, TensorType]  # By position. An omitted input has no entry.
     attributes: Mapping[str, Any]
 
 
-_Rule = Callable[[_Node], Sequence[TensorType]]
+_Rule = Callable[[_TypedNode], Sequence[TensorType]]
 _RULES: dict[str, _Rule] = {}
 
 
@@ -38,7 +38,7 @@ def contrib_types(
     inputs = {index: known[name] for index, name in enumerate(node.input) if name in known}
     try:
         attributes = {each.name: helper.get_attribute_value(each) for each in node.attribute}
-        results = _RULES[node.op_type](_Node(inputs, attributes))
+        results = _RULES[node.op_type](_TypedNode(inputs, attributes))
         return {
             name: helper.make_tensor_type_proto(*result)
             for name, result in zip(node.output, results, strict=False)
@@ -71,12 +71,12 @@ def _shape_from(op_type: str, shapes: Sequence[_Shape], attributes: Mapping[str,
 @_rule_for("""BiasAdd BiasGelu BiasSoftmax FastGelu Gelu GroupNorm Inverse LayerNormalization
     QLinearLeakyRelu QLinearSigmoid QLinearSoftmax QuickGelu RotaryEmbedding
     SimplifiedLayerNormalization""")
-def _like_the_input(node: _Node) -> list[TensorType]:
+def _like_the_input(node: _TypedNode) -> list[TensorType]:
     return [node.inputs[0]]
 
 
 @_rule_for("SkipLayerNormalization SkipSimplifiedLayerNormalization")
-def _skip_normalization(node: _Node) -> list[TensorType]:
+def _skip_normalization(node: _TypedNode) -> list[TensorType]:
     """The results are the normalized sum, two statistics for each row, and the sum itself."""
     x = node.inputs[0]
     statistic = TensorType(TensorProto.FLOAT, (*x.shape[:-1], 1))
@@ -84,37 +84,37 @@ def _skip_normalization(node: _Node) -> list[TensorType]:
 
 
 @_rule_for("EmbedLayerNormalization")
-def _embedding(node: _Node) -> list[TensorType]:
+def _embedding(node: _TypedNode) -> list[TensorType]:
     ids, table = node.inputs[0], node.inputs[2]
     embedded = TensorType(table.element_type, (*ids.shape, table.shape[1]))
     return [embedded, TensorType(TensorProto.INT32, ids.shape[:1]), embedded]
 
 
 @_rule_for("QuantizeLinear")
-def _quantize(node: _Node) -> list[TensorType]:
+def _quantize(node: _TypedNode) -> list[TensorType]:
     stored = node.inputs[2].element_type if 2 in node.inputs else TensorProto.UINT8
     return [TensorType(stored, node.inputs[0].shape)]
 
 
 @_rule_for("DequantizeLinear")
-def _dequantize(node: _Node) -> list[TensorType]:
+def _dequantize(node: _TypedNode) -> list[TensorType]:
     return [TensorType(node.inputs[1].element_type, node.inputs[0].shape)]
 
 
 @_rule_for("QLinearAdd QLinearMul")
-def _quantized_pair(node: _Node) -> list[TensorType]:
+def _quantized_pair(node: _TypedNode) -> list[TensorType]:
     a, b = node.inputs[0], node.inputs[3]
     return [a._replace(shape=np.broadcast_shapes(a.shape, b.shape))]
 
 
 @_rule_for("QLinearWhere")
-def _quantized_where(node: _Node) -> list[TensorType]:
+def _quantized_where(node: _TypedNode) -> list[TensorType]:
     shape = np.broadcast_shapes(*(node.inputs[position].shape for position in (0, 1, 4)))
     return [node.inputs[1]._replace(shape=shape)]
 
 
 @_rule_for("QLinearConcat")
-def _quantized_concat(node: _Node) -> list[TensorType]:
+def _quantized_concat(node: _TypedNode) -> list[TensorType]:
     """After the result's scale and zero point, each piece comes with its own."""
     pieces = [node.inputs[position] for position in range(2, max(node.inputs) + 1, 3)]
     shape = _shape_from("Concat", [piece.shape for piece in pieces], node.attributes)
@@ -122,7 +122,7 @@ def _quantized_concat(node: _Node) -> list[TensorType]:
 
 
 @_rule_for("QLinearAveragePool QLinearGlobalAveragePool")
-def _quantized_pool(node: _Node) -> list[TensorType]:
+def _quantized_pool(node: _TypedNode) -> list[TensorType]:
     x, channels_last = node.inputs[0], node.attributes.get("channels_last")
     shape = (x.shape[0], x.shape[-1], *x.shape[1:-1]) if channels_last else x.shape
     op_type = "AveragePool" if "kernel_shape" in node.attributes else "GlobalAveragePool"
@@ -132,7 +132,7 @@ def _quantized_pool(node: _Node) -> list[TensorType]:
 
 
 @_rule_for("QGemm")
-def _quantized_gemm(node: _Node) -> list[TensorType]:
+def _quantized_gemm(node: _TypedNode) -> list[TensorType]:
     """Without a zero point for its result, it gives real numbers."""
     shape = _shape_from("Gemm", [node.inputs[0].shape, node.inputs[3].shape], node.attributes)
     return [
@@ -141,13 +141,13 @@ def _quantized_gemm(node: _Node) -> list[TensorType]:
 
 
 @_rule_for("FusedConv")
-def _fused_conv(node: _Node) -> list[TensorType]:
+def _fused_conv(node: _TypedNode) -> list[TensorType]:
     x, weight = node.inputs[0], node.inputs[1]
     return [x._replace(shape=_shape_from("Conv", [x.shape, weight.shape], node.attributes))]
 
 
 @_rule_for("DynamicQuantizeMatMul FusedGemm FusedMatMul MatMulIntegerToFloat")
-def _matrix_product(node: _Node) -> list[TensorType]:
+def _matrix_product(node: _TypedNode) -> list[TensorType]:
     shapes = []
     for position, side in enumerate("AB"):
         shape = node.inputs[position].shape
@@ -162,13 +162,13 @@ def _matrix_product(node: _Node) -> list[TensorType]:
 
 
 @_rule_for("MatMulNBits")
-def _packed_product(node: _Node) -> list[TensorType]:
+def _packed_product(node: _TypedNode) -> list[TensorType]:
     x = node.inputs[0]
     return [x._replace(shape=(*x.shape[:-1], node.attributes["N"]))]
 
 
 @_rule_for("GatherBlockQuantized")
-def _packed_gather(node: _Node) -> list[TensorType]:
+def _packed_gather(node: _TypedNode) -> list[TensorType]:
     """A uint8 table packs several values into each byte of its last axis."""
     table, indices, scales = node.inputs[0], node.inputs[1], node.inputs[2]
     per_element = (
@@ -180,7 +180,7 @@ def _packed_gather(node: _Node) -> list[TensorType]:
 
 
 @_rule_for("Attention QAttention")
-def _projecting_attention(node: _Node) -> list[TensorType]:
+def _projecting_attention(node: _TypedNode) -> list[TensorType]:
     """Its weights project the input to queries, keys and values, side by side."""
     x, weight, bias = node.inputs[0], node.inputs[1], node.inputs.get(2)
     width = node.attributes.get("qkv_hidden_sizes", [weight.shape[1] // 3])[-1]
@@ -188,14 +188,14 @@ def _projecting_attention(node: _Node) -> list[TensorType]:
 
 
 @_rule_for("MultiHeadAttention")
-def _multi_head_attention(node: _Node) -> list[TensorType]:
+def _multi_head_attention(node: _TypedNode) -> list[TensorType]:
     query, value = node.inputs[0], node.inputs[2].shape
     width = value[-1] * (value[1] if len(value) == 4 else 1)  # Rank 4 has an axis for the heads.
     return [query._replace(shape=(*query.shape[:2], width))]
 
 
 @_rule_for("GroupQueryAttention")
-def _group_query_attention(node: _Node) -> list[TensorType]:
+def _group_query_attention(node: _TypedNode) -> list[TensorType]:
     """The caches are left to the model's declaration: they may grow, or share a fixed buffer."""
     query, heads = node.inputs[0], node.attributes["num_heads"]
     packed_heads = heads if 1 in node.inputs else heads + 2 * node.attributes["kv_num_heads"]
