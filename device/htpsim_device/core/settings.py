@@ -57,7 +57,7 @@ class Settings(Request):
     ]
     operators: Annotated[_Operators, Field(description="The ONNX operators that HTP runs.")]
     dynamic_operators: Annotated[
-        _Operators, Field(description="Those whose shapes may vary, in 16-bit fixed point.")
+        _Operators, Field(description="The operators whose shapes may vary, in 16-bit fixed point.")
     ]
     call_overhead_us: Annotated[_Duration, Field(description="An empty call to the DSP and back.")]
     map_overhead_us: Annotated[_Duration, Field(description="Mapping a buffer, however small.")]

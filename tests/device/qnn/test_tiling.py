@@ -22,8 +22,8 @@ CONSTANTS = {"w": np.ones((32, 32, 3, 3), np.float32), "ones": np.ones(32, np.fl
 WEIGHT_BYTES = 18 * KIB
 
 
-def model_of(nodes, shape, constants):
-    model = onnx_model([port("x", shape)], [port("y")], nodes, constants)
+def model_of(nodes, shape, constants, opset=21):
+    model = onnx_model([port("x", shape)], [port("y")], nodes, constants, opset)
     model.graph.output[0].type.tensor_type.ClearField("shape")
     return model
 
@@ -32,8 +32,8 @@ def network_of(model):
     return analysed(OnnxModel.of(model, Limits()), Dimensions({}, {}), Limits()).network
 
 
-def plan_of(nodes, shape=IMAGE, vtcm_bytes=8 * MIB, constants=CONSTANTS):
-    network = network_of(model_of(nodes, shape, constants))
+def plan_of(nodes, shape=IMAGE, vtcm_bytes=8 * MIB, constants=CONSTANTS, opset=21):
+    network = network_of(model_of(nodes, shape, constants, opset))
     plan = Compilation(network, find_profile("SM8650").settings, Options(vtcm_bytes)).plan
     assert plan.vtcm_peak_bytes <= vtcm_bytes
     return plan
@@ -112,6 +112,16 @@ def test_attention_never_holds_all_of_its_scores():
         node("MatMul", "weights x", "y"),
     ]
     assert spills(nodes, (1, 4096, 64)) == []
+
+
+def test_attention_as_one_operator_reads_its_queries_in_tiles_and_its_keys_whole():
+    nodes = [node("Neg", "x", "q"), node("Abs", "x", "k"), node("Attention", "q k k", "y")]
+    assert spills(nodes, (1, 16, 8192, 64), opset=23) == ["k"]
+
+
+def test_before_opset_13_a_softmax_needs_all_the_later_axes_too():
+    nodes = [node("Softmax", "x", "a", axis=0), node("Neg", "a", "y")]
+    assert [spills(nodes, (4096, 4096), opset=opset) for opset in (12, 13)] == [["a"], []]
 
 
 SHAPE = (2, 4, 24, 20)

@@ -32,7 +32,7 @@ class VtcmLayout:
 
 
 @dataclass(eq=False, slots=True)
-class _TensorMemory:
+class _TensorBlock:
     """The memory of one whole tensor, which the tensor's views share."""
 
     tensor: Operand
@@ -40,11 +40,9 @@ class _TensorMemory:
     last_step: int
     external: bool = False  # The partition's caller owns it.
     spilled: bool = False
-    part_of: "_TensorMemory | None" = (
-        None  # The output of the Concat that it is written straight into.
-    )
+    part_of: "_TensorBlock | None" = None  # The Concat output that it is written straight into.
 
-    def outermost(self) -> "_TensorMemory":
+    def outermost(self) -> "_TensorBlock":
         """Return the block that holds this one after every Concat, which may be itself."""
         block = self
         while block.part_of is not None:
@@ -102,12 +100,12 @@ def _layout(part: Network, steps: Sequence[Chain], vtcm_bytes: int) -> VtcmLayou
 
 def _assign_blocks(
     part: Network, steps: Sequence[Chain]
-) -> tuple[dict[Operand, _TensorMemory], set[Operation]]:
+) -> tuple[dict[Operand, _TensorBlock], set[Operation]]:
     """Return the memory of each whole activation, and the operations that are only views.
 
     A tensor inside a chain exists only as tiles, and so has no block.
     """
-    block_of = {operand: _TensorMemory(operand, 0, 0, external=True) for operand in part.inputs}
+    block_of = {operand: _TensorBlock(operand, 0, 0, external=True) for operand in part.inputs}
     views = set()
     for step, chain in enumerate(steps):
         for op in chain.operations:
@@ -121,7 +119,7 @@ def _assign_blocks(
                     continue
             if op is not chain.operations[-1]:
                 continue
-            block_of.update((out, _TensorMemory(out, step, step)) for out in op.outputs)
+            block_of.update((out, _TensorBlock(out, step, step)) for out in op.outputs)
             if op.type == "Concat" and _joins_in_place(op, sources):
                 views.add(op)
                 joined = block_of[op.outputs[0]]
@@ -144,7 +142,7 @@ def _has_contiguous_pieces(op: Operation) -> bool:
     return shape is not None and is_static and math.prod(shape[: op.attribute("axis", 0)]) == 1
 
 
-def _joins_in_place(op: Operation, sources: list[_TensorMemory]) -> bool:
+def _joins_in_place(op: Operation, sources: list[_TensorBlock]) -> bool:
     """Return whether a Concat's inputs can be written straight into its output.
 
     The conditions are those of OpenVINO's CPU plugin, as HTP's are not public.
@@ -159,7 +157,7 @@ def _joins_in_place(op: Operation, sources: list[_TensorMemory]) -> bool:
     )
 
 
-def _choose_spills(blocks: Iterable[_TensorMemory], room_bytes_by_step: Sequence[int]) -> None:
+def _choose_spills(blocks: Iterable[_TensorBlock], room_bytes_by_step: Sequence[int]) -> None:
     """Mark blocks as spilled until the rest fit at every step.
 
     This is linear-scan register allocation: the block whose last use is furthest away goes first.
@@ -168,7 +166,7 @@ def _choose_spills(blocks: Iterable[_TensorMemory], room_bytes_by_step: Sequence
     for order, block in enumerate(blocks):
         starting[block.first_step].append((order, block))
         ending[block.last_step].append(block)
-    candidates: list[tuple[int, int, _TensorMemory]] = []
+    candidates: list[tuple[int, int, _TensorBlock]] = []
     resident_bytes = 0
     for step, room_bytes in enumerate(room_bytes_by_step):
         for order, block in starting[step]:
@@ -184,7 +182,7 @@ def _choose_spills(blocks: Iterable[_TensorMemory], room_bytes_by_step: Sequence
         resident_bytes -= sum(each.tensor.htp_bytes for each in ending[step] if not each.spilled)
 
 
-def _bytes_by_step(blocks: Iterable[_TensorMemory], steps: int) -> list[int]:
+def _bytes_by_step(blocks: Iterable[_TensorBlock], steps: int) -> list[int]:
     """Return the total size of the blocks that are alive at each step."""
     changes = [0] * (steps + 1)
     for block in blocks:

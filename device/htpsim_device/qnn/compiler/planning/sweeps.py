@@ -50,7 +50,7 @@ def _long_axes(operand: Operand) -> list[int]:
 
 def _broadcast(op: Operation, axis: int, inputs: Iterable[Operand]) -> dict[Operand, SlicedInput]:
     """Return the inputs that have the output's `axis`, counting from the last as NumPy does."""
-    from_end = axis - len(_shape(op.outputs[0]))
+    from_end = axis - op.outputs[0].rank
     size = _shape(op.outputs[0])[axis]
     return {
         each: SlicedInput(len(shape) + from_end)
@@ -66,10 +66,15 @@ def _elementwise(op: Operation) -> Iterator[Sweep]:
 
 
 def _along_axis(op: Operation) -> Iterator[Sweep]:
-    """Softmax needs the whole of one axis, and a normalization all the axes from that one on."""
-    rank = len(_shape(op.outputs[0])) or 1
-    first = op.attribute("axis", -1) % rank
-    whole = range(first, rank if op.type.endswith("Normalization") else first + 1)
+    """Softmax needs the whole of one axis, and LayerNormalization all the axes from that one on.
+
+    Before opset 13, Softmax also took all of the later axes, and started from the second.
+    """
+    rank = op.outputs[0].rank or 1
+    old_softmax = op.type.endswith("Softmax") and op.opset < 13
+    first = op.attribute("axis", 1 if old_softmax else -1) % rank
+    one_axis = op.type in ("LogSoftmax", "LpNormalization", "Softmax") and not old_softmax
+    whole = range(first, first + 1 if one_axis else rank)
     return (sweep for sweep in _elementwise(op) if sweep.output_axis not in whole)
 
 
@@ -80,7 +85,7 @@ def _after_reading_all(op: Operation) -> Iterator[Sweep]:
 
 def _reduction(op: Operation) -> Iterator[Sweep]:
     source, result = op.inputs[0], op.outputs[0]
-    same_rank = len(_shape(source)) == len(_shape(result))
+    same_rank = source.rank == result.rank
     for axis in _long_axes(source):
         kept = same_rank and _shape(result)[axis] > 1
         yield Sweep(axis if kept else None, {source: SlicedInput(axis)})
@@ -89,7 +94,7 @@ def _reduction(op: Operation) -> Iterator[Sweep]:
 def _transpose(op: Operation) -> Iterator[Sweep]:
     source, shape = op.inputs[0], _shape(op.inputs[0])
     order = op.attribute("perm", list(reversed(range(len(shape)))))
-    if sorted(order) == list(range(len(_shape(op.outputs[0])))) and len(order) == len(shape):
+    if sorted(order) == list(range(op.outputs[0].rank)) and len(order) == len(shape):
         for axis in _long_axes(op.outputs[0]):
             yield Sweep(axis, {source: SlicedInput(order[axis])})
 
@@ -106,7 +111,7 @@ def _reshape(op: Operation) -> Iterator[Sweep]:
 def _window(op: Operation) -> Iterator[Sweep]:
     """Convolutions, pools and their like are local along every axis but the channels."""
     source = op.inputs[0]
-    if len(_shape(source)) == len(_shape(op.outputs[0])):
+    if source.rank == op.outputs[0].rank:
         for axis in _long_axes(op.outputs[0]):
             if axis != 1 or op.type in ("Pad", "Resize", "Upsample"):
                 rows = round_up(_overlap_rows(op, axis), _BLOCK_ROWS)
@@ -136,19 +141,28 @@ def _overlap_rows(op: Operation, axis: int) -> int:
 def _matrix_product(op: Operation) -> Iterator[Sweep]:
     """Rows of the output come from the left factor's rows, and columns from the right's."""
     left, right = op.inputs[0], op.input_at.get(3 if op.type == "QLinearMatMul" else 1)
-    rank = len(_shape(op.outputs[0]))
-    if right is None or left is right or min(len(_shape(left)), len(_shape(right)), rank) < 2:
+    rank = op.outputs[0].rank
+    if right is None or left is right or min(left.rank, right.rank, rank) < 2:
         return
     for axis in _long_axes(op.outputs[0]):
         if axis < rank - 2:
             factors = (left,) if op.type == "MatMulNBits" else (left, right)
             yield Sweep(axis, _broadcast(op, axis, factors))
         elif axis == rank - 2:
-            rows = len(_shape(left)) - (1 if op.attribute("transA", 0) else 2)
+            rows = left.rank - (1 if op.attribute("transA", 0) else 2)
             yield Sweep(axis, {left: SlicedInput(rows)})
         else:
-            columns = len(_shape(right)) - (2 if op.attribute("transB", 0) else 1)
+            columns = right.rank - (2 if op.attribute("transB", 0) else 1)
             yield Sweep(axis, {right: SlicedInput(columns)})
+
+
+def _attention(op: Operation) -> Iterator[Sweep]:
+    """Each query is answered alone, from all of the keys and values."""
+    queries, result = op.inputs[0], op.outputs[0]
+    if len(op.outputs) == 1 and op.inputs.count(queries) == 1 and queries.rank == result.rank > 2:
+        axis = result.rank - 2
+        if axis in _long_axes(result) and not any(each.constant for each in op.inputs[1:2]):
+            yield Sweep(axis, {queries: SlicedInput(axis)})
 
 
 _Finder = Callable[[Operation], Iterator[Sweep]]
@@ -166,27 +180,28 @@ _FINDERS = {
         "Expand FastGelu Floor Gelu Greater GreaterOrEqual HardSigmoid HardSwish Identity IsInf",
         "IsNaN LeakyRelu Less LessOrEqual Log Max Mean Min Mish Mod Mul Neg Not Or PRelu Pow",
         "QuickGelu Reciprocal Relu Round Selu Sigmoid Sign Sin Slice Softplus Split Sqrt Sub Sum",
-        "Tan Tanh ThresholdedRelu Tile Where Xor",
+        "Swish Tan Tanh ThresholdedRelu Tile Where Xor",
         QUANTIZE,
         DEQUANTIZE,
     ),
     **_each(
         _along_axis,
-        "LayerNormalization LogSoftmax RMSNormalization SimplifiedLayerNormalization",
-        "SkipLayerNormalization SkipSimplifiedLayerNormalization Softmax",
+        "LayerNormalization LogSoftmax LpNormalization RMSNormalization RotaryEmbedding",
+        "SimplifiedLayerNormalization Softmax",
     ),
     **_each(_after_reading_all, "Gather GridSample GroupNormalization InstanceNormalization"),
     **_each(
         _reduction,
         "ArgMax ArgMin GlobalAveragePool GlobalMaxPool ReduceL2 ReduceMax ReduceMean ReduceMin",
-        "ReduceProd ReduceSum",
+        "ReduceLogSumExp ReduceProd ReduceSum",
     ),
     **_each(
         _window,
-        "AveragePool Conv ConvInteger ConvTranspose DepthToSpace LRN MaxPool Pad QLinearConv",
-        "Resize SpaceToDepth Upsample",
+        "AveragePool Conv ConvInteger ConvTranspose DepthToSpace LRN LpPool MaxPool Pad",
+        "QLinearConv Resize SpaceToDepth Upsample",
     ),
     **_each(_matrix_product, "FusedMatMul Gemm MatMul MatMulInteger MatMulNBits QLinearMatMul"),
     **_each(_reshape, *RESHAPES),
+    "Attention": _attention,
     "Transpose": _transpose,
 }
