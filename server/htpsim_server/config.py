@@ -53,7 +53,7 @@ def _from_octal(value: object) -> object:
 
 
 _Words = Annotated[tuple[str, ...], BeforeValidator(_split_commas)]
-# A token that was read from a file ends in a line break, which no header can carry.
+# A token that was read from a file ends in a line break, which a header cannot carry.
 _Token = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 _Mode = Annotated[int, Field(ge=0, le=0o777), BeforeValidator(_from_octal)]
 

@@ -195,6 +195,7 @@ class Devices:
         self._workers.stop()
 
     def create(self, spec: DeviceSpec) -> HostedDevice:
+        """Make a device with a new random id. Raises `ServerFull` at the limit on devices."""
         self._count.take()
         try:
             hosted = self._add(secrets.token_hex(16), spec)
@@ -231,6 +232,7 @@ class Devices:
         log(logging.INFO, "device deleted", device=hosted.id)
 
     def _add(self, device_id: str, spec: DeviceSpec) -> HostedDevice:
+        """Build a device and list it under `device_id`. The caller checks the limit on devices."""
         pages = DevicePages(self._pages)
         device = ServedDevice(
             spec,
@@ -249,6 +251,7 @@ class Devices:
         self._add(DEFAULT_DEVICE, DeviceSpec(name=DEFAULT_DEVICE))
 
     def _cleanup_loop(self) -> None:
+        """Until the server stops, close idle devices and free what workers no longer need."""
         while not self._stopped.wait(_TIDY_SECONDS):
             self._expire_idle()
             self._workers.tidy()

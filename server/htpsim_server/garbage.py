@@ -49,7 +49,7 @@ class Collector:
         self._note_thaw()
 
     def on_collection(self, phase: str, info: dict[str, int]) -> None:
-        """Python calls this before and after each collection, on the thread that collects."""
+        """Time each collection, and freeze the survivors of a slow one. Python calls this."""
         if phase == "start":
             self._started_s = time.thread_time()
         elif time.thread_time() - self._started_s > SLOW_SECONDS:
@@ -64,7 +64,7 @@ class Collector:
             gc.unfreeze()
             gc.collect()
             gc.freeze()
-            gc.collect()  # Python spaces its collections by the survivors of the last: now none.
+            gc.collect()  # Resets Python's count of survivors, which times its next collection.
             self._note_thaw()
 
     def _note_thaw(self) -> None:

@@ -73,7 +73,7 @@ def validate(model: type[_ModelT], fields: dict[str, Any]) -> _ModelT:
 
 
 def encode(value: object, adapter: TypeAdapter[Any] = _ANY) -> bytes:
-    """Return the same bytes as `adapter.dump_json(value)`."""
+    """Return the same bytes as `adapter.dump_json(value)`, but encode a large value in pieces."""
     return b"".join(_encode_large(value)) if _is_large(value) else adapter.dump_json(value)
 
 
@@ -116,6 +116,7 @@ def _slices(container: _Container) -> Iterator[Any]:
 
 
 def _is_large(value: object) -> bool:
+    """Tell whether a value holds more than `VALUES_AT_ONCE` members, at all depths."""
     count, unvisited = 0, [value]
     while unvisited:
         members = _members(unvisited.pop())
@@ -135,6 +136,7 @@ def _members(value: object) -> Collection[object]:
 
 
 def _encode_large(value: Any) -> Iterator[bytes]:
+    """Yield the JSON of a large list, dict or model, piece by piece."""
     opening, closing = (b"[", b"]") if isinstance(value, list | tuple) else (b"{", b"}")
     yield opening
     runs = _field_runs(value) if isinstance(value, BaseModel) else _member_runs(value)

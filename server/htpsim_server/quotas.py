@@ -23,7 +23,7 @@ class Quota:
         subject: str,
         refusal: type[LimitExceeded] = ServerFull,
     ) -> None:
-        """`limit` names a field of `limits`, and `subject` says what it counts."""
+        """Count up to the field of `limits` named `limit`. Errors call the count `subject`."""
         self.used = 0
         self._most: int = getattr(limits, limit)
         self._limit = limit
@@ -32,6 +32,7 @@ class Quota:
         self._lock = threading.RLock()  # A finalizer may give back in the midst of `take`.
 
     def take(self, amount: int = 1) -> None:
+        """Add `amount` to the count, or raise the refusal if that would pass the limit."""
         with self._lock:
             if self.used + amount > self._most:
                 raise self._refusal(

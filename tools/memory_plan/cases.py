@@ -35,14 +35,14 @@ def _image_filter(s: Sketch, x: Tensor) -> Tensor:
 
 
 def _squeeze_and_excite(s: Sketch, x: Tensor) -> Tensor:
-    """Hu et al., 2017, between two convolutions."""
+    """Build a squeeze-and-excite block (Hu et al., 2017) between two convolutions."""
     y = s.conv(x, x.channels, 3)
     summary = s.conv(s.op("GlobalAveragePool", y), x.channels // 4)
     return s.conv(s.op("Mul", y, s.conv(summary, x.channels, then="Sigmoid")), x.channels, 3)
 
 
 def _speech_encoder(s: Sketch, x: Tensor) -> Tensor:
-    """The sizes of Whisper-tiny's encoder (Radford et al., 2022), without its positions."""
+    """Build Whisper-tiny's encoder (Radford et al., 2022), without its position embedding."""
     width = 384
     for stride in (1, 2):
         weights = s.weight(width, x.channels, 3), s.bias(width)
@@ -57,7 +57,7 @@ def _text_encoder(s: Sketch, x: Tensor) -> Tensor:
 
 
 def _unet(s: Sketch, x: Tensor, channels: int = 32) -> Tensor:
-    """Ronneberger et al., 2015, with padding, and from 32 to 256 channels."""
+    """Build a U-Net (Ronneberger et al., 2015), with padding, and from 32 to 256 channels."""
     x = _convolutions(s, x, depth=2, channels=channels)
     if channels == 256:
         return x
@@ -67,7 +67,7 @@ def _unet(s: Sketch, x: Tensor, channels: int = 32) -> Tensor:
 
 
 def _super_resolution(s: Sketch, x: Tensor) -> Tensor:
-    """EDSR (Lim et al., 2017), with four residual blocks, which doubles the image's size."""
+    """Build EDSR (Lim et al., 2017) with four residual blocks. It doubles the image's size."""
     first = x = s.conv(x, 64, 3, then=None)
     for _ in range(4):
         x = s.op("Add", x, s.conv(s.conv(x, 64, 3), 64, 3, then=None))

@@ -189,7 +189,7 @@ class Device:
         return Kernel(self._link, made)
 
     def _in_buffer(self, given: Tensor | NDArray[Any], temporaries: contextlib.ExitStack) -> Tensor:
-        """Return a tensor as it is, or put an array in a buffer that `temporaries` will free."""
+        """Return a tensor unchanged, or copy an array into a buffer that `temporaries` frees."""
         if not isinstance(given, np.ndarray):
             return given
         buffer = temporaries.enter_context(self.alloc(max(1, given.nbytes), "heap"))

@@ -24,7 +24,7 @@ class Handle(Generic[InfoT]):
     findings: list[Finding]
 
     def __init__(self, link: Link, made: InfoT | str) -> None:
-        """`made` is the reply that made the object, or its id, to fetch the fields when needed."""
+        """Wrap the reply that made the object. Given only an id, fetch the fields when needed."""
         self._link = link
         self._made = None if isinstance(made, str) else made
         self._closed = False
@@ -59,7 +59,7 @@ class Handle(Generic[InfoT]):
         return reply.findings
 
     def _which(self) -> dict[str, Any]:
-        """Return the fields that tell a delete which of several handles on one object it is for."""
+        """Return any extra fields of the delete call, such as which reference this handle is."""
         return {}
 
     def __enter__(self) -> Self:

@@ -93,6 +93,7 @@ class Buffer(Handle[calls.BufferInfo]):
         return self._link.call(calls.Read, id=self.id, offset=offset, size=size).payload
 
     def _view(self, offset: int, size: int) -> NDArray[np.uint8]:
+        """Return a range of the buffer's own pages, mapped into this process."""
         shared = self._link.call(calls.View, id=self.id, offset=offset, size=size)
         assert shared.pages is not None
         self._pages = shared.pages
@@ -148,6 +149,7 @@ class Tensor:
         return f"<Tensor {self.dtype}{list(self.shape)} at {self.offset} of {self.buffer}>"
 
     def _ref(self) -> dict[str, Any]:
+        """Describe the tensor as the REST API does."""
         return {
             "buffer": self.buffer.id,
             "offset": self.offset,

@@ -52,6 +52,7 @@ class Registration(Handle[calls.RegistrationInfo], Tensor):
 
     @cached_property
     def _whole(self) -> graph_calls.RegistrationRef:
+        """The binding of the whole registration, built once since runs repeat it."""
         return graph_calls.RegistrationRef(registration=self.id)
 
     def _which(self) -> dict[str, Any]:
@@ -227,6 +228,7 @@ def _bindings(role: str, given: Mapping[str, Binding]) -> dict[str, Any]:
 
 
 def _binding(given: Binding) -> Any:
+    """Convert a run's input or output to its form in the REST API."""
     if isinstance(given, Registration):
         return given._whole
     if isinstance(given, Tensor):
@@ -236,6 +238,7 @@ def _binding(given: Binding) -> Any:
 
 
 def _values(given: object) -> Any:
+    """Convert an array, a list or a number to inline values, as the REST API takes them."""
     if isinstance(given, Mapping):
         data = given.get("data")
         return dict(given) if data is None else {**given, "data": _plain(data)}

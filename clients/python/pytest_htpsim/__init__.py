@@ -80,7 +80,7 @@ def htp(request: pytest.FixtureRequest, _htp_profile: object) -> Iterator[Checke
 def pytest_fixture_setup(
     fixturedef: pytest.FixtureDef[Any], request: pytest.FixtureRequest
 ) -> Generator[None, Any, None]:
-    """Tell a test's check of each fixture that is ready after `htp`, and so ends before it."""
+    """Tell a test's check of each fixture that is set up after `htp`, and so ends before it."""
     yield
     if check := _checks.get(request.node):
         check.fixture_started(fixturedef.func)
@@ -95,7 +95,7 @@ def pytest_runtest_call(item: pytest.Item) -> Generator[None, Any, None]:
 
 
 class _AfterTheTest:
-    """A second `pytest_runtest_call`, which may fail a test. A wrapper cannot in pluggy 1.0."""
+    """Holds a second `pytest_runtest_call`, since in pluggy 1.0 a wrapper cannot fail a test."""
 
     @pytest.hookimpl(trylast=True)
     def pytest_runtest_call(self, item: pytest.Item) -> None:

@@ -78,7 +78,7 @@ class DeviceCheck:
         self._item.add_report_section("call", "htpsim", self._report(self._findings()))
 
     def test_returned(self) -> None:
-        """Judge a test that has returned. Leaks wait if a teardown may still free them."""
+        """Judge a test that has returned. Leaks are judged later if a teardown may free them."""
         __tracebackhide__ = True
         self._judge(with_leaks=not self._may_clean_up_later)
 
@@ -110,6 +110,7 @@ class DeviceCheck:
             pytest.fail(self._report(failures), pytrace=False)
 
     def _findings(self) -> list[str]:
+        """Format the findings that fail the test, and that have not been reported yet."""
         return [render(finding, self._root) for finding in self.device.take_unexcused()]
 
     def _report(self, failures: list[str]) -> str:

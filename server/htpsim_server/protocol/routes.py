@@ -37,10 +37,12 @@ class Route:
 
     @cached_property
     def takes_bytes(self) -> bool:
+        """Whether the request's body is raw bytes."""
         return "payload" in self.call.model_fields
 
     @property
     def gives_bytes(self) -> bool:
+        """Whether the response's body is raw bytes."""
         return self.call is memory.Read
 
     @property

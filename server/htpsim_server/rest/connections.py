@@ -1,6 +1,6 @@
 """Limits on HTTP connections: how many are open, and how long each may keep the server waiting.
 
-Each connection's protocol stands between asyncio and uvicorn's, and uses only asyncio's interface.
+Each connection has an asyncio protocol that wraps uvicorn's, through the public interface alone.
 """
 
 import asyncio
@@ -23,7 +23,7 @@ from htpsim_server.metrics import Metrics
 from htpsim_server.protocol.messages import PROBLEM_MEDIA_TYPE, Problem, ServerFull
 
 MAX_HEAD_BYTES = MIB
-PROGRESS_BYTES = 64 * KIB  # Sending less than this does not buy a client more time.
+PROGRESS_BYTES = 64 * KIB  # A client must send this much for its deadline to move.
 REPLACEABLE_AFTER_SECONDS = 1  # Before that, the client's next request may be on its way.
 _UPGRADE_HEADER = re.compile(rb"\r\nupgrade:[^\r]*", re.IGNORECASE)
 
@@ -68,6 +68,7 @@ class HttpConnections:
         self.open.add(connection)
 
     def _refusal(self) -> ServerFull:
+        """Count a refused connection, log it at most once a second, and return its error."""
         detail = f"the server is at its limit of {self._most} HTTP connections ({self._limit_name})"
         self._metrics.refusals.labels(429).inc()
         if time.monotonic() > self._logged_s + 1:  # A flood must not fill the log.
@@ -93,6 +94,7 @@ class _HttpConnection(asyncio.Protocol):
         self._note_progress()
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        """Hand a new connection to uvicorn and start its deadline, or answer 429 if full."""
         self._transport = cast("asyncio.Transport", transport)
         try:
             self._connections.admit(self)
@@ -110,6 +112,7 @@ class _HttpConnection(asyncio.Protocol):
             self._uvicorn.connection_lost(error)
 
     def data_received(self, data: bytes) -> None:
+        """Pass bytes on to uvicorn, but hold a request's headers until they are complete."""
         self._held.append(data)
         self._head_bytes += len(data)
         self._bytes_since_progress += len(data)
@@ -153,6 +156,7 @@ class _HttpConnection(asyncio.Protocol):
         self._received += not self._parser.should_upgrade()
 
     def on_answered(self) -> None:
+        """Note that the application has finished with one request."""
         self._answered += 1
         self._note_progress()
 
@@ -201,6 +205,7 @@ class _HttpConnection(asyncio.Protocol):
         self._refuse("400 Bad Request", "text/plain", reason.encode())
 
     def _refuse(self, status: str, media_type: str, body: bytes) -> None:
+        """Write a response without uvicorn, and close the connection."""
         head = f"HTTP/1.1 {status}\r\ncontent-type: {media_type}\r\ncontent-length: {len(body)}\r\n"
         self._transport.write(f"{head}connection: close\r\n\r\n".encode() + body)
         self._transport.close()

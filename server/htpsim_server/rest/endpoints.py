@@ -53,6 +53,7 @@ def query(request: Request, known_names: Container[str] = ()) -> dict[str, Any]:
 
 
 def _endpoint(route: Route, devices: Devices) -> Callable[[Request], Awaitable[Response]]:
+    """Return the function that reads a route's request, makes its call and encodes the reply."""
     query_names = () if route.takes_json else given_fields(route)
     body_type = Upload if route.takes_bytes else JsonBody if route.takes_json else Body
     may_be_quick = route.call in QUICK_CALLS

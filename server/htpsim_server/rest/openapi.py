@@ -153,6 +153,7 @@ def _link(operation: str, parameters: dict[str, str]) -> dict[str, Any]:
 
 
 def _collection(route: Route) -> str:
+    """Return the first segment of a route's path, such as `buffers`."""
     return route.path.removeprefix("/").partition("/")[0]
 
 

@@ -68,8 +68,9 @@ class NativeClient:
             self.exited.set()
 
     def _while_kernel_runs(self) -> None:
+        """Note that this client waits for a kernel, and give up the call if it has hung up."""
         self._clients.waiting_for_kernels.add(self)
-        # Else this thread would not get to the process's exit until the kernel returned.
+        # Otherwise the process's exit would not be handled until the kernel returned.
         if self._started_process and any(_hung_up([self])):
             raise NotFound(f"process {self._process!r} has gone")
 
@@ -86,7 +87,7 @@ class NativeClients:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._clients: set[NativeClient] = set()
-        self.waiting_for_kernels: set[NativeClient] = set()  # Main connections or not.
+        self.waiting_for_kernels: set[NativeClient] = set()  # Any of their connections.
 
     def add(self, client: NativeClient) -> None:
         with self._lock:
@@ -119,6 +120,7 @@ class NativeClients:
 
 
 def _hung_up(clients: list[NativeClient]) -> Iterator[NativeClient]:
+    """Return those of the clients whose program has closed the connection."""
     by_descriptor = {client.connection.fileno(): client for client in clients}
     poll = select.poll()
     for descriptor in by_descriptor:

@@ -37,7 +37,7 @@ from htpsim_server.unix.native_clients import NativeClient, NativeClients
 
 _RETRY_SECONDS = 0.1
 _CALLS = SOCKET_CALLS | NATIVE_CALLS
-# What comes beside the JSON. No client may write these fields itself.
+# The fields that the server fills in from outside the JSON. A client cannot set them itself.
 _BULK_FIELDS = {
     name: call.model_fields.keys() & {"payload", "descriptor", "deliver"}
     for name, call in _CALLS.items()
@@ -67,7 +67,7 @@ class SocketServer(socketserver.ThreadingUnixStreamServer):
         self.devices = devices
         self.connections = Quota(config.limits, "connections", "the socket's connections")
         self.native_clients = NativeClients()
-        # Why htpsim first failed to answer a call, by a fault or a limit that a device lacks.
+        # The first failure that was htpsim's own: a bug, or a limit that no real device has.
         self.first_failure: str | None = None
         self._bound = False
         self._spare_descriptor: int | None = None
@@ -105,7 +105,10 @@ class SocketServer(socketserver.ThreadingUnixStreamServer):
         send_frame(connection, b'{"seq":%d,"problem":%b}' % (seq, problem.to_json()))
 
     def _refuse_waiting_client(self) -> None:
-        """Accept it on the spare descriptor, or it would wait and the accept loop would spin."""
+        """Free the spare descriptor, to accept a client and tell it that the server is full.
+
+        Otherwise the client would wait, and the accept loop would spin.
+        """
         self._close_spare_descriptor()
         log(logging.WARNING, "connection refused: out of open files")
         try:
@@ -174,6 +177,7 @@ class _Connection(socketserver.BaseRequestHandler):
                 self.server.refuse(self.request, 0, error)
 
     def _answer(self, frame: Frame) -> None:
+        """Answer one frame with a reply or a refusal, and close any descriptor that it brought."""
         seq = 0
         try:
             header = _parse_header(frame.header, self.server.config.limits.nesting)
@@ -218,6 +222,7 @@ class _Connection(socketserver.BaseRequestHandler):
         return self._device
 
     def _call(self, device: HostedDevice, header: _Header, frame: Frame) -> None:
+        """Build the call that a frame describes, make it, and send its reply."""
         call_type = _CALLS.get(header.call)
         if call_type is None:
             guesses = quoted(nearest(header.call, _CALLS))

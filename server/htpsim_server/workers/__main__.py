@@ -26,7 +26,7 @@ from htpsim_server.protocol.frames import receive_frame
 from htpsim_server.workers import wire
 
 _PROCESS = Path("/proc/self")
-# Out of memory, protobuf calls a good model corrupt. So reading one always has room for its
+# Protobuf reports a lack of memory as a corrupt model. So reading a model gets extra room: for its
 # parsed form, an inlined copy and a rewritten one, and for the modules that are imported late.
 _COPIES_WHILE_READING = 4
 _IMPORT_BYTES = 64 * MIB
@@ -44,6 +44,7 @@ class _Runner:
         self._memory_use = (_PROCESS / "statm").open("rb", buffering=0)
 
     def serve_one_order(self) -> None:
+        """Receive one order, carry it out within the limits, and send the answer."""
         connection = self._connection
         order, model = wire.receive_order(connection)
         for number in order.drop:
@@ -104,6 +105,7 @@ def _apply(task: memoryview, model: bytes) -> bytes:
 
 
 def main(most_seconds: str, most_bytes: str) -> None:
+    """Serve orders until the server hangs up. The arguments are each order's limits."""
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # Crashes are expected, so dump no core.
     (_PROCESS / "oom_score_adj").write_text("1000")  # Linux then kills a worker, not the server.
     runner = _Runner(socket.socket(fileno=0), float(most_seconds), int(most_bytes))

@@ -73,6 +73,7 @@ class WorkerPool:
             self._changed.notify_all()
 
     def _take(self, job: Job) -> Worker:
+        """Wait for a worker and mark it busy, preferring one that has `job` loaded."""
         # Wait for a worker that has the job for as long as loading it elsewhere would take.
         deadline_s = time.monotonic() + job.load_seconds
         with self._changed:
@@ -104,7 +105,10 @@ class WorkerPool:
         return best
 
     def _idle(self) -> list[Worker]:
-        """Return the idle workers. Drop any that was killed from outside, so no graph is blamed."""
+        """Return the idle workers, after dropping any that died while idle.
+
+        Otherwise the next graph would be blamed for a worker that was killed from outside.
+        """
         for worker in [w for w in self._workers if w not in self._busy and not w.alive]:
             self._remove(worker)
         return [worker for worker in self._workers if worker not in self._busy]

@@ -87,6 +87,7 @@ def send_bytes_of(connection: socket.socket, array: NDArray[Any]) -> None:
 def receive_arrays(
     connection: socket.socket, refs: Sequence[ArrayRef], pages: Mapping[int, Bytes]
 ) -> dict[str, NDArray[Any]]:
+    """Return the arrays that `refs` describe, as views of `pages` or from frames that follow."""
     arrays: dict[str, NDArray[Any]] = {}
     for name, dtype, shape, number, offset in refs:
         raw = receive_frame(connection).payload if number is None else pages[number]

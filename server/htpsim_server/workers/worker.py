@@ -63,6 +63,7 @@ class _Holdings:
         return number
 
     def take_garbage(self) -> list[int]:
+        """Return the numbers of what the server has dropped, for the worker to free, only once."""
         garbage = self._held.difference(self.numbers.values()) if self.has_garbage else set()
         self._held -= garbage
         return list(garbage)
@@ -108,6 +109,10 @@ class Worker:
         self.jobs.add(job)
 
     def run(self, job: Job, inputs: Arrays, outputs: Arrays) -> Arrays:
+        """Run a loaded job, and return the outputs that were not written in place.
+
+        Shareable arrays are used in place, and other inputs are copied to the worker.
+        """
         numbers = self._holdings.numbers
         new: list[Mapped] = []
         copied: list[NDArray[Any]] = []
@@ -138,6 +143,7 @@ class Worker:
         return outcome
 
     def drop_garbage(self) -> None:
+        """Have the worker free the jobs and pages that the server no longer holds."""
         self._exchange(wire.Order(self._holdings.take_garbage()))
 
     def kill(self) -> None:
@@ -186,6 +192,7 @@ class Worker:
         return others, payload
 
     def _lost(self, library: str) -> WorkerLost:
+        """Wait for a worker that has hung up, and return the error that says why it ended."""
         status = self._process.wait()
         if status == -signal.SIGALRM:
             limit = f"{self._limits.graph_seconds:g} seconds ({limit_option('graph_seconds')})"

@@ -45,7 +45,7 @@ def check(
     ] = None,
     bound: Annotated[
         list[str] | None,
-        typer.Option(metavar="NAME=SIZE", help="Let one vary up to a size. It takes FILE: too."),
+        typer.Option(metavar="NAME=SIZE", help="Let a dimension vary up to a size, as for --dim."),
     ] = None,
     precision: Annotated[
         Precision, typer.Option(help="No effect: HTP stores float weights at 16 bits either way.")
@@ -63,7 +63,7 @@ def check(
         typer.Option(help="With qnn, ask Qualcomm's compiler, which the extra `qnn` installs."),
     ] = "estimate",
     max_compiler_seconds: Annotated[
-        float, typer.Option(help="The time that it may take for one model on one chip.")
+        float, typer.Option(help="The compiler's time limit for one model on one chip.")
     ] = DEFAULT_TIMEOUT_S,
 ) -> None:
     """Say whether models will run together on a chip, without running them."""
@@ -112,7 +112,7 @@ def _sizes(option: str, given: Sequence[str] | None, *, least: int) -> dict[str,
 
 
 class _Steps(Progress):
-    """Shows progress on standard error: a bar in a terminal, or else a line for each late step."""
+    """Shows progress on standard error: a bar in a terminal, or else lines once it gets slow."""
 
     def __init__(self, count: int) -> None:
         columns = TextColumn("{task.description}", markup=False), BarColumn(), TimeElapsedColumn()

@@ -246,6 +246,7 @@ def _spills(plan: Plan) -> str:
 
 
 def _fallback(plan: Plan) -> str:
+    """Describe the nodes on the CPU, and the partitions and copying that they cause."""
     if not plan.cpu_nodes:
         return "nothing"
     return (
@@ -264,6 +265,7 @@ def _time(plan: Plan) -> str:
 
 
 def _unsized(plan: Plan) -> Iterable[str]:
+    """Yield a note on the nodes that the figures leave out, if there are any."""
     if nodes := plan.unsized_nodes:
         yield (
             f"The figures leave out {plural(len(nodes), 'node')} whose results have no size "

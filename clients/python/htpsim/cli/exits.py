@@ -25,7 +25,7 @@ def reporting_wrong_use() -> Iterator[None]:
 
 @contextlib.contextmanager
 def reporting_own_failure() -> Iterator[None]:
-    """Give a fault of htpsim's own exit status 2, as Python's 1 would read as "found errors"."""
+    """Exit with status 2 on a bug in htpsim, since Python's 1 would mean "found errors"."""
     try:
         yield
     except (typer.Exit, typer.Abort, typer.BadParameter, BrokenPipeError):

@@ -110,6 +110,7 @@ def _codes_numbered(word: str, known: list[_KnownCode]) -> list[list[_KnownCode]
 
 
 def _codes_with_value(value: int, known: list[_KnownCode]) -> list[_KnownCode]:
+    """Return the codes that have this value, or else those that do with the DSP's offset."""
     if exact := [code for code in known if code.value == value]:
         return exact
     # A few codes take no offset on the DSP, but a program may have added it all the same.

@@ -109,6 +109,7 @@ def flags() -> None:
 
 
 def _setting(text: str) -> tuple[str, Any]:
+    """Parse one --override into a name and a value. A value that is not JSON is taken as text."""
     name, equals, value = text.partition("=")
     if not equals:
         raise InvalidRequest(f"--override takes SETTING=JSON, such as io_coherent=false: {text!r}")
@@ -119,6 +120,7 @@ def _setting(text: str) -> tuple[str, Any]:
 
 
 def _fault(text: str) -> Inject:
+    """Parse one --inject, CALL[:NTH[:EFFECT]]."""
     fields: dict[str, Any] = dict(zip(("call", "nth", "effect"), text.split(":", 2), strict=False))
     with contextlib.suppress(KeyError, ValueError):
         fields["nth"] = int(fields["nth"])
@@ -129,6 +131,7 @@ def _fault(text: str) -> Inject:
 
 
 def _rules(option: str, names: list[str] | None) -> set[str]:
+    """Return the rule ids given to `option`, and refuse an unknown one."""
     try:
         return set(map(known_rule, names or []))
     except InvalidRequest as error:

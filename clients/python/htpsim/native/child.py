@@ -47,8 +47,9 @@ def wait_for_child(
 ) -> int:
     """Pass signals on until the child ends, and return its exit status as a shell gives it.
 
-    A child that outlasts an ending signal is killed. Ctrl-C is different, since it only interrupts
-    an interactive program: that is killed only if it `waits_for_kernel`, and so cannot respond.
+    A child that is still running `GRACE_SECONDS` after a signal to end is killed. An interactive
+    program may handle the terminal's Ctrl-C and go on, so after that signal it is killed only if it
+    `waits_for_kernel`, and so cannot respond.
     """
 
     def watch() -> None:

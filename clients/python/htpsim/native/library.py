@@ -35,7 +35,7 @@ _FLAGS = (
 
 
 def built_library(missing_symbols: Collection[str] = ()) -> Path:
-    """Return the folder that holds the library, which is first built with CC if need be."""
+    """Return the folder that holds the library, after compiling it if it is not cached."""
     compiler = _compiler()
     exported = _exported(missing_symbols)
     folder = _cache() / _fingerprint([*compiler, *_FLAGS, *exported])
@@ -58,6 +58,7 @@ def _compiler() -> list[str]:
 
 
 def _exported(missing_symbols: Collection[str]) -> list[str]:
+    """Return the symbols to export: all but `missing_symbols`, each of which must exist."""
     for symbol in missing_symbols:
         if symbol not in SYMBOLS:
             guess = nearest(symbol, SYMBOLS, most=1)[0]
@@ -66,6 +67,7 @@ def _exported(missing_symbols: Collection[str]) -> list[str]:
 
 
 def _cache() -> Path:
+    """Return htpsim's cache folder, and refuse one that LD_LIBRARY_PATH could not name."""
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").absolute() / "htpsim"
     if special := _LOADERS_SYNTAX.search(str(cache)):
         raise InvalidRequest(
@@ -76,6 +78,7 @@ def _cache() -> Path:
 
 
 def _fingerprint(options: Sequence[str]) -> str:
+    """Hash the machine type, the options and the C sources, to name one build in the cache."""
     digest = hashlib.sha256(repr((platform.machine(), options)).encode())
     for source in sorted(_HOME.rglob("*.[ch]")):
         digest.update(source.read_bytes())

@@ -16,7 +16,7 @@ class ReportedFinding(Finding):
 
 class RunReport(Record):
     version: Literal[1] = 1
-    exit_status: int = Field(description="The program's own.")
+    exit_status: int = Field(description="The program's own exit status.")
     findings: list[ReportedFinding]
     stats: Stats
     faults: list[FaultInfo]

@@ -74,6 +74,7 @@ def run_program(
 
 
 def _serve_until_exit(server: SocketServer, child: Popen[bytes], signals: Signals) -> int:
+    """Answer the program's calls until it ends, and return its exit status."""
     allow_many_open_files()  # Only now, so that the program keeps its own limit.
     threading.Thread(target=server.serve_forever, args=[_STOP_WITHIN_S]).start()
     try:
@@ -89,6 +90,7 @@ def _serve_until_exit(server: SocketServer, child: Popen[bytes], signals: Signal
 def _private_server(
     limits: ServiceLimits, kernels: Sequence[KernelDefinition]
 ) -> Iterator[SocketServer]:
+    """Open a socket server in a temporary folder. The caller starts it serving."""
     with tempfile.TemporaryDirectory(prefix="htpsim-") as folder:
         path = Path(folder, "socket")
         with Devices(limits, kernels) as devices:

@@ -11,7 +11,7 @@ _LINE = re.compile(r"(?!\?\?:).+:[1-9]\d*(?= \(discriminator \d+\)$|$)")
 
 
 def symbolized(json_text: str) -> str:
-    """Replace each site in a JSON text. One with no debug information stays as it is."""
+    """Replace each site in a JSON text with its function, file and line, where they are known."""
     offsets: defaultdict[str, list[str]] = defaultdict(list)
     for binary, offset in dict.fromkeys(_SITE.findall(json_text)):
         offsets[binary].append(offset)
@@ -24,6 +24,7 @@ def symbolized(json_text: str) -> str:
 
 
 def _look_up(binary: str, offsets: list[str]) -> dict[str, str]:
+    """Ask addr2line for the site of each offset. The result is empty if it cannot be asked."""
     path = unquote(binary, errors="surrogateescape")
     command = ["addr2line", "--functions", "--demangle", "--exe", path]
     try:

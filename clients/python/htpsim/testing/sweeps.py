@@ -133,7 +133,10 @@ def _crash_of(
     dev: CheckedDevice,
     raises: tuple[type[BaseException], ...],
 ) -> BaseException | None:
-    """Run the function, and return the exception that it raised if that counts as a crash."""
+    """Run the function, and return the exception that it raised if that counts as a crash.
+
+    An exception does not count if it is one of `raises`, a device's refusal, or raised `from` one.
+    """
     try:
         function(dev)
     except raises:
@@ -142,6 +145,6 @@ def _crash_of(
         cause: BaseException | None = error
         while cause is not None and not (isinstance(cause, DeviceError) and cause.finding):
             cause = cause.__cause__
-        # A refusal is no crash. Its finding says whether it was injected or the function's mistake.
+        # A refusal's finding already says whether it was injected or the function's own mistake.
         return error if cause is None else None
     return None

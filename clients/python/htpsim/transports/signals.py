@@ -8,7 +8,7 @@ from collections.abc import Callable
 from types import FrameType
 from typing import Self
 
-# Those whose Python handlers commonly raise: Ctrl-C, a test's timeout, and `sys.exit`.
+# The signals whose Python handlers commonly raise: Ctrl-C, a test's timeout, and `sys.exit`.
 _SIGNALS = [
     getattr(_signal, name)
     for name in ("SIGINT", "SIGALRM", "SIGTERM", "SIGHUP")
@@ -45,6 +45,7 @@ class HeldSignals:
             self._handlers[number](number, frame)
 
     def _hold(self, number: int, frame: FrameType | None) -> None:
+        """Queue a signal for `deliver`. This is the handler while the context is open."""
         self._held.append((number, frame))
         if not self._holding:  # It came while the handlers were being swapped.
             self._restore()

@@ -23,7 +23,7 @@ from htpsim_server.protocol.messages import DeviceInfo, Problem
 class UnixTransport:
     """Sends each call over an idle connection, and opens another if there is none.
 
-    So a thread that waits for a kernel holds up no other, and a lost connection is replaced.
+    A thread that waits for a kernel therefore blocks no other, and a lost connection is replaced.
     """
 
     def __init__(
