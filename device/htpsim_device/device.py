@@ -62,9 +62,10 @@ class SimulatedDevice(Dispatcher):
         pages: PageSource = _PRIVATE_PAGES,
         kernel_seconds: float = math.inf,
     ) -> None:
-        """`pages` makes a memory's real pages, when it is first touched.
+        """Build the chip that `spec` describes.
 
-        A user's kernel that runs for longer than `kernel_seconds` gets `kernel-timeout`.
+        `pages` makes a memory's real pages, when it is first touched. A user's kernel that runs for
+        longer than `kernel_seconds` gets `kernel-timeout`.
         """
         self.spec = spec
         engine = engine or OrtEngine()

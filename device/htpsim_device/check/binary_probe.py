@@ -18,7 +18,7 @@ _FATAL_ONLY = 4
 
 
 class ProbeResult(NamedTuple):
-    """What the library made of some files. One that it did not get to is left out."""
+    """Whether the library could read each file. A file that it did not reach is left out."""
 
     qnn_version: str  # Such as "2.51".
     readable: dict[Path, bool]
@@ -66,6 +66,7 @@ def _main(files: Sequence[Path]) -> None:
 
 
 def _model_naming(file: Path) -> bytes:
+    """Return a minimal EPContext model that refers to the context binary `file`."""
     from onnx import TensorProto, helper
 
     node = helper.make_node(

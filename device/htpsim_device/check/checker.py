@@ -15,7 +15,8 @@ from htpsim_device.core.reporting.format import MIB, format_bytes, quoted
 from htpsim_device.profiles.accuracy import FITTED
 from htpsim_device.profiles.profile import Profile
 
-# Qualcomm's library holds a whole binary in memory. Up to this much in all, it is asked by default.
+# Qualcomm's library reads a whole binary into memory. So without `--compiler qnn`, binaries are
+# verified only if they total no more than this.
 _MOST_PROBED_BYTES = 64 * MIB
 # For each of a plan's unknowns that bears on the verdict, what the verdict then assumes.
 _ASSUMPTIONS = {
@@ -34,6 +35,8 @@ def check_models(request: CheckRequest, on_step: Callable[[str], None] = lambda 
 
 
 class _Check:
+    """The state of one check, as it reads, analyses and plans its models."""
+
     def __init__(
         self, request: CheckRequest, compiler: QnnCompiler | None, on_step: Callable[[str], None]
     ) -> None:
@@ -62,6 +65,7 @@ class _Check:
 
     @contextmanager
     def _step(self, verb: str, path: Path) -> Iterator[None]:
+        """Announce a step on one file, and name that file in any error from the step."""
         self._on_step(f"{verb} {path}")
         with _naming(path):
             yield
@@ -85,6 +89,7 @@ class _Check:
                     self._unverified.append(model.name)
 
     def _on_chip(self, profile: Profile) -> ChipReport:
+        """Plan every model for one chip, and report whether they fit it together."""
         self._on_step(f"planning for {profile.model}")
         chip, request, no_verdict = profile.settings, self._request, None
         plans = []
@@ -95,7 +100,7 @@ class _Check:
                 except CompilerRefused as refusal:
                     if len(request.profiles) == 1:
                         raise
-                    no_verdict = f"{model.name}: {refusal}"  # The other chips still get theirs.
+                    no_verdict = f"{model.name}: {refusal}"  # The other chips are still checked.
                     plans.append(model.plan(chip, request, None))
         graphs = [
             GraphToLoad(model.name, _as_text(model.path), planned.graph)
@@ -122,6 +127,7 @@ class _Check:
         )
 
     def _about_unverified(self) -> Iterator[str]:
+        """Yield a note on the context binaries that nothing has shown to be whole, if any."""
         if self._unverified:
             yield (
                 f"The context binaries of {quoted(self._unverified, most=3)} are assumed to be "
@@ -139,11 +145,15 @@ def _naming(path: Path) -> Iterator[None]:
 
 
 def _as_text(path: Path) -> str:
+    """Return a path as text that JSON can hold, even if the name is not UTF-8."""
     return str(path).encode(errors="replace").decode()
 
 
 def _is_verified(binary: BinaryOnDisk, probe: binary_probe.ProbeResult | None) -> bool:
-    """Tell whether the library read the binary. Raises if it failed at one that it should read."""
+    """Tell whether Qualcomm's library read the binary.
+
+    Raises `InvalidRequest` if the library failed on a binary that it should be able to read.
+    """
     if probe is None or binary.file not in probe.readable:
         return False
     if probe.readable[binary.file]:
@@ -174,6 +184,10 @@ def _model_report(model: ModelToCheck, planned: Planned, shared_bytes: int) -> M
 
 
 def _htp_share(models: Sequence[ModelReport]) -> float | None:
+    """Return the share of all nodes that run on HTP, which is 1 if none falls back.
+
+    It is None if some fall back and a context binary hides how many do not.
+    """
     on_cpu = sum(len(model.plan.cpu_nodes) for model in models)
     if not on_cpu:
         return 1
@@ -208,6 +222,7 @@ def _sources(models: Sequence[ModelReport], plans: Sequence[Planned]) -> Iterato
 
 
 def _assumptions(models: Sequence[ModelReport]) -> Iterator[str]:
+    """Yield a sentence for each unknown figure that the verdict leaves out or assumes."""
     for figure, assumption in _ASSUMPTIONS.items():
         if names := [model.name for model in models if figure in model.plan.unknown]:
             yield assumption.format(quoted(names, most=3))

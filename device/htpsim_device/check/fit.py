@@ -36,7 +36,7 @@ class GraphToLoad(NamedTuple):
 
 
 class Fit(NamedTuple):
-    """How some graphs fared on one chip."""
+    """The outcome of loading some graphs together on one chip."""
 
     sessions: int
     findings: list[Finding]
@@ -101,6 +101,7 @@ class _Group:
 
 
 def _with_mismatch(alone: GraphToLoad, sharing: Sequence[GraphToLoad]) -> GraphToLoad:
+    """Return `alone` with a warning that it has too few weights in common with the others."""
     others = [repr(each.name) for each in sharing if each is not alone]
     graph = alone.graph
     warning = weights_mismatch(repr(alone.name), others, 0, graph.plan.dsp_weights_bytes)
@@ -111,6 +112,7 @@ def _with_mismatch(alone: GraphToLoad, sharing: Sequence[GraphToLoad]) -> GraphT
 def _load(
     device: SimulatedDevice, each: GraphToLoad, group: _Group, *, auto_sessions: bool
 ) -> None:
+    """Load a graph into its group's context, and register a buffer for its inputs and outputs."""
     caller = Caller(site=each.site)
     if group.context is None:
         opening = OpenContext(session=AUTO_SESSION if auto_sessions else None)
@@ -131,6 +133,7 @@ class _LoadPlanned(Load):
 
     @model_validator(mode="after")
     def _one_form(self) -> Self:
+        """Skip the check of `Load`, since this call has no model, nodes or declared size."""
         return self
 
 

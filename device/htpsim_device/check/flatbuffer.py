@@ -22,7 +22,7 @@ class Table:
         return cls(buffer, cls(buffer, None)._follow(0))
 
     def number(self, field: int, code: str) -> int:
-        """Return a scalar. `code` is its type, as `struct` writes it."""
+        """Return a scalar. `code` is its type, as a `struct` format character."""
         position = self._locate(field)
         return 0 if position is None else self._read(code, position)[0]
 
@@ -69,6 +69,7 @@ class Table:
         return header + 4, count
 
     def _follow(self, position: int) -> int:
+        """Return the position that the offset stored at `position` points to."""
         return position + self._read(_OFFSET, position)[0]
 
     def _read(self, codes: str, position: int) -> tuple[int, ...]:

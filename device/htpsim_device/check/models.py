@@ -52,7 +52,7 @@ _PLACEMENT_RULES = (
 
 
 class Planned(NamedTuple):
-    """A model on one chip."""
+    """A model's plan for one chip."""
 
     graph: CompiledGraph
     htp_nodes: int | None  # None if they are inside a context binary.
@@ -60,7 +60,7 @@ class Planned(NamedTuple):
 
 
 class BinaryOnDisk(NamedTuple):
-    """A context binary in a file of its own, where nothing states how long it should be."""
+    """A context binary in a file of its own. Nothing records its size, so it may be cut off."""
 
     file: Path
     qnn_version: str | None  # The one that wrote it, if a model records that.
@@ -181,6 +181,7 @@ def read_models(path: Path, *, share_weights: bool) -> Sequence[ModelToCheck]:
 
 
 def _methods(path: Path) -> list[CompiledModel]:
+    """Read an ExecuTorch program, as one model for each of its methods."""
     methods, models = read_pte(path), []
     for method in methods:
         models.append(model := CompiledModel(path, method.model))
@@ -191,6 +192,7 @@ def _methods(path: Path) -> list[CompiledModel]:
 
 
 def _bare_binary(path: Path, head: bytes) -> CompiledModel:
+    """Read a context binary that comes with no model, so that only its size is known."""
     if not head:
         raise InvalidRequest("the context binary is empty")
     if head.startswith(_ZIP_START):
@@ -206,6 +208,7 @@ def _bare_binary(path: Path, head: bytes) -> CompiledModel:
 
 
 def _onnx_model(path: Path, head: bytes, *, share_weights: bool) -> ModelToCheck:
+    """Read an ONNX file without its weights, as either a source model or an EPContext model."""
     try:
         proto, missing_files = read_outline(path, checksums=share_weights)
     except InvalidRequest as error:
@@ -229,6 +232,7 @@ def _onnx_model(path: Path, head: bytes, *, share_weights: bool) -> ModelToCheck
 
 
 def _ep_context_model(path: Path, onnx_model: OnnxModel) -> CompiledModel:
+    """Read an EPContext model, and measure the context binaries that lie beside it."""
     nodes = {node.file: node for node in ep_context.main_nodes(onnx_model.proto) if node.file}
     files = {name: measure_binary(path, name) for name in nodes}
     model = CompiledModel(path, ep_context.read_ep_context(onnx_model, files))

@@ -40,7 +40,7 @@ class Outline(NamedTuple):
     """A model without its large tensors."""
 
     proto: ModelProto
-    missing_files: list[str]  # Why each unreadable file of weights is so. A check can do without.
+    missing_files: list[str]  # The error for each file of weights that cannot be read.
 
 
 class _Corrupt(Exception):
@@ -90,7 +90,10 @@ def _checksum(file: BinaryIO, size_bytes: int) -> str:
 
 
 def _without_weights(file: BinaryIO, end: int, message: Any, depth: int, checksums: bool) -> bytes:
-    """Return the message that lies between here and `end`. `message` is its descriptor."""
+    """Read a protobuf message up to `end`, and return it with its large tensors' data left out.
+
+    `message` is the message's descriptor. The file must be at the message's start.
+    """
     if depth > _MAX_DEPTH:
         raise _Corrupt
     kept, marker = BytesIO(), b""
@@ -147,4 +150,5 @@ def _read_varint(file: BinaryIO) -> int:
 
 
 def _varint(value: int) -> bytes:
+    """Encode one of protobuf's variable-length integers."""
     return bytes([value]) if value < 0x80 else bytes([value & 0x7F | 0x80]) + _varint(value >> 7)

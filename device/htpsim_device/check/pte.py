@@ -91,7 +91,7 @@ class Method(NamedTuple):
 
 
 class _HtpSpec(NamedTuple):
-    """The options with which one delegate was compiled for HTP. None is not known."""
+    """The options with which one delegate was compiled for HTP. None means unknown."""
 
     targets: Sequence[Target]  # Several, if it was compiled for several chips.
     spill_fill_bytes: int
@@ -114,6 +114,8 @@ def read_pte(path: Path) -> list[Method]:
 
 
 class _Reader:
+    """Reads a program's methods. Making one checks that the file is not cut off."""
+
     def __init__(self, raw: mmap.mmap, file_id: str) -> None:
         self._file_id = file_id
         self._program = program = Table.root(raw)
@@ -141,6 +143,7 @@ class _Reader:
         return list(filter(None, map(self._method, self._program.tables(_ProgramField.METHODS))))
 
     def _method(self, method: Table) -> Method | None:
+        """Describe one method, or return None if it calls no operator and no delegate."""
         operators, delegates = (
             method.tables(_MethodField.OPERATORS),
             method.tables(_MethodField.DELEGATES),
@@ -193,6 +196,7 @@ class _Reader:
         return Method(method.text(_MethodField.NAME), model, notes)
 
     def _binary(self, reference: Table) -> ContextBinary:
+        """Return the context binary that a delegate refers to, in a segment or inline."""
         in_segment, index = reference.number(0, "b"), reference.number(1, "I")
         size_bytes = (self._segment_sizes if in_segment else self._inline_sizes)[index]
         if not size_bytes:
@@ -237,10 +241,12 @@ def _target(soc: Table) -> Target | None:
 
 
 def _least_need(targets: Sequence[Target]) -> tuple[str, int]:
+    """Return the architecture and VTCM of the least demanding of a delegate's targets."""
     return min(((target.arch, target.vtcm_bytes) for target in targets), default=("", 0))
 
 
 def _unknown(specs: Sequence[_HtpSpec]) -> dict[str, str]:
+    """Return the figures that the delegates do not state, each with how to learn it."""
     unknown = {}
     if any(spec.online_prepare for spec in specs):
         unknown["weights_bytes"] = _LEARN_COMPILED_SIZE
@@ -252,7 +258,10 @@ def _unknown(specs: Sequence[_HtpSpec]) -> dict[str, str]:
 
 
 def _ports(values: Sequence[Table], indices: Sequence[int], role: str) -> list[Port]:
-    """Describe the tensors among some values. One whose shape varies has its largest sizes."""
+    """Return a port for each tensor among the `values` at `indices`.
+
+    A tensor whose shape varies is given its largest sizes.
+    """
     ports = []
     for position, index in enumerate(indices):
         if values[index].number(_UNION_TYPE, "B") != _TENSOR_VALUE:

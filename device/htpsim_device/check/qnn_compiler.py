@@ -173,11 +173,15 @@ class QnnCompiler:
             child.wait()
 
     def _logged(self) -> str:
+        """Return what the child has printed since the present model was sent to it."""
         self._log.seek(0)
         return self._log.read().decode(errors="replace")
 
     def _logged_failure(self) -> str | None:
-        """If the provider cannot start, ONNX Runtime only logs why, and uses the CPU."""
+        """Return the reason why the QNN provider could not start, if the log has one.
+
+        ONNX Runtime raises no error in that case. It logs the reason and uses the CPU.
+        """
         found = _PROVIDER_FAILED.search(self._logged())
         return found[1] if found else None
 
@@ -190,4 +194,5 @@ def _how_it_ended(status: int) -> str:
 
 
 def _one_line(text: str) -> str:
+    """Shorten a program's output to one line, without its colour codes."""
     return " ".join(re.sub(r"\x1b\[[0-9;]*m", "", text).split())[:_MOST_CAUSE_CHARACTERS]

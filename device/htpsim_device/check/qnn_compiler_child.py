@@ -35,6 +35,7 @@ def main() -> None:
 def _compile(
     model: str, folder: str, soc_model: int, arch: str, vtcm_mib: int, dims: dict[str, int]
 ) -> dict[str, Any]:
+    """Compile one model into `folder`, and return the fields of a `CompilerResult`."""
     compiled, trace = Path(folder, "compiled.onnx"), Path(folder, "qnn_op_trace.json")
     options = onnxruntime.SessionOptions()
     options.log_severity_level = _ERRORS_ONLY
@@ -81,7 +82,7 @@ def _compile(
 
 
 def _prepared(path: str, dims: dict[str, int]) -> bytes:
-    """The model with `dims` fixed, and with htpsim's names for its nameless nodes and axes."""
+    """Return the model with `dims` fixed, and with htpsim's names for its unnamed nodes."""
     model = onnx.load(path, format="protobuf", load_external_data=False)
     for index, node in enumerate(model.graph.node):
         node.name = node.name or f"{node.op_type}_{index}"
@@ -94,6 +95,7 @@ def _prepared(path: str, dims: dict[str, int]) -> bytes:
 
 
 def _spill_fill_bytes(compiled: Path) -> int:
+    """Return the largest spill-fill that any partition of a compiled model states."""
     nodes = onnx.load(compiled, load_external_data=False).graph.node
     contexts = (node for node in nodes if node.op_type == "EPContext")
     return max(each.i for node in contexts for each in node.attribute if each.name == "max_size")

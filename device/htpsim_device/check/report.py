@@ -27,6 +27,7 @@ class ModelReport(Record):
 
     @property
     def address_space_bytes(self) -> int:
+        """The addresses that this model adds to a session, beyond what earlier models hold."""
         own_bytes = self.plan.dsp_weights_bytes + self.plan.spill_fill_bytes - self.shared_bytes
         return own_bytes + self.io_bytes
 

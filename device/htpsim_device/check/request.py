@@ -78,6 +78,7 @@ def _keys(model: NamedDimensions, name: str) -> list[str]:
 
 
 def _file_hint(unknown: Sequence[str], models: Sequence[NamedDimensions]) -> str:
+    """Return a sentence on the form FILE:NAME if an unknown key uses it, or else nothing."""
     if not any(":" in key for key in unknown):
         return ""
     paths = dict.fromkeys(str(model.path) for model in models)

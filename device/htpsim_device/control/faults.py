@@ -41,7 +41,7 @@ class Fault(DeviceObject):
 
 
 class Faults:
-    """Keeps the faults that have not fired yet. Only the dispatcher shows it calls."""
+    """Keeps the faults that have not fired yet. The dispatcher tells it of every call."""
 
     def __init__(self, core: Core, sessions: Sessions) -> None:
         self._core = core
@@ -63,13 +63,14 @@ class Faults:
             self._count(watching, self._involved_in(call))
 
     def before_driver_call(self, name: str, objects: Sequence[DeviceObject]) -> None:
-        """Do the same for a C function that counts as the call `name`, and acts on `objects`."""
+        """Count a C function as the call `name` on `objects`, and fire the faults that are due."""
         self._count(self._watching(name), [owner for obj in objects for owner in obj.ancestors()])
 
     def _watching(self, name: str) -> list[Fault]:
         return [fault for fault in self._armed if fault.spec.call == name]
 
     def _count(self, watching: list[Fault], involved: list[DeviceObject]) -> None:
+        """Count the call for each fault whose target is `involved`, and fire those that are due."""
         failure = None
         for fault in watching:
             if fault.spec.target not in (None, *(obj.id for obj in involved)):
@@ -82,7 +83,10 @@ class Faults:
             raise failure
 
     def _involved_in(self, call: Call[Any]) -> list[DeviceObject]:
-        """List the objects that a call names, their buffers and owners, and its default session."""
+        """List the objects that a call involves, for a fault's target to be matched against.
+
+        These are the objects that it names, their buffers and owners, and its default session.
+        """
         named = [obj for obj in map(self._core.objects.find, _ids_in(call)) if obj]
         named += [obj.tensor.buffer for obj in named if isinstance(obj, Registration)]
         involved = [owner for obj in named for owner in obj.ancestors()]

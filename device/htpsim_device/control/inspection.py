@@ -38,7 +38,7 @@ class Inspection:
         self._peak_heap_bytes = 0
 
     def note_peaks(self) -> None:
-        """Update the peaks after a call that succeeded. A refused call must not raise one."""
+        """Update the peaks after a call that succeeded. Refused calls do not count."""
         for kind in self._core.call_context.added:
             self._peak_counts[kind] = max(self._peak_counts[kind], self._core.objects.count(kind))
         self._peak_heap_bytes = max(self._peak_heap_bytes, self._host.heap_used_bytes)

@@ -15,7 +15,7 @@ from htpsim_device.vtcm.reservation import Reservation
 
 
 class Lifecycle:
-    """Has the handlers that need more than one subsystem."""
+    """Handles the calls that need more than one subsystem."""
 
     def __init__(
         self,

@@ -15,7 +15,7 @@ Hooks = list[Callable[[], object]]
 
 
 class ArgumentTransfer(NamedTuple):
-    """How an input or an output reached a kernel or a graph, which is its `user`.
+    """How an input or an output reached its `user`, which is a kernel or a graph.
 
     It holds ids and not objects, so that keeping it keeps no pages alive.
     """
@@ -50,7 +50,7 @@ class CallContext:
     learned: dict[str, Any] = field(default_factory=dict)
     undo: Hooks = field(default_factory=list)  # Run if it is refused, so that it changes nothing.
     on_end: Hooks = field(default_factory=list)  # Run when it ends, refused or not.
-    after_step: Hooks = field(default_factory=list)  # Run then too, or after a kernel's step.
+    after_step: Hooks = field(default_factory=list)  # Run after a kernel's step, or at the end.
 
     @property
     def process(self) -> str:

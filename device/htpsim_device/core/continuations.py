@@ -1,4 +1,4 @@
-"""What a handler returns in place of a reply, when the dispatcher has a part to play first."""
+"""What a handler returns in place of a reply, when the dispatcher must do more to get one."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
@@ -40,15 +40,18 @@ class UnlockedWork(ABC, Generic[ReplyT]):
 
     @abstractmethod
     def wait(self, timeout_s: float) -> bool:
-        """Wait until it is time to call `end`, and return False if that has not come yet."""
+        """Wait for up to `timeout_s`, and tell whether it is time to call `end`."""
 
     @abstractmethod
     def pause(self) -> dict[str, Any]:
-        """Protect what it holds, since another call is next. Return that as JSON, for a replay."""
+        """Protect what the work holds from the call that comes next.
+
+        Returns those holdings as JSON, which the journal keeps for a replay.
+        """
 
     @abstractmethod
     def resume(self) -> None:
-        """Undo `pause`, since its own turn is next."""
+        """Undo `pause`, because the work is about to use the device again."""
 
     @abstractmethod
     def end(self) -> ReplyT:

@@ -1,4 +1,4 @@
-"""The one way into a device: take the lock, apply faults, call the handler, write the journal."""
+"""Answers every call: it takes the lock, applies faults, runs the handler, writes the journal."""
 
 import contextlib
 import threading
@@ -60,7 +60,10 @@ class Dispatcher:
         faults: FaultSource,
         after: Callable[[Call[Any], object], None],
     ) -> None:
-        """`after` gets each call that changes state, with its answer, or None if it was refused."""
+        """Route each call to the method of `subsystems` that is marked with `@handles` for it.
+
+        `after` gets each call that changes state, with its answer, or with None if it was refused.
+        """
         self._core = core
         self._faults = faults
         self._after = after
@@ -144,6 +147,7 @@ class Dispatcher:
             raise NotFound("the device has been closed")
 
     def _new_context(self, name: str, caller: Caller) -> CallContext:
+        """Start the record of a call, or of a later part of one, and make it the present one."""
         core = self._core
         seq = core.journal.last_seq + (1 if self._unjournaled is None else 2)
         core.call_context = CallContext(name, seq, caller.site, caller.process, core.clock.now_us)
@@ -189,6 +193,7 @@ class Dispatcher:
         return answer
 
     def _handle(self, call: Call[Any]) -> object:
+        """Apply the faults that are due, and call the handler for the call's type."""
         handlers, call_type = self._handlers, type(call)
         handler = handlers.get(call_type)
         if handler is None:
@@ -199,6 +204,7 @@ class Dispatcher:
         return handler(call)
 
     def _call_driver(self, driver_call: DriverCall[Any]) -> object:
+        """Apply faults to the driver's part of a C function, perform it, and go on from it."""
         context = self._core.call_context
         own_name = context.call
         context.call = driver_call.counts_as or own_name
@@ -210,6 +216,7 @@ class Dispatcher:
     def _record(
         self, call: Call[Any], entry: Call[Any], answer: object, error: BaseException | None
     ) -> None:
+        """Write `entry` to the journal, unless the call only inspected and found nothing."""
         core, context = self._core, self._core.call_context
         if not call.inspects:
             self._after(call, answer)
@@ -220,7 +227,7 @@ class Dispatcher:
         core.write_journal(context, entry, answer.id if isinstance(answer, Info) else None, error)
 
     def _pause(self, *, journal: bool) -> None:
-        """Make way for another call, or for a turn of another open call."""
+        """Pause the open call that ran last, and with `journal` write what it has done so far."""
         if self._unpaused is not None:
             self._unpaused.holdings = self._unpaused.work.pause()
             self._unpaused = None
@@ -228,6 +235,7 @@ class Dispatcher:
             self._journal_part(self._unjournaled)
 
     def _resume(self, open_call: OpenCall) -> None:
+        """Make an open call the present one again, pausing any other first."""
         if self._unpaused is open_call:
             return
         if self._unjournaled is not open_call:
@@ -241,7 +249,11 @@ class Dispatcher:
         open_call.work.resume()
 
     def _journal_part(self, open_call: OpenCall, *, even_if_idle: bool = False) -> None:
-        """Write what a paused call has done since its last entry, unless no other could notice."""
+        """Write an entry for what a paused call has done since its last one.
+
+        Unless `even_if_idle`, nothing is written if it has no finding and its holdings are the
+        same.
+        """
         core, context = self._core, open_call.context
         self._unjournaled, core.call_context = None, context
         if even_if_idle or context.findings or open_call.holdings != open_call.journaled_holdings:
@@ -255,5 +267,6 @@ class Dispatcher:
 
 @cache
 def _marked_methods(subsystem: type) -> list[Any]:
+    """Return the methods of a class and of its bases that are marked with `@handles`."""
     members = (each for owner in reversed(subsystem.__mro__) for each in vars(owner).values())
     return [member for member in members if hasattr(member, "call_type")]

@@ -39,7 +39,7 @@ class Charge:
     claim: Claim
     span: Span
     users: int = 1
-    lingering: int = 0  # The users that are mappings which have ended, with `delayed_unmap`.
+    lingering: int = 0  # How many of those are ended mappings, kept by `delayed_unmap`.
 
     @property
     def as_held(self) -> Claim:
@@ -57,7 +57,7 @@ class AddressSpace:
 
     def __init__(self, settings: Settings) -> None:
         usable_bytes = settings.address_space_bytes // PAGE_BYTES * PAGE_BYTES
-        # Where the usable part lies is not known. The top keeps small numbers from being valid.
+        # Where the usable part lies is not known. At the top, no small number is a valid address.
         self.ranges = RangeAllocator(Span(2**32 - usable_bytes, usable_bytes))
         self.max_mapping_bytes = settings.max_mapping_bytes
         self.charges: dict[Hashable, Charge] = {}
@@ -80,6 +80,7 @@ class AddressSpace:
         return True
 
     def address_of(self, key: Hashable) -> int:
+        """Return the address that the claim with this key holds. The claim must be held."""
         return self.charges[key].span.start
 
     def use(self) -> AddressSpaceUse:
@@ -93,6 +94,7 @@ class AddressSpace:
         )
 
     def _take(self, claims: Sequence[Claim]) -> list[Charge]:
+        """Place each claim, or share the range of its key. On `NoRoom`, nothing stays taken."""
         held: list[Charge] = []
         for claim in claims:
             if claim.size_bytes == 0:
@@ -110,6 +112,7 @@ class AddressSpace:
         return held
 
     def _drop(self, held: list[Charge]) -> None:
+        """Give up one use of each charge, free the unused ones, and empty `held`."""
         while held:
             charge = held.pop()
             charge.users -= 1

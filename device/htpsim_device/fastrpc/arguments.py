@@ -64,7 +64,7 @@ class Argument:
 class Resolver:
     """Decides whether an argument is shared or copied.
 
-    As in the library, the oldest registered range that holds its first byte decides.
+    As in the real library, that depends on the oldest registered range that holds its first byte.
     """
 
     def __init__(self, core: Core, mappings: Mappings, registry: RegisteredRanges) -> None:
@@ -137,6 +137,7 @@ class Resolver:
 
 
 def _past_registration(argument: Argument, entry: RegisteredRange) -> Violation:
+    """Build the violation for an argument that starts in a registered range but overruns it."""
     tensor = argument.given
     excess = tensor.offset + tensor.size_bytes - entry.span.end
     return Violation(

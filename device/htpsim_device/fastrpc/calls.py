@@ -43,7 +43,7 @@ class AddressSpaceUse(Record):
 
 
 class SessionInfo(Info):
-    default: bool = Field(description="The device opened it at need, and ends it when it is empty.")
+    default: bool = Field(description="The device opened it on demand, and ends it once empty.")
     address_space: AddressSpaceUse
 
 
@@ -106,7 +106,7 @@ class KnownRange(Reply):
 
     offset: int
     size: int
-    count: int = Field(description="How many deregistrations it takes to end.")
+    count: int = Field(description="How many deregistrations it takes to remove it.")
     attributes: list[AttributeName]
 
 

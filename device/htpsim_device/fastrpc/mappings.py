@@ -31,7 +31,10 @@ class Mappings:
         return mapping if mapping and not (mapping.freed or mapping.stale_cause) else None
 
     def latest(self, session: Session, fd: int) -> Mapping | None:
-        """Do as `find` does, or else return the client's last mapping, which is stale or freed."""
+        """Return the last mapping under an fd number, or None.
+
+        Unlike `find`, this also returns a stale or freed one, if the client made it.
+        """
         mapping = session.mappings.get(fd)
         return self.find(session, fd) if mapping and mapping.implicit else mapping
 
@@ -49,7 +52,7 @@ class Mappings:
         return self.map(session, buffer, flag, call.name).info()
 
     def require_unmapped(self, session: Session, fd: int, buffer: Buffer | None) -> None:
-        """Report `already-mapped` if the fd number is taken, which a restart does not change."""
+        """Refuse an fd number that is mapped already, even if a restart made the mapping stale."""
         earlier = self.latest(session, fd)
         if earlier and not earlier.freed:
             raise _already_mapped(buffer or earlier.buffer, earlier)
@@ -98,7 +101,7 @@ class Mappings:
         return mapping
 
     def _unmap_addresses(self, mapping: Mapping, give_back: Callable[[], None]) -> None:
-        """Give back a mapping's addresses now, or with `delayed_unmap` at its buffer's free."""
+        """Give back a mapping's addresses now, or with `delayed_unmap` when its buffer is freed."""
         buffer = mapping.buffer
         charge = mapping.session.space.charges.get(buffer.memory)
         if not self._core.settings.delayed_unmap or buffer.freed or not charge:
@@ -121,7 +124,7 @@ def check_map_arguments(what: Buffer | int, flag: MapFlagName | int, offset: int
 
 
 def flag_name(buffer: Buffer, flag: MapFlagName | int) -> MapFlagName:
-    """Name a flag that `check_map_arguments` has passed, or refuse one that is undocumented."""
+    """Return the name of a flag that `check_map_arguments` passed. Refuse an undocumented one."""
     if flag in _UNDOCUMENTED_FLAGS:
         raise _bad_argument(buffer, f"flag {flag!r}", flag, 0, case=None)
     return _FLAGS[flag] if isinstance(flag, int) else flag

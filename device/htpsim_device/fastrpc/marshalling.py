@@ -65,7 +65,7 @@ class Marshaller:
         inputs: Sequence[Tensor],
         outputs: Sequence[Tensor],
     ) -> Marshalled:
-        """Map or copy each argument for the DSP. What that takes is released with `invocation`."""
+        """Map or copy each argument for the DSP. Releasing `invocation` frees what that took."""
         resolve, driver = self.resolver.resolve, self._core.settings.driver
         arguments = [resolve(session, "input", *each) for each in enumerate(inputs)]
         arguments += [resolve(session, "output", *each) for each in enumerate(outputs)]
@@ -87,7 +87,7 @@ class Marshaller:
     def bring_back(self, marshalled: Marshalled, quiet_bytes: int) -> None:
         """Return the results to the caller, and count the call's bytes and time.
 
-        A copied argument of up to `quiet_bytes` is counted, but is no `hidden-copy`.
+        A copied argument of up to `quiet_bytes` is counted, but gets no `hidden-copy` warning.
         """
         core = self._core
         for argument in marshalled.arguments:
@@ -121,6 +121,7 @@ class Marshaller:
                 given.check(self._core, Agent.CPU, Use.WRITE)
 
     def _account(self, marshalled: Marshalled, quiet_bytes: int) -> None:
+        """Count the call's bytes and time, and warn of copies larger than `quiet_bytes`."""
         core, copied_bytes = self._core, marshalled.copied_bytes
         core.traffic.copied_bytes += copied_bytes
         shared_bytes = sum(each.given.size_bytes for each in marshalled.arguments if each.entry)

@@ -75,6 +75,7 @@ class RegisteredRanges:
         return next((e for e in entries if e.span.start <= offset < e.span.end), None)
 
     def knows(self, buffer: Buffer) -> bool:
+        """Tell whether any range of the buffer is registered."""
         return bool(self._entries.get(buffer))
 
     @handles(RegisterFastrpc)
@@ -148,6 +149,7 @@ class RegisteredRanges:
             entry.effects[session, "kept"] = self._sessions.charge(session, [claim])
 
     def _try_to_map(self, entry: RegisteredRange, session: Session) -> None:
+        """Map a range's buffer, unless its fd is mapped already or the session has no room."""
         buffer = entry.buffer
         if self._mappings.find(session, buffer.fd) is None and session.space.has_room(
             [Claim.for_buffer(buffer)]
@@ -156,6 +158,7 @@ class RegisteredRanges:
             entry.effects[session] = partial(self._core.objects.end, mapping)
 
     def _range(self, call: RegisterFastrpc | DeregisterFastrpc) -> tuple[Buffer, Span]:
+        """Return the buffer and the range that a request names, after checking its bounds."""
         buffer = self._core.objects.use(Buffer, call.id)
         size_bytes = call.size or max(1, buffer.size_bytes - call.offset)
         require_within(buffer, call.offset, size_bytes)
@@ -166,6 +169,7 @@ class RegisteredRanges:
             self._undo(entry)
 
     def _undo(self, entry: RegisteredRange) -> None:
+        """End a registration whatever its count, and undo the effects of its attributes."""
         entry.count = 0
         self._static.pop(entry, None)
         for undo in entry.effects.values():

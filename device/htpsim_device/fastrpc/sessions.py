@@ -27,8 +27,8 @@ class Session(DeviceObject):
     space: AddressSpace
     native: bool = False  # A C program's. The library decides when it ends.
     runs: int = 0  # Kernel calls and graph runs.
-    # The latest for each fd number, even if it is stale or freed. Going by the number, as the
-    # library does, is how the mapping of a freed buffer gets in the way of the next buffer.
+    # The latest mapping for each fd number, even if it is stale or freed. The real library goes by
+    # the number too, so a freed buffer's mapping blocks the next buffer that gets the same fd.
     mappings: "dict[int, Mapping]" = field(default_factory=dict)
 
     @property
@@ -105,7 +105,10 @@ class Sessions:
     def charge(
         self, session: Session, claims: Sequence[Claim], case: Case | None = None
     ) -> Callable[[], None]:
-        """Take addresses for `claims`, until the function that this returns is called."""
+        """Take addresses for `claims`, and return the function that gives them back.
+
+        If they do not fit, this raises `address-space-exhausted` and takes none.
+        """
         space, peak_bytes = session.space, session.space.peak_bytes
         try:
             give_back = space.hold(claims)

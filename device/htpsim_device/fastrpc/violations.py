@@ -107,6 +107,7 @@ def _savings(claims: Sequence[Claim]) -> dict[str, int]:
 
 
 def _cause(space: AddressSpace, asked: Sequence[Claim]) -> str:
+    """Say why the claims do not fit: too few bytes, too large a mapping, or fragmentation."""
     sizes = [claim.charged_bytes for claim in asked]
     free_bytes = space.ranges.free_size
     if sum(sizes) > free_bytes:
@@ -120,6 +121,7 @@ def _cause(space: AddressSpace, asked: Sequence[Claim]) -> str:
 
 
 def _advice_on_room(space: AddressSpace, asked_bytes: int, fits_alone: bool, spare: int) -> str:
+    """Advise on how to get room: split the request, release memory or open another session."""
     if not fits_alone:
         return "The request would not fit even an empty session: split it into smaller parts."
     release = (

@@ -19,9 +19,9 @@ _OUR_FILES = (f"{Path(__file__).parent.parent}/",)
 _MOST_TRACEBACK_CHARACTERS = 8000
 _FOLDERS = re.compile(
     r"""
-    (?<=File[ ]") [^"\n]* /                      # Of a frame, whose path may be relative.
-    | (?<=['"]) / [^'"\n]* /                     # Of a path in quotes, which may have spaces.
-    | (?<![\w.~)\]]) (?<!:/) / ([^\s'"/:]+ /)+   # Of a bare one, but of no fraction or URL.
+    (?<=File[ ]") [^"\n]* /                      # In a frame, whose path may be relative.
+    | (?<=['"]) / [^'"\n]* /                     # In a quoted path, which may have spaces.
+    | (?<![\w.~)\]]) (?<!:/) / ([^\s'"/:]+ /)+   # In a bare path, but not a fraction or a URL.
     """,
     re.VERBOSE,
 )
@@ -34,7 +34,7 @@ class Step:
     """
 
     def __init__(self, core: Core, definition: KernelDefinition, action: str | None) -> None:
-        """Pass no `action` if the caller has set `CallContext.step` itself."""
+        """Prepare a step named `action`. Pass None if `CallContext.step` is set already."""
         self._core = core
         self._definition = definition
         self._action = action

@@ -12,7 +12,7 @@ from htpsim_device.core.api.kinds import Kind
 from htpsim_device.fastrpc.calls import ArgumentInfo
 from htpsim_device.memory.calls import TensorInfo, TensorRef
 
-# What the fields of FastRPC's scalars word can count.
+# FastRPC's scalars word has 8 bits for each count of arguments, and 5 for the method.
 _Arguments = Annotated[tuple[TensorRef, ...], Field(max_length=255)]
 Method = Annotated[int, Field(strict=True, ge=0, le=31), NumpyInteger]
 
@@ -84,7 +84,7 @@ class Invoked(Reply):
     packet_bytes: int = Field(description="The call's metadata and its copied arguments.")
     dma_bytes: int
     time_us: float = Field(description="An estimate.")
-    status: int = Field(description="What a raw kernel returned, and else 0.")
+    status: int = Field(description="What a raw kernel returned. For any other kernel, 0.")
 
 
 class Invoke(Call[Invoked]):

@@ -35,7 +35,7 @@ class KernelDefinition:
     function: Callable[..., int | None]
     raw: bool = False
     signature: Signature | None = None
-    hide_folders: bool = False  # In findings. A server's clients are not to learn its paths.
+    hide_folders: bool = False  # Findings name files only, to keep a server's paths private.
 
     def keywords(self, params: Mapping[str, Any]) -> dict[str, Any]:
         """Check `params` against the function's keywords and annotations, and return them."""
@@ -104,6 +104,7 @@ def _annotation(parameter: inspect.Parameter) -> object:
 
 
 def _positions(raw: bool) -> tuple[str, ...]:
+    """Return the names of the positional parameters that a user's kernel must take."""
     return ("dsp", "method", "inputs", "outputs") if raw else ("dsp", "inputs", "outputs")
 
 

@@ -28,6 +28,7 @@ def load_kernels(sources: Iterable[str]) -> list[KernelDefinition]:
 
 
 def _defined_in(source: str) -> list[KernelDefinition]:
+    """Import one file or module, with its folder on `sys.path`, and return its kernels."""
     is_file = source.endswith(".py")
     sys.path.insert(0, str(Path(source).parent.absolute() if is_file else Path.cwd()))
     try:

@@ -52,7 +52,7 @@ class Dsp:
         align: int | None = None,
         name: str | None = None,
     ) -> Tile:
-        """Allocate a tile, which holds junk. With `blocks`, it lies in that many equal blocks."""
+        """Allocate a tile, uninitialized. With `blocks`, it lies in that many equal blocks."""
         element, sizes = dtype_name(dtype), shape_of(shape)
         size_bytes = tensor_bytes(element, sizes)
         if blocks is not None and (blocks < 1 or size_bytes % blocks):

@@ -75,7 +75,7 @@ class Invocation(DeviceObject):
         return self.core.traffic.dma_bytes - self._start_dma_bytes
 
     def pin_buffer(self, buffer: Buffer) -> None:
-        """Make freeing `buffer` a mistake, and keep its pages even if that mistake is let pass."""
+        """Report any free of `buffer` during the call, and keep its pages even if it is freed."""
         self.pin(buffer)
         self.on_release(buffer.memory.hold())
         if isinstance(buffer, VtcmBuffer):
@@ -202,12 +202,14 @@ class Invocation(DeviceObject):
         super().release()
 
     def _attributed(self, action: str) -> Step:
+        """Return a step that points findings at the kernel's line. Refuse one after the call."""
         if self.over:
             raise InvalidRequest("a kernel's `dsp` and tensors are good only during their call")
         return Step(self.core, self.kernel.definition, action)
 
     @contextlib.contextmanager
     def _in_turn(self, take_turn: TakeTurn, action: str) -> Iterator[None]:
+        """Hold the device's lock for one step of a kernel that runs on its own thread."""
         with take_turn(), self._attributed(action):
             yield
 

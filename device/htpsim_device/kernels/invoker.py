@@ -58,7 +58,7 @@ class Invoker:
         """Run a built-in kernel to its end, or return the work that runs a user's kernel.
 
         `reply` turns the outcome into the caller's reply. A copied argument of up to `quiet_bytes`
-        is no `hidden-copy`.
+        gets no `hidden-copy` warning.
         """
         _check_arguments(kernel, inputs, outputs)
         reservation = self._reservation(kernel)
@@ -166,6 +166,7 @@ class UsersKernelWork(UnlockedWork[ReplyT], Generic[ReplyT]):
 def _run_builtin(
     dsp: Dsp, kernel: Kernel, inputs: Sequence[DspTensor], outputs: Sequence[DspTensor]
 ) -> None:
+    """Run a built-in kernel to its end, on copies of any inputs that overlap its outputs."""
     if dsp.core.mode == "strict":  # Refuse before the first tile, not part way through.
         for tensors, use in ((inputs, Use.READ), (outputs, Use.WRITE)):
             for each in tensors:
@@ -179,6 +180,7 @@ def _run_builtin(
 def _run_users(
     dsp: Dsp, kernel: Kernel, method: int, inputs: list[DspTensor], outputs: list[DspTensor]
 ) -> int:
+    """Call a user's kernel, and return its status, which is 0 unless the kernel is raw."""
     function = kernel.definition.function
     if kernel.definition.raw:
         return int(function(dsp, method, inputs, outputs, **kernel.keywords) or 0)
@@ -216,6 +218,7 @@ def _overlaps_any(x: DspTensor, outputs: Sequence[DspTensor]) -> bool:
 
 
 def _transfer(kernel: Kernel, argument: Argument) -> ArgumentTransfer:
+    """Describe how one argument reached the kernel, for the dashboard's flows."""
     buffer = argument.given.buffer
     # A native program's plain memory is no buffer of the device's, and has the kernel's id.
     buffer_id, buffer_name = (None, None) if buffer.id == kernel.id else (buffer.id, buffer.name)

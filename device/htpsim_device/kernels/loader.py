@@ -61,6 +61,7 @@ class KernelLoader:
         return kernel
 
     def _session(self, call: OpenKernel) -> Session:
+        """Return the session to open a kernel in: its reservation's, the named or the default."""
         if call.reservation is None:
             return self._services.sessions.named_or_default(call.session)
         reservation = self._core.objects.use(Reservation, call.reservation)
@@ -72,6 +73,7 @@ class KernelLoader:
         return session
 
     def _copy_constants(self, kernel: Kernel, given: Mapping[str, Tensor]) -> None:
+        """Copy the constants to the DSP's heap, and charge them to the kernel's session."""
         core, services = self._core, self._services
         size_bytes = sum(tensor.size_bytes for tensor in given.values())
         claim = Claim((kernel, "constants"), size_bytes, "constants", kernel)
@@ -87,7 +89,7 @@ class KernelLoader:
 
 
 def require_constants(definition: KernelDefinition, given: Mapping[str, object]) -> None:
-    """Refuse constants that a built-in kernel does not take, or the lack of one that it needs."""
+    """Refuse a built-in kernel's constants if one is unknown or a required one is missing."""
     if definition.signature is None:
         return
     declared = definition.signature.constants

@@ -21,6 +21,7 @@ ShapeLike = tuple[SupportsIndex, ...] | list[int] | SupportsIndex
 
 
 def dtype_name(dtype: DTypeLike) -> DTypeName:
+    """Return the name of a NumPy type, and refuse a type that htpsim does not support."""
     name = dtype if isinstance(dtype, str) and dtype in ELEMENT_BYTES else np.dtype(dtype).name
     if name not in ELEMENT_BYTES:
         raise InvalidRequest(f"the type {name} is none of {join_words(ELEMENT_BYTES, most=16)}")
@@ -28,6 +29,7 @@ def dtype_name(dtype: DTypeLike) -> DTypeName:
 
 
 def shape_of(given: ShapeLike) -> tuple[int, ...]:
+    """Return a size or a sequence of sizes as a shape, and refuse a negative size."""
     shape = tuple(map(operator.index, given if isinstance(given, (tuple, list)) else [given]))
     if shape and min(shape) < 0:
         raise InvalidRequest(f"the shape {shape} has a negative size")
@@ -127,7 +129,7 @@ class DspTensor:
 
     @property
     def blocks(self) -> list[Bytes]:
-        """The raw bytes, one view for each extent."""
+        """The raw bytes, as one view for each block of the buffer that the tensor lies in."""
         with self._invocation.step("view"):
             tensor = self._accessed()
             tensor.note(Agent.DSP, Use.VIEW)
@@ -137,7 +139,7 @@ class DspTensor:
 
     @property
     def array(self) -> NDArray[Any]:
-        """The raw elements."""
+        """The elements, as a view that is not checked. The tensor must be contiguous."""
         if self.tensor.contiguous_span() is None:
             raise InvalidRequest(
                 f"{self.tensor.buffer} is discontiguous, so no one array can show it. "
@@ -156,6 +158,7 @@ class DspTensor:
         return self.tensor
 
     def _accessed(self) -> Tensor:
+        """Return its range of memory for a load or a store, and count the time that takes."""
         tensor = self.alive()
         self._invocation.load_or_store(tensor)
         return tensor
@@ -165,6 +168,7 @@ class Tile(DspTensor):
     """A tensor that a kernel allocated in VTCM. `close`, `with` or the call's end frees it."""
 
     def close(self) -> None:
+        """Free the tile's VTCM. Closing it a second time is a `double-free`."""
         with self._invocation.step("free"):
             self._invocation.free_tile(self.tensor.buffer)
 

@@ -22,7 +22,7 @@ class KernelThread:
         self._function = function
         self._guard = threading.Lock()  # For the three fields below.
         self._running_ident: int | None = None
-        self._turns = 0  # Those that it has, or is waiting for.
+        self._turns = 0  # The turns on the device that it holds or is waiting for.
         self._stopped = False
         self.done = threading.Event()  # It has finished, or has been told to stop.
         self.status: int | None = None

@@ -57,7 +57,7 @@ class Buffer(DeviceObject):
         self.on_release(self.memory.hold())
 
     def require_fd(self, action: str) -> int:
-        """Return the buffer's fd. If it has none, refuse `action`, such as "mapped"."""
+        """Return the buffer's fd, or raise `no-fd`, which says that it cannot be `action`."""
         if self.fd is None:
             raise Violation(
                 catalogue.NO_FD,
@@ -69,7 +69,7 @@ class Buffer(DeviceObject):
         return self.fd
 
     def require_host(self, action: str) -> None:
-        """Refuse `action` if the buffer is in VTCM."""
+        """Refuse a buffer in VTCM, with a message that it cannot be `action`."""
         if self.address is None:
             raise InvalidRequest(
                 f"{self} is in VTCM, which the host cannot reach, so it cannot be {action}; "

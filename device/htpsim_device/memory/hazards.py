@@ -1,4 +1,4 @@
-"""Accesses to memory, and hazards: states of a memory, such as a stale cache, that forbid some."""
+"""Accesses to memory, and hazards: states, such as a stale cache, that make an access wrong."""
 
 from collections.abc import Iterable
 from enum import Enum, auto

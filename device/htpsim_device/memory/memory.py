@@ -105,6 +105,7 @@ class Memory:
         return self._take_caches_back
 
     def _take_caches_back(self) -> None:
+        """Undo one `leave_caches_to_client`. After the last, both sides share the pages again."""
         cpu_cache = self.cpu_cache
         if cpu_cache is None:  # The memory has been freed already.
             return

@@ -19,6 +19,7 @@ class Mapped:
     """A shared mapping of a file. Every NumPy view keeps it alive, so no view can dangle."""
 
     def __init__(self, descriptor: int, size_bytes: int, *, keep_descriptor: bool) -> None:
+        """Map the file and take ownership of `descriptor`, which is closed now unless kept."""
         try:
             self.address = memfd.map_shared(descriptor, size_bytes)
         except OSError as error:

@@ -91,10 +91,12 @@ class RangeAllocator:
 
     @property
     def largest_gap(self) -> int:
+        """The size of the largest free gap, or 0 if nothing is free."""
         return self._by_size[-1][0] if self._by_size else 0
 
     @property
     def highest_gap(self) -> Span | None:
+        """The free gap at the highest address, or None if nothing is free."""
         return self._gap(self._starts[-1]) if self._starts else None
 
     def gaps(self) -> list[Span]:

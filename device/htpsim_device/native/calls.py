@@ -33,10 +33,10 @@ class Result(Reply):
     status: int = 0
     value: int = Field(0, description="A handle, an fd or a process's number.")
     domain: int = Field(NO_DOMAIN, description="The domain that the thread has now used last.")
-    freed_bytes: int = Field(0, description="Of freed rpcmem, to be made inaccessible.")
+    freed_bytes: int = Field(0, description="The size of freed rpcmem, to make inaccessible.")
     release_address: int = Field(0, description="An inaccessible range that is to be unmapped.")
     release_bytes: int = 0
-    aborts: bool = Field(False, description="As the real library does, for a wrong size.")
+    aborts: bool = Field(False, description="The process must abort, as with the real library.")
     payload: Payload = Field(default_factory=lambda: NO_BYTES)
     pages: Pages | None = Field(None, exclude=True)
     process: str | None = Field(None, exclude=True)
@@ -87,7 +87,7 @@ class Listen(NativeCall):
 
 
 class Join(NativeCall):
-    """Let a further connection make a process's calls, so that an invoke holds up no other."""
+    """Attach another connection to a process, so that its other threads need not wait."""
 
     call_name, inspects = "native_join", True
 
@@ -124,7 +124,7 @@ class RpcmemAlloc(NativeCall):
 
 
 class RpcmemFree(NativeCall):
-    """Free the rpcmem that starts at `address`."""
+    """Free the rpcmem that starts at `address`. The reply has the fd for the library to close."""
 
     call_name, counts_as = "rpcmem_free", "free"
 

@@ -62,7 +62,7 @@ class RegistrationInfo(TensorInfo, Info):
 
     context: str
     mem_type: MemType
-    references: int = Field(description="How many deletes it takes to end.")
+    references: int = Field(description="How many deletes it takes to end it.")
     reference: int = Field(description="The number of the newest of those references.")
 
 

@@ -140,7 +140,7 @@ class Contexts:
     def _charge_before_estimates(
         self, session: Session, claims: Sequence[Claim]
     ) -> Callable[[], None]:
-        """Charge `claims`, and if need be take the room from the session's estimates."""
+        """Charge `claims`. If they need the room, free the session's estimates and warn."""
         try:
             return self._sessions.charge(session, claims)
         except Violation as shortage:
@@ -160,6 +160,7 @@ class Contexts:
             entry[1]()
 
     def _restore_estimates(self, session: Session, claims: Sequence[Claim]) -> None:
+        """Charge again the estimates that a call freed before it was refused."""
         self._estimates |= {claim: (session, session.space.hold([claim])) for claim in claims}
 
     def _enter(self, context: Context, session: Session) -> None:
@@ -169,6 +170,7 @@ class Contexts:
         self._core.call_context.undo.append(lambda: context.move_under(None))
 
     def _group_named(self, first_id: str) -> SpillFillGroup:
+        """Return the spill-fill group that the context `first_id` started, if it may be used."""
         group = self._groups.get(first_id)
         # The group outlives its first context, so check a member that is still alive.
         member = self._core.objects.use(
@@ -181,6 +183,8 @@ class Contexts:
         return member.group
 
     def _join(self, context: Context, group: SpillFillGroup) -> None:
+        """Make a context a member of a group until it is released. This charges nothing."""
+
         def leave() -> None:
             del group.members[context]
             if not group.members:

@@ -43,7 +43,10 @@ class Registration(DeviceObject):
         return bool(self.references)
 
     def users_outside(self, subtree: Container[DeviceObject]) -> list[DeviceObject]:
-        """Keep a graph from being unloaded while the client holds a handle to its output."""
+        """List the registration as its own user while the client holds a graph's output by it.
+
+        That keeps the graph from being unloaded, unless the whole context is being deleted.
+        """
         reused = self.implicit and self.references and self.context not in subtree
         return [self] if reused else []
 
@@ -114,7 +117,11 @@ class Registrations:
         *,
         owner: DeviceObject,
     ) -> Registration:
-        """Make a registration, and charge its buffer to the context's session."""
+        """Make a registration, pin its buffer, and charge the buffer to the context's session.
+
+        `owner` is the context for a client's registration, and the graph for one of a graph's own
+        outputs. The caller has checked for duplicates, and adds any reference.
+        """
         registration = Registration(
             name=name,
             owner=owner,
@@ -154,6 +161,7 @@ class Registrations:
         siblings.setdefault(_key(registration.tensor), registration)
 
     def _remove_from_index(self, registration: Registration) -> None:
+        """Stop finding a registration as a duplicate, and drop the cached runs of its context."""
         registration.context.cached_runs.clear()
         place, key = (registration.context, registration.tensor.memory), _key(registration.tensor)
         if self._index.get(place, {}).get(key) is registration:

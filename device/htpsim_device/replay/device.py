@@ -55,7 +55,7 @@ class ReplayDevice(SimulatedDevice):
         self._open_calls: dict[int, tuple[OpenCall, Callable[[], None]]] = {}
 
     def resume_after(self, reset: JournalEntry) -> None:
-        """Go on from the call numbers and the ids that a reset left."""
+        """Continue the call numbers and the ids from where a recorded reset left them."""
         self._core.journal.last_seq = reset.seq
         self._take_ids(reset)
 
@@ -79,6 +79,7 @@ class ReplayDevice(SimulatedDevice):
         self.call(Close(), Caller())
 
     def _repeat(self, recorded: RecordedCall) -> None:
+        """Make the call of one entry. If it overlapped others, leave it open until its end."""
         entry, call = recorded.entry, call_of(recorded.entry)
         if not isinstance(call, ContinueCall):
             answer = self.begin(call, Caller(entry.process, entry.site))
@@ -110,6 +111,7 @@ class ReplayDevice(SimulatedDevice):
         return give_back
 
     def _take_ids(self, entry: JournalEntry) -> None:
+        """Skip the ids that an entry used up, so that later objects get their recorded ids."""
         issued = self._core.objects.issued
         for kind, count in entry.learned.get("issued", {}).items():
             issued[kind] = max(issued[kind], count)
@@ -142,13 +144,14 @@ class _RecordedFaults:
         self._refuse_as_recorded()
 
     def _refuse_as_recorded(self) -> None:
+        """End the call if it was recorded with an error that a replay cannot cause, as a limit."""
         error = self.core.recorded.entry.error
         if error not in (None, RuleBroken.__name__, NotFound.__name__, InvalidRequest.__name__):
             self.core.recorded.trust_refusal(f"calls that ended in {error}")
 
 
 def _spec(journal: SavedJournal) -> DeviceSpec:
-    """Describe the journal's chip. A setting that it lacks comes from the profile of its name."""
+    """Return the journal's chip, with any missing setting from the profile of the same name."""
     namesakes = (each for each in builtin_profiles() if each.model == journal.profile)
     recorded = _known(journal.settings, Settings.model_fields)
     base = next(namesakes, find_profile(DEFAULT_PROFILE))
@@ -157,4 +160,5 @@ def _spec(journal: SavedJournal) -> DeviceSpec:
 
 
 def _known(values: Mapping[str, Any], fields: Mapping[str, object]) -> dict[str, Any]:
+    """Return `values` without the names that this release has no field for."""
     return {name: value for name, value in values.items() if name in fields}

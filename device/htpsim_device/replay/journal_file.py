@@ -13,6 +13,7 @@ _HOW_TO_SAVE = "`Device.save_journal`, `GET /journal/file` and `htpsim run --jou
 
 
 def read_journal(path: Path) -> SavedJournal:
+    """Read a saved journal. Raises `InvalidRequest`, with the cause, for any other file."""
     document = _read_json(path)
     if not isinstance(document, dict) or document.get("format") != JOURNAL_FORMAT:
         raise InvalidRequest(f"{path} is JSON, but not a saved journal; {_HOW_TO_SAVE}")
@@ -39,6 +40,7 @@ def _read_json(path: Path) -> object:
 
 
 def _flaw(raw: bytes, error: Exception) -> str:
+    """Say why a file is not valid JSON, in words that follow its name."""
     if not raw.strip():
         return "is empty"
     if JOURNAL_FORMAT.encode() not in raw.replace(b"\0", b""):

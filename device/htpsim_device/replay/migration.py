@@ -1,4 +1,4 @@
-"""Fills in what journals of earlier releases did not record, where the rest of them tells it."""
+"""Fills in what journals of earlier releases did not record, where it can be inferred."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -65,6 +65,7 @@ def _with_struct(entry: JournalEntry) -> JournalEntry:
 
 
 def _domains_and_flags() -> Iterator[tuple[int, ...]]:
+    """Yield the structs to try against a digest: each domain, alone and with a flag of 0 or 1."""
     yield from product([-1, *DOMAINS])
     yield from product([-1, *DOMAINS], [0, 1])
 
@@ -82,6 +83,7 @@ class _Files:
         self._by_address: defaultdict[str, AddressIndex[_Range]] = defaultdict(AddressIndex)
 
     def with_facts(self, entry: JournalEntry) -> JournalEntry:
+        """Return an entry with the facts of the files that it names. Pass entries in order."""
         request = entry.request
         if entry.call == native.Start.call_name:
             self._start(entry.process, request["parent"])
@@ -95,6 +97,7 @@ class _Files:
         return entry
 
     def _start(self, process: str, parent_number: int) -> None:
+        """Note a new process, which inherits its parent's files and addresses if it has one."""
         self._names.append(process)
         if parent_number:
             parent = self._names[parent_number - 1]
@@ -103,6 +106,7 @@ class _Files:
                 self._by_address[process].add(each)
 
     def _learn(self, entry: JournalEntry) -> dict[str, Any]:
+        """Note the file behind the fd that an entry names, and return its `learned` fields."""
         request, files = entry.request, self._by_fd[entry.process]
         is_rpcmem = entry.call == native.RpcmemAlloc.call_name
         if entry.error and (is_rpcmem or entry.rules[-1:] == [catalogue.BAD_ARGUMENT.id]):
@@ -120,6 +124,7 @@ class _Files:
         return {"file": facts._asdict()} | (guessed if facts.filesystem == _OTHER else {})
 
     def _with_inode(self, process: str, pointer: dict[str, Any]) -> dict[str, Any]:
+        """Return a pointer argument with the made-up inode of the file that it points into."""
         known = self._by_address[process].holding(pointer["address"])
         return pointer | {"inode": known[-1].inode} if known and pointer["inode"] else pointer
 
@@ -136,4 +141,5 @@ def _not_recorded(what: str) -> str:
 
 
 def _with(entry: JournalEntry, learned: dict[str, Any]) -> JournalEntry:
+    """Return a copy of an entry with more `learned` fields."""
     return entry.model_copy(update={"learned": entry.learned | learned})

@@ -10,7 +10,8 @@ from htpsim_device.core.reporting import catalogue
 from htpsim_device.core.reporting.findings import Finding, Violation
 from htpsim_device.core.reporting.journal import JournalEntry
 
-# The rules that depend on bytes, or on what an absent kernel did to them.
+# The rules that depend on a buffer's contents, which a journal does not keep, each with the words
+# for what a replay then cannot check.
 RULES_OF_CONTENTS = {
     catalogue.STALE_CACHE.id: "whether the CPU's and the DSP's bytes differed",
     catalogue.UNINITIALIZED_READ.id: "which bytes of VTCM had been written",

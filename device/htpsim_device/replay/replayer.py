@@ -94,6 +94,7 @@ class _Replay:
         return Replayed(repeated, trusted, dict(self._unchecked), self._differences)
 
     def _repeat(self, entry: JournalEntry) -> None:
+        """Repeat one entry, and note its findings, its differences and what had to be trusted."""
         recorded = RecordedCall(entry, self._recorded_findings)
         original = [
             self._recorded_findings[each]
@@ -115,11 +116,13 @@ class _Replay:
             self._unchecked[what].append(entry)
 
     def _comparable(self, findings: Iterable[Finding]) -> list[Finding]:
+        """Leave out the warnings that the journal's release could not have given."""
         return [each for each in findings if each.rule not in self._newer_warnings]
 
     def _compare(
         self, recorded: RecordedCall, found: Sequence[Finding], refusal: DeviceError | None
     ) -> None:
+        """Note a difference if the replay of an entry had another outcome or other findings."""
         entry = recorded.entry
         original, now = Counter(entry.rules), Counter(finding.rule for finding in found)
         for rule in (original - now).keys() & RULES_OF_CONTENTS:
@@ -185,6 +188,7 @@ def _outcome(refused: bool, rules: Iterable[str]) -> str:
 
 
 def _finding_differences(original: Iterable[Finding], found: Iterable[Finding]) -> Iterator[str]:
+    """Yield a sentence for each finding that the replay met more or less often than the run."""
     before, now = Counter[_Cause](), Counter[_Cause]()
     for counts, findings in ((before, original), (now, found)):
         for finding in findings:
@@ -199,6 +203,7 @@ def _finding_differences(original: Iterable[Finding], found: Iterable[Finding]) 
 
 
 def _state_differences(original: Stats, found: Stats) -> Iterator[str]:
+    """Yield a sentence for each figure of the final state that the replay did not match."""
     before, now = _figures(original), _figures(found)
     for name in before | now:
         if before.get(name) != now.get(name):

@@ -125,7 +125,7 @@ def absent_kernel(own: OwnKernel) -> KernelDefinition:
 
 
 def run_where_possible(own: KernelDefinition) -> KernelDefinition:
-    """Wrap a user's kernel, so that its stub takes the calls that it could not finish alone."""
+    """Wrap a user's kernel, so that a stub replaces it in calls that timed out or overlapped."""
     stub = absent_kernel(OwnKernel(name=own.name, raw=own.raw))
 
     @functools.wraps(own.function)
@@ -138,6 +138,7 @@ def run_where_possible(own: KernelDefinition) -> KernelDefinition:
 
 
 def _why_not_runnable(kernel: str, recorded: RecordedCall) -> str | None:
+    """Return what cannot be checked if a recorded call timed out or overlapped, else None."""
     if recorded.refused_by == catalogue.KERNEL_TIMEOUT.id:
         return f"how long kernel {kernel!r} ran"
     return overlapped(kernel) if recorded.entry.call == EndCall.call_name else None
@@ -166,7 +167,10 @@ def ignore_value_errors(builtin: KernelDefinition) -> KernelDefinition:
 
 @contextlib.contextmanager
 def missing_bytes(core: ReplayCore) -> Iterator[None]:
-    """Refuse a read that was refused for its bytes, even if the made-up bytes would pass."""
+    """While an entry is repeated, refuse the read that was refused for the buffer's contents.
+
+    The made-up bytes might otherwise let that read pass.
+    """
     recorded = core.recorded
     original = recorded.findings.get(recorded.entry.findings[-1]) if recorded.refused_by else None
     buffer = core.objects.find(original.objects[0]) if original and original.objects else None

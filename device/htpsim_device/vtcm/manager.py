@@ -19,7 +19,7 @@ from htpsim_device.vtcm.pools import CROUTON_BYTES, GRANULE_BYTES, AllocationReq
 from htpsim_device.vtcm.reservation import Reservation, VtcmBuffer
 from htpsim_device.vtcm.uninitialized import UninitializedTracker
 
-_TVM_LEAST_AVAILABLE_BYTES = MIB  # Its pool does not start with less.
+_TVM_LEAST_AVAILABLE_BYTES = MIB  # TVM's pool refuses to start with less.
 _BORROWING = Reserve.model_construct(size=1)
 
 
@@ -86,7 +86,11 @@ class VtcmManager:
         return reservation.info()
 
     def run_with(self, graph: DeviceObject, size_bytes: int | None, planned_bytes: int) -> None:
-        """Give a graph's run `size_bytes` in one piece, or with None as much as is free."""
+        """Make room for one run of a graph, evicting holders that yield, and record the peak.
+
+        The run needs `size_bytes` in one piece. With None it uses what is free, up to
+        `planned_bytes`.
+        """
         if size_bytes:
             try:
                 span = self._choose(f"a run of {graph}", size_bytes, size_bytes, NORMAL_PRIORITY, 0)
@@ -124,6 +128,7 @@ class VtcmManager:
         return give_back
 
     def _loan(self, borrower: DeviceObject, session: Session, span: Span) -> Reservation:
+        """Make a reservation that stands for a kernel's use of `span`. It takes nothing yet."""
         loan = Reservation(implicit=True, session=session, terms=_BORROWING, span=span)
         loan.borrow_identity(borrower, borrower.created)
         return loan
@@ -136,7 +141,10 @@ class VtcmManager:
         *,
         listed: bool,
     ) -> VtcmBuffer:
-        """Place a buffer, which has no id yet, in a reservation. A tile is not `listed`."""
+        """Place a buffer in a reservation's pool, and return it with no id yet.
+
+        Pass `listed=False` for a kernel's tile, which will not be added to the object table.
+        """
         if violation := reservation.used_while_yielded(reservation):
             raise violation
         self._core.limits.require("copy_pieces", request.blocks or 1, "the buffer's blocks")
@@ -196,6 +204,7 @@ class VtcmManager:
         timeout_us: int,
         rivals: Iterable[Reservation] | None = None,
     ) -> Violation:
+        """Let the request's timeout pass on the clock, and return its violation."""
         self._core.clock.advance(timeout_us)
         return violations.on_chip(
             asker,
@@ -211,6 +220,7 @@ class VtcmManager:
         return [holder for holder in self.held if holder.footprint.overlaps(span)]
 
     def _evict(self, span: Span, winner: DeviceObject) -> None:
+        """Make every holder of `span` yield to `winner`, after finishing its copies."""
         for holder in self._holders_of(span):
             for buffer in holder.buffers:
                 finish_copies_of(buffer)
@@ -221,17 +231,20 @@ class VtcmManager:
             )
 
     def _occupy(self, reservation: Reservation) -> None:
+        """Take a reservation's range on the chip, evicting whoever holds it."""
         self._evict(reservation.footprint, reservation)
         self.ranges.take(reservation.footprint)
         self.held[reservation] = None
         self._note_peak(0)
 
     def _vacate(self, reservation: Reservation) -> None:
+        """Give a reservation's range back to the chip, if it holds it."""
         if reservation in self.held:
             del self.held[reservation]
             self.ranges.give_back(reservation.footprint)
 
     def _note_peak(self, borrowed_bytes: int) -> None:
+        """Record VTCM's level and peak, counting `borrowed_bytes` that no reservation holds."""
         core, used_bytes = self._core, self.ranges.used_size + borrowed_bytes
         self.peak_bytes = max(self.peak_bytes, used_bytes)
         core.journal.timeline.set_level(core.call_context.seq, core.clock.now_us, VTCM, used_bytes)

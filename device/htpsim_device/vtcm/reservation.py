@@ -28,7 +28,7 @@ class Reservation(DeviceObject):
     buffers: "dict[VtcmBuffer, None]" = field(default_factory=dict)  # A kernel's tiles too.
     yielded: Event | None = None
     yielded_to: str | None = None
-    others_bytes: int = 0  # In a loan's pool: what other holders have. See `move_loan`.
+    others_bytes: int = 0  # The part of a loan's pool that other holders have. See `move_loan`.
 
     def __post_init__(self) -> None:
         self.pool = (TvmPool if self.terms.pool == "tvm" else BestFitPool)(self.span)
@@ -51,7 +51,10 @@ class Reservation(DeviceObject):
         return list(croutons.within(self.footprint))
 
     def move_loan(self, chip: RangeAllocator) -> None:
-        """Make a loan's pool all that is free on the chip, after other calls have changed that."""
+        """Rebuild a loan's pool from what is free on the chip now, keeping its own tiles.
+
+        The pool then spans all of VTCM, with other holders' ranges marked as taken.
+        """
         self.span = self.footprint = Span(0, chip.capacity)
         self.pool, self.others_bytes, free = BestFitPool(self.span), chip.used_size, RangeSet()
         for gap in chip.gaps():

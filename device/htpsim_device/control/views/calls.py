@@ -95,7 +95,7 @@ class Recording(Record):
     settings: dict[str, Any]
     limits: dict[str, int]
     warnings: list[str] | None = Field(
-        None, description="The warnings that the release could give. The first does not say."
+        None, description="The warnings that the release could give. None from the first release."
     )
     kernels: list[OwnKernel] = Field(description="The user's kernels. Their code is not saved.")
 

@@ -12,7 +12,7 @@ from htpsim_device.vtcm.reservation import Reservation
 
 
 def vtcm_map(vtcm: VtcmManager) -> MemoryMap:
-    """Map the chip's VTCM, with a block for each reservation."""
+    """Return a map of the chip's VTCM, with a block for each reservation."""
     return MemoryMap(
         id=VTCM,
         start=0,
@@ -23,7 +23,7 @@ def vtcm_map(vtcm: VtcmManager) -> MemoryMap:
 
 
 def pool_map(reservation: Reservation) -> MemoryMap:
-    """Map a reservation's pool, with the blocks of its buffers."""
+    """Return a map of a reservation's pool, with the blocks of its buffers."""
     blocks = (
         _block(span, "buffer", buffer) for buffer in reservation.buffers for span in buffer.taken
     )
@@ -33,7 +33,7 @@ def pool_map(reservation: Reservation) -> MemoryMap:
 
 
 def address_map(session: Session) -> MemoryMap:
-    """Map a session's address space, with a block for each range in use."""
+    """Return a map of a session's address space, with a block for each range in use."""
     blocks = (
         _block(charge.span, charge.as_held.purpose, charge.claim.holder)
         for charge in session.space.charges.values()

@@ -57,6 +57,7 @@ class Recorder:
         timeline.set_levels(context.seq, core.clock.now_us, used_bytes)
 
     def _count(self, transfers: Iterable[ArgumentTransfer]) -> None:
+        """Add each transfer to its flow's totals, and drop the flows that were used longest ago."""
         flows = self.flows
         for transfer in transfers:
             route = transfer[:-1]  # All but its size.
@@ -80,6 +81,7 @@ def lifetime(buffer: Buffer, freed_seq: int | None = None) -> Lifetime:
 
 
 def _shape(values: Values) -> tuple[int, ...]:
+    """Return the shape of inline values: the one given, or else that of their nested lists."""
     if values.shape is not None:
         return values.shape
     sizes, rows = [], values.data

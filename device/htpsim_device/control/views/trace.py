@@ -41,7 +41,7 @@ class _Tracks:
                 self._tid(pid, name, 0)
 
     def slice(self, pid: int, track: str, start_us: float, end_us: float) -> Event:
-        """Return the fields that place a slice on the first free lane of a track."""
+        """Take the first free lane of a track for a slice, and return the fields that place it."""
         start_us, end_us, lane = _to_ns(start_us), _to_ns(end_us), 0
         while self._free_from_us.get(tid := self._tid(pid, track, lane), start_us) > start_us:
             lane += 1
@@ -62,6 +62,7 @@ class _Tracks:
             yield {"ph": "M", "name": "thread_name", "pid": pid, "tid": tid, "args": label}
 
     def _tid(self, pid: int, name: str, lane: int) -> int:
+        """Return the number of one lane of a track, adding the lane if it is new."""
         # Track numbers start above the groups', since Perfetto takes `tid == pid` as a main thread.
         return self._tids.setdefault((pid, name, lane), len(_GROUPS) + len(self._tids) + 1)
 
@@ -130,6 +131,7 @@ def _lifetimes(view: Overview) -> Iterator[Event]:
 
 
 def _given(args: dict[str, Any]) -> dict[str, Any]:
+    """Return `args` without the values that are None."""
     return {key: value for key, value in args.items() if value is not None}
 
 

@@ -68,13 +68,13 @@ class Call(Request, Generic[ReplyT]):
 
 
 class Create(Call[InfoT], Generic[InfoT]):
-    """Makes an object."""
+    """The base of the calls that make an object."""
 
     name: Name | None = Field(None, description="What findings call the object.")
 
 
 class Get(Call[InfoT], Generic[InfoT]):
-    """Describes one object."""
+    """The base of the calls that describe one object."""
 
     inspects = True
     of: ClassVar[Kind]
@@ -83,7 +83,7 @@ class Get(Call[InfoT], Generic[InfoT]):
 
 
 class ListAll(Call[list[InfoT]], Generic[InfoT]):
-    """Describes every live object of a kind."""
+    """The base of the calls that describe every live object of a kind."""
 
     inspects = True
     of: ClassVar[Kind]
@@ -94,7 +94,7 @@ class ListAll(Call[list[InfoT]], Generic[InfoT]):
 
 
 class Delete(Call[Reply]):
-    """Ends an object, and all that it owns."""
+    """The base of the calls that end an object, and all that it owns."""
 
     of: ClassVar[Kind]
 
@@ -111,7 +111,7 @@ class ContinueCall(Call[Reply]):
 
 
 class EndCall(ContinueCall):
-    """A journal's entry for the last part of such a call, which has its outcome."""
+    """A journal's entry for the last part of a call that overlapped others, with its outcome."""
 
     call_name = "end_call"
 

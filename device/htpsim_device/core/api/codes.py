@@ -15,12 +15,14 @@ class Code(Record):
 
 
 def _from_host(name: str) -> Code:
+    """Return a FastRPC code with the value that it has when the host's library gives it."""
     value = AEE_CODES[name].on_host
     assert value is not None
     return Code(name=name, value=value)
 
 
 def _from_dsp(name: str) -> Code:
+    """Return a FastRPC code with the value that it has when code on the DSP gives it."""
     value = AEE_CODES[name].on_dsp
     assert value is not None
     return Code(name=name, value=value)

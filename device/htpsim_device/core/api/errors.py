@@ -1,4 +1,4 @@
-"""Why a call is refused.
+"""The exceptions with which a device refuses a call.
 
 DeviceError
 ├── RuleBroken       the program did what a device would not accept
@@ -70,6 +70,7 @@ _LONGEST_ECHO = 60
 
 
 def _field_error(error: Mapping[str, Any]) -> str:
+    """Describe one of pydantic's errors in a phrase that names the field and its value."""
     field = ".".join(str(part)[:_LONGEST_ECHO] for part in error["loc"])
     if error["type"] == "extra_forbidden":
         return f"unknown field {field!r}"

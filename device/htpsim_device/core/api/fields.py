@@ -38,6 +38,7 @@ def _from_base64(value: object) -> object:
 
 
 def _require_countable(shape: tuple[int, ...]) -> tuple[int, ...]:
+    """Refuse a shape whose non-zero sizes multiply to more than `MAX_NUMBER`."""
     if math.prod(filter(None, shape)) > MAX_NUMBER:
         raise ValueError(f"the shape overflows: its sizes multiply to more than {MAX_NUMBER}")
     return shape

@@ -80,15 +80,15 @@ class DeviceObject:
 
     @property
     def ends_when_empty(self) -> bool:
-        """Tell whether it is deleted when the last of the client's objects in it is."""
+        """Tell whether it is deleted once it owns none of the client's objects."""
         return False
 
     def borrow_identity(self, listed: "DeviceObject", created: Event) -> None:
-        """Use the id of `listed` in messages. This is for temporaries, which the table lacks."""
+        """Give a temporary object, which is not in the table, the id of `listed` for messages."""
         self.id, self.process, self.created = listed.id, listed.process, created
 
     def move_under(self, owner: "DeviceObject | None") -> None:
-        """Make `owner` its owner."""
+        """Make `owner` its owner, or with None detach it from its present one."""
         if self.owner is not None:
             self.owner.children.pop(self, None)
         self.owner = owner

@@ -70,7 +70,7 @@ class ObjectTable:
         """Refuse the use of an object that was lost in a restart, or when its session died.
 
         The first such use in a process is marked as injected, since the process could not have
-        known. `unforeseeable` marks this one so too.
+        known of the loss. Pass `unforeseeable=True` to mark a later use as injected too.
         """
         if obj.stale_cause is None:
             return
@@ -89,7 +89,7 @@ class ObjectTable:
         return obj
 
     def inspect_any(self, object_id: str) -> DeviceObject:
-        """Do as `inspect` does, for an id of any kind."""
+        """Return the live object with this id, of whatever kind, as `inspect` does."""
         kind = next((kind for kind in Kind if object_id.startswith(kind)), None)
         if kind is None:
             raise NotFound(f"no object has the id {object_id!r}")
@@ -114,7 +114,11 @@ class ObjectTable:
         return len(self._live[kind])
 
     def deletable(self, call: Delete) -> DeviceObject | None:
-        """Return the object that `call` deletes, or None if it is gone and that is let pass."""
+        """Return the object that `call` deletes, if the caller owns it.
+
+        If it is gone already, this reports a double free unless `call.missing_ok`, and returns
+        None.
+        """
         obj = self._live[call.of].get(call.id)
         if obj is not None:
             self._require_own(obj)
@@ -209,6 +213,7 @@ class ObjectTable:
             obj.release()
 
     def _require_own(self, obj: DeviceObject) -> None:
+        """Refuse another process's object. A caller that named no process becomes its owner's."""
         call_context = self._call_context()
         if obj.any_process:
             return
@@ -224,6 +229,7 @@ class ObjectTable:
             self._stale.pop((obj.process, obj.kind), None)
 
     def _gone(self, kind: Kind, object_id: str) -> FreedRecord | lifetime_violations.Forgotten:
+        """Return what is known of an ended object. Raises `NotFound` for an id never issued."""
         match = _ID.fullmatch(object_id)
         if match is None or int(match[2]) > self.issued[match[1]]:
             raise NotFound(f"no {kind} has the id {object_id!r}")

@@ -22,6 +22,7 @@ class Forgotten(NamedTuple):
 
 
 def _fate(gone: FreedRecord | Forgotten) -> str:
+    """Say where an ended object was made, and where and how it ended."""
     if isinstance(gone, Forgotten):
         return f"{gone.id} was freed so long ago that its history is no longer kept"
     how = f"went with {gone.freed_with}" if gone.freed_with else "was freed"
@@ -29,7 +30,10 @@ def _fate(gone: FreedRecord | Forgotten) -> str:
 
 
 def used_after_end(gone: FreedRecord | Forgotten, *, case: Case | None = None) -> Violation:
-    """Build the violation for a use of an ended object: its own kind's, or `use-after-free`."""
+    """Build the violation for a use of an ended object.
+
+    This is `use-after-free`, unless the object has a more specific one and no `case` is given.
+    """
     if isinstance(gone, FreedRecord) and gone.on_use_after_free and case is None:
         return gone.on_use_after_free(gone)
     return used_after_free(gone, case=case)

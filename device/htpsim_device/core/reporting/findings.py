@@ -31,7 +31,8 @@ class Subject(Protocol):
     def id(self) -> str: ...
 
     @property
-    def history(self) -> tuple[Event, ...]: ...
+    def history(self) -> tuple[Event, ...]:
+        """The calls that made it and, if it has ended, that ended it."""
 
 
 class Violation(Exception):
@@ -39,7 +40,8 @@ class Violation(Exception):
 
     Raise it to refuse the call in every mode. Pass it to `Core.raise_or_record` to let the rule
     and the mode decide. Either way it becomes a `Finding`, and `data` repeats the numbers of
-    `detail`. `severity="warning"` is for a harmless or merely estimated instance of an error.
+    `detail` for programs to read. Pass `severity="warning"` to lower an error in a case that is
+    harmless, or that rests only on an estimate.
     """
 
     def __init__(

@@ -46,6 +46,7 @@ def join_words(items: Iterable[object], *, most: int = 8, count: int | None = No
 
 
 def quoted(names: Iterable[str], *, most: int = 8) -> str:
+    """Join names as `'a', 'b' and 'c'`, naming at most `most`."""
     return join_words(map(repr, names), most=most)
 
 

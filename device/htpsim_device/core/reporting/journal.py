@@ -85,6 +85,7 @@ class Journal:
         return self.last_seq - len(self._rows) + 1
 
     def append(self, row: Row) -> None:
+        """Add an entry, and drop the oldest ones until it fits."""
         rows = self._rows
         self._used_bytes += row.size_bytes
         while rows and (len(rows) >= self._capacity or self._used_bytes > self._capacity_bytes):
@@ -105,7 +106,7 @@ class Journal:
 
 
 def digest(payload: memoryview) -> str:
-    """Hash a payload: all of a small one, or evenly spread runs and both ends of a large one."""
+    """Hash a payload. Of a large one, only both ends and evenly spread samples are read."""
     if payload.nbytes > WHOLLY_DIGESTED_BYTES:
         run_bytes = WHOLLY_DIGESTED_BYTES // _SAMPLED_RUNS
         stride = (payload.nbytes - run_bytes) // (_SAMPLED_RUNS - 1)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 Unit = Literal["cpu", "fastrpc", "dma", "hvx", "hmx"]
-Stage = tuple[Unit, str, float]  # With its name and its time.
+Stage = tuple[Unit, str, float]  # The unit, a name for its work, and its time in microseconds.
 VTCM = "vtcm"  # Every other memory that has a level is a session's address space.
 
 # A tiled kernel takes thousands of turns on a unit. Its first few show the pattern.
@@ -15,7 +15,7 @@ _MOST_SLICES_A_CALL = 96
 
 @dataclass(slots=True)
 class Slice:
-    """A period of one unit's work in a call. If several were merged, `busy_us` is the shorter."""
+    """A period of one unit's work in a call. `busy_us` leaves out gaps between merged periods."""
 
     seq: int
     unit: Unit
@@ -44,7 +44,7 @@ class _Stages:
 
 @dataclass(slots=True)
 class Level:
-    """The bytes in use of `vtcm`, or of a session's address space, from this moment on."""
+    """How many bytes of VTCM, or of a session's address space, are in use from a moment on."""
 
     seq: int
     at_us: float
@@ -104,7 +104,7 @@ class Timeline:
                 yield from work.slices() if isinstance(work, _Stages) else [work]
 
     def set_level(self, seq: int, at_us: float, memory: str, used_bytes: int) -> None:
-        """Record one memory's level within a call. Of rises at one moment, the last is kept."""
+        """Record one memory's level within a call. Consecutive rises at one moment are merged."""
         before = self._used_bytes.get(memory, 0)
         if before == used_bytes:
             return

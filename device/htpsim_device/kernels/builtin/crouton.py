@@ -78,7 +78,11 @@ class _Tiling:
                     yield _Patch(first, (len(columns), len(layers)), ys, xs, channels), tile
 
     def boxes(self, patch: _Patch) -> Iterator[tuple[Matrix, range, range, slice]]:
-        """Yield a patch's 2-D copies: a matrix, its rows and columns, and the patch's rows."""
+        """Yield the 2-D copies that move a patch.
+
+        Each is a matrix, the rows and columns to copy of it, and the rows of the patch that they
+        fill.
+        """
         c, xs = self._c, patch.xs
         if len(patch.channels) == c:
             lines = Matrix(self._dsp, self._plain, self._w * c)

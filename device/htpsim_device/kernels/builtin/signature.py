@@ -1,4 +1,4 @@
-"""How a built-in kernel says what it takes, and refuses anything else."""
+"""Lets a built-in kernel declare its arguments, and refuse any that do not match."""
 
 from collections.abc import Callable
 

@@ -56,7 +56,7 @@ def runs(total: int, step: int) -> Iterator[range]:
 def stream(
     dsp: Dsp, compute: Callable[..., Array], sources: Sequence[DspTensor], target: DspTensor
 ) -> None:
-    """Fill `target` with `compute` of equally long `sources`, one VTCM tile at a time."""
+    """Fill `target` with `compute(*sources)`, one VTCM tile at a time. All are equally long."""
     dtypes = [source.dtype for source in sources]
     if target.dtype != dtypes[-1]:  # Otherwise the result reuses the last source's tile.
         dtypes.append(target.dtype)

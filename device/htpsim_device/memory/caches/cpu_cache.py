@@ -18,7 +18,7 @@ _LINE_BYTES = 64
 class CpuCache:
     """Keeps the DSP's copy of a memory, and reports reads of bytes that have not been synced.
 
-    The memory's own pages play the CPU's cache, and `bytes` plays the DRAM that the DSP sees.
+    The memory's own pages model the CPU's cache, and `bytes` models the DRAM that the DSP sees.
     Either side can write through a raw view, with no call to htpsim. So a third copy keeps what
     both last agreed on, and a side has written wherever it differs from that copy.
     """

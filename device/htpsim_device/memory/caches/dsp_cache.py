@@ -19,7 +19,10 @@ class DspCache:
     def __init__(
         self, newest: Callable[[], Bytes], old: Pages | None, now: Callable[[], Event]
     ) -> None:
-        """`old` keeps the bytes that a stale read gets. It is None if such reads are refused."""
+        """Track a memory whose bytes `newest` returns.
+
+        `old` keeps the bytes that a stale read gets. It is None if such reads are refused.
+        """
         self._newest = newest
         self._old = old
         self._now = now

@@ -158,13 +158,17 @@ class Pointers:
 
 
 def _step(pointer: Pointer, entry: AddressRegistration | None, *, may_copy: bool) -> int:
+    """Return what the library must send for one pointer: an fd's number, `COPY` or `IGNORE`."""
     if entry:
         return entry.fd if entry.file else IGNORE
     return COPY if pointer.size and may_copy else IGNORE
 
 
 def copy_in(inputs: Sequence[Region], payload: memoryview) -> None:
-    """Fill the inputs that are copied with the bytes that the library sent."""
+    """Fill the copied inputs, in order, from the bytes that the library sent.
+
+    Inputs that are shared are skipped. Raises `InvalidRequest` if the payload has the wrong size.
+    """
     copied = _copied(inputs)
     if payload.nbytes != (wanted := sum(each.size_bytes for each in copied)):
         raise InvalidRequest(f"the copied inputs have {wanted} bytes, but {payload.nbytes} came")
@@ -197,6 +201,7 @@ def _too_much_to_copy(kernel: Kernel, copied_bytes: int) -> Violation:
 
 
 def _bad_pointer(process: NativeProcess, kernel: Kernel, role: str, pointer: Pointer) -> Violation:
+    """Build the violation for a pointer that cannot be accessed, which may be freed rpcmem."""
     for allocation in process.allocations.holding(pointer.address):
         if gone := allocation.buffer.freed:
             return violations.used_after_free(gone, "argument")
@@ -207,6 +212,7 @@ def _bad_pointer(process: NativeProcess, kernel: Kernel, role: str, pointer: Poi
 
 
 def _stale_fd(role: str, entry: AddressRegistration, state: str) -> Violation:
+    """Build the violation for an argument whose registered fd is unusable, as `state` says."""
     return Violation(
         catalogue.BAD_ARGUMENT,
         f"{role} lies in the range that was registered at {entry.made.place} with fd {entry.fd}, "
@@ -219,6 +225,7 @@ def _stale_fd(role: str, entry: AddressRegistration, state: str) -> Violation:
 
 
 def _not_its_mapping(role: str, entry: AddressRegistration, buffer: Buffer) -> Violation:
+    """Build the violation for a range that was registered with an fd that it does not map."""
     return Violation(
         catalogue.BAD_ARGUMENT,
         f"{role} lies in the range that was registered at {entry.made.place} with fd {entry.fd}, "

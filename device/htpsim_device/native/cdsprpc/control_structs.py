@@ -85,6 +85,7 @@ def find(call: Control, table: dict[int, ControlStruct]) -> ControlStruct:
 
 
 def _lacking(what: str) -> Violation:
+    """Build the violation for a request that this chip's library does not have."""
     return Violation(
         catalogue.UNSUPPORTED_CALL, f"this chip's library lacks {what}.", case="lacking", what=what
     )

@@ -91,7 +91,7 @@ class Domains:
     ) -> Answer[Result]:
         """Go on with the domain's session, which is started first if need be.
 
-        A new session ends again if the call is refused. If not, `then` must `announce` it.
+        If the call is refused, a new session is ended again. Otherwise `then` must `announce` it.
         """
         if session := process.own_session(state):
             return then(session)
@@ -127,6 +127,7 @@ class Domains:
 
 
 def _last_status(state: DomainState, session: Session) -> Status:
+    """Return the status that tells a callback how a session ended."""
     if session.stale_cause is None:
         return Status.EXIT
     if session.stale_cause.whole_dsp:
@@ -135,6 +136,7 @@ def _last_status(state: DomainState, session: Session) -> Status:
 
 
 def _notify(process: NativeProcess, state: DomainState, status: Status) -> None:
+    """Send a status to each callback that the program registered for the domain."""
     session, dsp = divmod(state.domain, DSPS)
     for function, context in state.callbacks:
         process.deliver(

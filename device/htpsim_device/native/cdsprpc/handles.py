@@ -36,7 +36,7 @@ class HandleState:
     """How a kernel was opened."""
 
     domain: int
-    dtypes: tuple[DTypeName, ...]  # Of its arguments. The last is that of all that follow.
+    dtypes: tuple[DTypeName, ...]  # One for each argument. The last applies to any further ones.
 
     def dtype_of(self, position: int) -> DTypeName:
         return self.dtypes[min(position, len(self.dtypes) - 1)]
@@ -92,7 +92,11 @@ class Handles:
         return Result(domain=state.domain)
 
     def find(self, handle: int, *, closing: bool = False) -> tuple[Kernel, HandleState]:
-        """Return the kernel of one of the caller's open handles. It may be stale."""
+        """Return the kernel of one of the caller's open handles, and how it was opened.
+
+        The kernel may be stale. An unknown, closed or foreign handle is refused, and `closing`
+        makes that refusal the one for a close.
+        """
         kernel_id = f"{Kind.KERNEL}-{handle - _FIRST_HANDLE}"
         objects = self._core.objects
         try:
@@ -127,7 +131,10 @@ def _number(kernel: Kernel) -> int:
 
 
 def _dtypes(definition: KernelDefinition, params: dict[str, str]) -> tuple[DTypeName, ...]:
-    """Take the arguments' types out of a URI's `params`, since a native call has only bytes."""
+    """Remove `dtype` from a URI's `params`, and return the arguments' types that it names.
+
+    A native call passes only bytes, so the URI is the one place to state their types.
+    """
     if definition.raw:
         return ("uint8",)
     names = params.pop("dtype", "uint8" if definition.name == "copy" else "float32").split(",")

@@ -99,6 +99,7 @@ class InvokeHandlers:
         inputs: list[Region],
         outputs: list[Region],
     ) -> Result | UnlockedWork[Result]:
+        """View the arguments as 1-D tensors, and start the kernel on them."""
         self._core.objects.require_not_stale(kernel)
         tensors = [
             _flat_tensor(kernel, region, state.dtype_of(position))
@@ -119,11 +120,13 @@ class InvokeHandlers:
 
 
 def _roles(inputs: int, outputs: int, suffix: str) -> list[str]:
+    """Return the arguments' names for messages, such as `input 0`, inputs first."""
     counts = {"input": inputs, "output": outputs}
     return [f"{role}{suffix} {index}" for role, count in counts.items() for index in range(count)]
 
 
 def _flat_tensor(kernel: Kernel, region: Region, dtype: DTypeName) -> Tensor:
+    """View a region as a 1-D tensor, and refuse one that holds no whole number of elements."""
     count, rest = divmod(region.size_bytes, ELEMENT_BYTES[dtype])
     if rest:
         raise Violation(

@@ -26,7 +26,7 @@ _SYNC_READ, _SYNC_WRITE, _SYNC_END = 1, 2, 4
 
 
 class MmapHandlers:
-    """Makes the library's checks in the library's order, so that the first error is the same."""
+    """Maps and unmaps fds. It checks in the real library's order, to give the same first error."""
 
     def __init__(
         self,
@@ -104,6 +104,7 @@ class MmapHandlers:
         return Result()
 
     def _require_length(self, buffer: Buffer, size_bytes: int) -> None:
+        """Refuse a mapping that is longer than its buffer, on the drivers that check that."""
         settings = self._core.settings
         checked = settings.driver == "android" or not settings.old_mainline
         if checked and size_bytes > round_up(buffer.size_bytes, PAGE_BYTES):

@@ -104,7 +104,7 @@ class RegisterBufHandlers:
         self._registry.deregister(entry.range)  # `HostMemory` had counted this registration too.
 
     def drop_rpcmem(self, process: NativeProcess, freed: Allocation) -> None:
-        """Undo rpcmem's own registration. One that the program added stays until it undoes that."""
+        """Undo the registration that rpcmem made for itself. The program's own ones stay."""
         for each in process.registrations.starting_at(freed.address):
             if each.size_bytes == freed.size_bytes:
                 self._count_down(process, each)
@@ -117,6 +117,7 @@ class RegisterBufHandlers:
                 index.remove(entry)
 
     def _register(self, process: NativeProcess, call: RegisterBuf) -> AddressRegistration:
+        """Count one more registration of a range, which is new unless an equal one exists."""
         numbers = AddressAndFd(call.address - (call.offset or 0), call.fd)
         file = self._files.open(numbers, call.descriptor)
         entries = process.registrations.starting_at(call.address)
@@ -137,6 +138,7 @@ class RegisterBufHandlers:
         file: OpenFile | None,
         offset: int | None,
     ) -> AddressRegistration:
+        """Record a new registration, and tell FastRPC of the part of a buffer that it covers."""
         made, done = self._core.current_event(), self._files.use(file)
         entry = AddressRegistration(call.address, call.size, call.fd, made, file, offset, done)
         if file and offset is not None and offset < file.buffer.size_bytes:
@@ -146,6 +148,7 @@ class RegisterBufHandlers:
         return entry
 
     def _count_down(self, process: NativeProcess, entry: AddressRegistration) -> None:
+        """Undo one registration of a range, and remove the range with the last."""
         entry.count -= 1
         if entry.count == 0:
             if entry.range:
@@ -154,6 +157,7 @@ class RegisterBufHandlers:
             entry.done()
 
     def _deregister(self, process: NativeProcess, address: int, size_bytes: int) -> Result:
+        """Undo the registration at `address`. For a placeholder, have the library unmap it."""
         own = process.registrations.starting_at(address)
         parents = [each.file for each in process.inherited.starting_at(address) if each.file]
         if parents and not own:

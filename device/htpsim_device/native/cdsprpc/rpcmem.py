@@ -51,6 +51,10 @@ class Rpcmem:
 
     @handles(RpcmemFree)
     def free(self, call: RpcmemFree) -> Result:
+        """Free an allocation, or report a wrong pointer or a second free. NULL does nothing.
+
+        The addresses stay reserved for a while, so that a later use of them can be recognized.
+        """
         process = self._processes.caller
         allocation = _holding(process, call.address)
         if allocation is None or allocation.address != call.address:
@@ -71,6 +75,7 @@ class Rpcmem:
 
     @handles(RpcmemToFd)
     def to_fd(self, call: RpcmemToFd) -> Result:
+        """Return the fd of the allocation that starts at the address, or -1. Refuse a freed one."""
         process = self._processes.caller
         allocation = _holding(process, call.address)
         if allocation is None:  # This is how a program asks whether a pointer is rpcmem.
@@ -84,6 +89,7 @@ class Rpcmem:
 
     @handles(InvalidAccess)
     def explain_invalid_access(self, call: InvalidAccess) -> Result:
+        """Record a finding if the address that caused a SIGSEGV is in freed rpcmem."""
         process = self._processes.caller
         allocation = _holding(process, call.address)
         if allocation and allocation in process.freed:
@@ -108,7 +114,10 @@ class Rpcmem:
         return Result(pages=buffer.memory.pages)
 
     def _keep_addresses(self, process: NativeProcess, allocation: Allocation) -> Result:
-        """Keep freed addresses from reuse, and let the oldest go if too many are kept."""
+        """Keep a freed allocation's addresses from reuse, and release the oldest if need be.
+
+        The result tells the library which fd to close, and which ranges to protect and to unmap.
+        """
         result = Result(value=allocation.buffer.require_fd("closed"))
         result.freed_bytes = allocation.size_bytes
         if len(process.freed) >= _MOST_FREED or process.freed_bytes > _MOST_FREED_BYTES:
@@ -131,9 +140,10 @@ def _holding(process: NativeProcess, address: int) -> Allocation | None:
 
 
 def _used_after_free(process: NativeProcess, freed: Allocation, case: Case) -> Violation:
+    """Build `use-after-free`, or `wrong-process` if a forked child freed its parent's buffer."""
     if gone := freed.buffer.freed:
         return violations.used_after_free(gone, case)
-    return lifetime_violations.foreign(freed.buffer, process.name)  # A child freed its parent's.
+    return lifetime_violations.foreign(freed.buffer, process.name)
 
 
 def _no_such_size(size: int) -> Violation:
@@ -149,6 +159,7 @@ def _no_such_size(size: int) -> Violation:
 
 
 def _inside(address: int, allocation: Allocation) -> str:
+    """Describe an address by its offset in an allocation."""
     offset = plural(address - allocation.address, "byte")
     return f"{address:#x}, which is {offset} into {allocation.buffer.with_origin}"
 

@@ -53,4 +53,5 @@ class AddressIndex(Generic[RangedT]):
         return sorted(found, key=self._ages.__getitem__)
 
     def starting_at(self, address: int) -> list[RangedT]:
+        """List the ranges that start at `address`, oldest first."""
         return [item for item in self.holding(address) if item.address == address]

@@ -17,7 +17,7 @@ _EXCHANGED_AT_ONCE_BYTES = 2**20  # Bounds the temporaries, and keeps them in th
 
 
 class CopiedFile(Memory):
-    """The device works on a copy of the file, and exchanges the changes of each range it reaches.
+    """A memory that is a copy of a program's file, kept in step with it range by range.
 
     A range is exchanged before each access, after a kernel's step that wrote it, and at the end of
     a call that took a raw view of it. So a kernel and a program can still poll each other's flags.
@@ -59,6 +59,7 @@ class CopiedFile(Memory):
                 self._exchange_later(span, hooks)
 
     def _exchange_later(self, span: Span, hooks: Hooks) -> None:
+        """Have `hooks` exchange a range when they are run, unless they are due to already."""
         if (key := (id(hooks), span)) not in self._due:
             self._due.add(key)
             hooks.append(partial(self._exchange_if_due, key))

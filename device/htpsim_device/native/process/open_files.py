@@ -83,7 +83,8 @@ class OpenFiles:
     def use(self, file: OpenFile | None) -> Callable[[], None]:
         """Count one use of a file, until the function that this returns is called.
 
-        The device never sees the program's `close`, so it ends such a buffer after its last use.
+        The device never sees the program's `close`. So the buffer for a file of the program's own
+        is ended after its last use.
         """
         if file is None:
             return lambda: None

@@ -29,6 +29,7 @@ class ProcessTable:
 
     @property
     def caller(self) -> NativeProcess:
+        """The native process that is making the present call."""
         return self._process(self._numbers.get(self._core.call_context.process))
 
     @handles(Start)

@@ -18,7 +18,10 @@ class DeclaredProgram:
         self._seed = seed
 
     def run(self, inputs: Arrays, outputs: Arrays) -> Arrays:
-        """Fill the start of each output with values that follow from the seed and the inputs."""
+        """Fill the first page of each output with values that follow from the seed and inputs.
+
+        Every output is written in place, so the result is always empty.
+        """
         digest = hashlib.blake2b(digest_size=16)
         for name in sorted(inputs):
             digest.update(inputs[name].reshape(-1).view(np.uint8)[:_TOUCHED_BYTES].data)

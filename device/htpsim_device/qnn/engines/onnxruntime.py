@@ -90,6 +90,7 @@ class OrtProgram:
         return {name: inputs[name].copy() if name in inputs else r.numpy() for name, r in results}
 
     def _bind(self, inputs: Arrays, outputs: Arrays, others: list[str]) -> Any:
+        """Bind the arrays in place, and leave the `others` for ONNX Runtime to allocate."""
         binding = self._session.io_binding()
         for name, array in inputs.items():
             binding.bind_input(name, "cpu", 0, array.dtype, array.shape, array.ctypes.data)

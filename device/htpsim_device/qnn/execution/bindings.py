@@ -59,7 +59,7 @@ class Binding:
 
 
 class _Axis(NamedTuple):
-    """An axis on which a binding differs from its port. The size is None where one lacks it."""
+    """An axis on which a binding differs from its port. A size of None means no such axis."""
 
     number: int
     expected_size: int | str | None
@@ -237,12 +237,14 @@ def overlapped_outputs(
 
 
 def _may_overlap(aliases: Mapping[str, str], output: Binding, other: Binding) -> bool:
+    """Tell whether an output may share bytes with `other`: a staged or aliased input."""
     # A staged input is read before the run and a staged output written after it.
     staged = output.registration is None or other.registration is None
     return other.role == "input" and (staged or aliases.get(output.port.name) == other.port.name)
 
 
 def _overlap(graph: Graph, output: Binding, other: Binding, shared_bytes: int) -> Violation:
+    """Build the violation for an output that shares bytes with another binding."""
     names = output.port.name, other.port.name
     hint = "Give each output bytes of its own."
     if other.role == "input":
@@ -276,6 +278,7 @@ def _wrong_context(graph: Graph, port: str, registration: Registration) -> Viola
 
 
 def _mismatch(graph: Graph, binding: Binding, cause: str, axis: _Axis | None) -> Violation:
+    """Build the violation for a binding whose type or shape is not its port's."""
     port = binding.port
     hint = None if binding.registration else f"Pass it as {port.type}."
     if binding.registration and binding.size_bytes == port.max_bytes:
@@ -304,6 +307,7 @@ def _mismatch(graph: Graph, binding: Binding, cause: str, axis: _Axis | None) ->
 
 
 def _beyond_registration(graph: Graph, binding: Binding, registered: Tensor) -> Violation:
+    """Build the violation for a binding whose shape exceeds that of its registration."""
     too_large = binding.size_bytes > registered.size_bytes
     asked = tensor_type(binding.dtype, binding.shape)
     return Violation(

@@ -73,10 +73,12 @@ class Executor:
         return self._bind_and_run(graph, call, key)
 
     def _repeat(self, graph: Graph, run: CachedRun) -> Executed:
+        """Run a graph again on its cached bindings, without checking them."""
         self._run(graph, run.inputs, run.outputs)
         return self._finish(graph, run.reply, run.transfers)
 
     def _bind_and_run(self, graph: Graph, call: Execute, key: Key | None) -> Executed:
+        """Check a run's bindings, place its outputs, run it, and cache the bindings if safe."""
         bindings.require_known_names(graph, call.inputs, call.outputs)
         binder = Binder(self._core, graph)
         inputs = [binder.bind_input(port, call.inputs[name]) for name, port in graph.inputs.items()]
@@ -160,6 +162,7 @@ class Executor:
         return Executed(outputs=outputs, copied_bytes=copied_bytes, time_us=time_us)
 
     def _check_access(self, every_binding: Iterable[Binding]) -> None:
+        """Sync the caches of each bound tensor, and check the run's access to it for hazards."""
         for binding in every_binding:
             if binding.tensor and binding.tensor.memory.hazards:
                 binding.tensor.do_cache_work()  # QNN does its own (assumed).
@@ -213,6 +216,7 @@ class Executor:
         return {name: array for name, array in others.items() if name != watch.output}
 
     def _deliver(self, results: dict[str, _Destination], others: Arrays, busy: set[Memory]) -> None:
+        """Store the results that were not computed in place, and mark every output as written."""
         for name, result in results.items():
             tensor = result.tensor
             if name in others:
@@ -226,12 +230,14 @@ class Executor:
     def _report_copies(
         self, graph: Graph, inputs: Iterable[Binding], results: Iterable[_Destination]
     ) -> None:
+        """Warn of the inputs and outputs that QNN would copy, as they are not registered."""
         sized = [(binding, binding.size_bytes) for binding in inputs]
         moved = [*sized, *((result.binding, result.tensor.size_bytes) for result in results)]
         if copied := [(b, size) for b, size in moved if b and b.registration is None and size]:
             self._core.raise_or_record(_hidden_copy(graph, copied))
 
     def _require_returnable(self, shapes: Iterable[tuple[int, ...] | None]) -> None:
+        """Refuse results that have too many elements to be returned as JSON."""
         elements = sum(math.prod(filter(None, shape or ())) for shape in shapes)
         subject, advice = "the elements of 'return_data'", "read the outputs' buffers instead"
         self._core.limits.require("returned_elements", elements, subject, advice)
@@ -240,7 +246,10 @@ class Executor:
 def _transfer(
     graph: Graph, role: Role, port: str, binding: Binding | None, tensor: Tensor | None
 ) -> ArgumentTransfer:
-    """Describe one port of a run. Plain data has no tensor, and a graph's own output no binding."""
+    """Describe how one port's data travelled in a run.
+
+    Inline data has no `tensor`, and an output that the graph holds itself has no `binding`.
+    """
     sized = tensor if role == "output" else binding
     assert sized is not None
     buffer_id, name = (tensor.buffer.id, tensor.buffer.name) if tensor else (None, None)

@@ -74,7 +74,10 @@ class OutputBuffers:
     def slot_for(
         self, graph: Graph, port: Port, shape: tuple[int, ...], busy: Container[Memory]
     ) -> OutputBuffer:
-        """Return a buffer for a result of this shape. Nothing is superseded until `commit`."""
+        """Return a buffer for a result of this shape, allocating one if none is free.
+
+        Memory that is `busy` is avoided. Earlier results stay valid until `commit`.
+        """
         size_bytes = tensor_bytes(port.dtype, shape)
         for slot in self._buffers_of(graph).get(port.name, ()):
             if slot.buffer.memory not in busy and slot.buffer.size_bytes >= size_bytes:

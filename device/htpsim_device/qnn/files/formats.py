@@ -42,6 +42,6 @@ def is_bare_binary(path: Path, head: bytes) -> bool:
 
 
 def refuse_other_formats(head: bytes | memoryview, subject: str = "this") -> None:
-    """Name the format of a file that is known not to be ONNX or its data."""
+    """Refuse a file of a known format other than ONNX, and say what to do about it."""
     if known := format_of(head):
         raise InvalidRequest(f"{subject} is {known.value}")

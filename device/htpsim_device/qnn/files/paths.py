@@ -53,6 +53,7 @@ def measure_file(file: Path) -> BinaryFile:
 
 
 def _folders_of(path: Path) -> list[Path]:
+    """Return the folder of `path` and, if it is a link, that of each link's target in turn."""
     path.resolve(strict=True)  # This raises for a loop, which the walk below would never leave.
     folders = [path.parent.resolve()]
     while path.is_symlink():

@@ -43,7 +43,7 @@ class Graph(DeviceObject):
     claim_by_weight: dict[str, Claim] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        # Other objects may refer to a freed graph for long, so let go of its real weights.
+        # Other objects may keep a freed graph alive for a long time, so drop its real weights.
         self.on_release(lambda: delattr(self, "program"))
         self.on_release(lambda: self.context.cached_runs.pop(self, None))
 

@@ -125,6 +125,7 @@ class Loader:
         return Prepared(compiled, program, executable.overflow_watch, release)
 
     def _declare(self, call: Load, weights_bytes: int) -> Prepared:
+        """Prepare a declared graph, whose plan is the sizes that the call gives."""
         inputs, outputs = declared_ports(call, self._core.limits)
         dimensions = Dimensions(call.dims, call.bounds)
         dimensions.require_named_in([*inputs, *outputs])
@@ -171,7 +172,7 @@ def _check_aliases(graph: Graph) -> None:
 
 
 def _spill_fill_claim(graph: Graph) -> Claim:
-    """A compiled file states its binaries' spill-fill, so graphs on the same binaries share it."""
+    """Return the claim for a graph's spill-fill. Graphs on the same binaries share one."""
     size_bytes = graph.plan.spill_fill_bytes
     owner = tuple(claim.key for claim in graph.weight_claims) if graph.plan.binaries else graph
     return Claim((owner, "spill-fill", size_bytes), size_bytes, "spill-fill", graph)
@@ -180,7 +181,7 @@ def _spill_fill_claim(graph: Graph) -> Claim:
 def _io_overestimated(graph: Graph) -> Violation | None:
     """Warn if QNN's own estimate of a context would not fit, though its real use may.
 
-    Unless it is told what they reuse, QNN adds up the inputs and outputs of all the graphs.
+    QNN adds up the inputs and outputs of all the graphs, unless it is told that they share buffers.
     """
     context, space = graph.context, graph.session.space
     sizes = [each.io_bytes for each in graphs_of(context)]
@@ -212,6 +213,7 @@ def _io_overestimated(graph: Graph) -> Violation | None:
 
 
 def _group_too_small(graph: Graph, group: SpillFillGroup) -> Violation:
+    """Build the violation for a graph that needs more spill-fill than its group has."""
     need_bytes = graph.plan.spill_fill_bytes
     estimated = graph.plan.source == "estimate"
     members = [each for context in group.members for each in graphs_of(context)]

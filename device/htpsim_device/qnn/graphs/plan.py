@@ -12,7 +12,7 @@ class TimeSplit(Record):
     """The parts of a run, which add up to its time."""
 
     call_us: float = Field(0.0, description="Going to the DSP and back, once for each partition.")
-    dma_us: float = Field(0.0, description="Waiting for DMA. The rest of it hides behind work.")
+    dma_us: float = Field(0.0, description="Waiting for DMA. Other DMA overlaps with work.")
     hvx_us: float = Field(0.0, description="With the layout of inputs and outputs.")
     hmx_us: float = 0.0
     cpu_us: float = Field(0.0, description="Nodes that fall back, and moving their tensors.")
@@ -50,7 +50,7 @@ class ContextBinary(Record):
 class Plan(Record):
     """What a graph takes of a chip's memory and time."""
 
-    estimate: Literal[True] = Field(True, description="The time is one, whatever the `source`.")
+    estimate: Literal[True] = Field(True, description="The time is always an estimate.")
     source: Literal["estimate", "compiler", "file", "declared"] = Field(
         "estimate",
         description="Where the weights, spill-fill and placement come from: htpsim's estimate, "
@@ -59,7 +59,7 @@ class Plan(Record):
     unknown: dict[str, str] = Field(
         {}, description="What the source does not state, with how to learn it. It counts as 0."
     )
-    binaries: list[ContextBinary] = Field([], description="Those of a compiled file.")
+    binaries: list[ContextBinary] = Field([], description="A compiled file's context binaries.")
     weights_bytes: int
     cpu_weights_bytes: int = Field(
         0, description="The part of the weights that only the CPU reads. No session holds it."
@@ -67,7 +67,7 @@ class Plan(Record):
     vtcm_peak_bytes: int = 0
     spill_fill_bytes: int = Field(0, description="The most that is spilled at one time.")
     spills: list[PlannedTensor] = Field([], description="The largest tensors that leave VTCM.")
-    largest_tensors: list[PlannedTensor] = Field([], description="Weights aside.")
+    largest_tensors: list[PlannedTensor] = Field([], description="Weights are not included.")
     partitions: int = Field(1, description="The parts that run on HTP, with the CPU between them.")
     cpu_nodes: list[str] = Field([], description="The nodes that HTP cannot run.")
     fallback_bytes: int = Field(0, description="What crosses to and from those nodes in a run.")
@@ -80,6 +80,7 @@ class Plan(Record):
 
     @property
     def dsp_weights_bytes(self) -> int:
+        """The weights that a session must hold: all but those that only the CPU reads."""
         return self.weights_bytes - self.cpu_weights_bytes
 
     def figures(self) -> dict[str, Any]:
@@ -89,6 +90,6 @@ class Plan(Record):
 
 
 def transfer_time(clock: Clock, weights_bytes: int, spill_fill_bytes: int) -> TimeSplit:
-    """Return all that is known of an opaque graph's time: the call, and moving its memory."""
+    """Estimate a graph whose operators are unknown, as one call plus moving its memory."""
     moved_bytes = weights_bytes + 2 * spill_fill_bytes  # Scratch goes out and comes back.
     return TimeSplit(call_us=clock.round_trip_us(), dma_us=clock.dma_us(moved_bytes))

@@ -33,7 +33,7 @@ class Port:
         return None if self.max_shape is None else tensor_bytes(self.dtype, self.max_shape)
 
     def shape_with(self, sizes: Mapping[str, int]) -> tuple[int, ...] | None:
-        """Return the shape when named dimensions have these sizes, if they leave none unknown."""
+        """Return the shape when named dimensions have these sizes, or None if any is unknown."""
         if self.shape is None:
             return None
         shape = [sizes.get(dim) if isinstance(dim, str) else dim for dim in self.shape]

@@ -41,7 +41,10 @@ class Target:
 
     @classmethod
     def stated(cls, soc_model: int, arch: int, vtcm_mib: int) -> "Target | None":
-        """Interpret a compiled file's numbers, of which 0 is unset. None if they name no chip."""
+        """Make a target of a compiled file's numbers, where 0 means unset.
+
+        Returns None if the numbers name neither a known chip nor an architecture.
+        """
         profiles = _profiles_of(soc_model)
         if not (arch or profiles):
             return None
@@ -72,7 +75,7 @@ class Target:
             raise self._violation(chip, graph, self._cause(chip), f"Build it with {remedy}.", case)
 
     def violation_of_file(self, chip: Settings, graph: str) -> Violation | None:
-        """Return why `chip` cannot, or may not, load a file that was compiled for this target."""
+        """Return why `chip` cannot or might not load a file compiled for this target, or None."""
         hint = f"Compile it for {chip.arch}, with at most {format_size(chip.vtcm_bytes)} of VTCM."
         if case := self.mismatch(chip):
             return self._violation(chip, graph, self._cause(chip), hint, case=case)
@@ -95,6 +98,7 @@ class Target:
         return None
 
     def _cause(self, chip: Settings) -> str:
+        """Say what the target has that `chip` lacks, to follow the words "was built for"."""
         if self.mismatch(chip) == "arch":
             return f"a newer architecture, {self.arch}, than this chip's {chip.arch}"
         needed, present = map(format_bytes, (self.vtcm_bytes, chip.vtcm_bytes))
@@ -136,9 +140,10 @@ def _number(arch: str) -> int:
 
 
 def _profiles_of(soc_model: int) -> list[Profile]:
+    """Return the built-in profiles that have QNN's number `soc_model`. 0 matches none."""
     return [p for p in builtin_profiles() if soc_model and p.settings.soc_model == soc_model]
 
 
 def _names(profiles: Sequence[Profile]) -> str | None:
-    """Name a SoC model. Some chips are sold under several names, and share one number."""
+    """Join the profiles' names with "or", since one chip may be sold under several names."""
     return _OR.join(profile.model for profile in profiles) or None

@@ -20,7 +20,10 @@ def common_share(weight_sizes: Mapping[str, int], held: Container[str]) -> float
 
 
 def assign_weight_claims(graph: Graph) -> Violation | None:
-    """Set the graph's claims. Returns a warning if its key promises sharing that cannot happen."""
+    """Set `graph.weight_claims`, sharing weights with the graphs that have the same key.
+
+    Returns a warning if those graphs turn out to have different weights.
+    """
     key = graph.weights_key
     others = [
         g for g in graphs_of(graph.context) if key and g.weights_key == key and g is not graph
@@ -53,7 +56,10 @@ def weights_mismatch(
 
 
 def _claim_binaries(graph: Graph, others: Sequence[Graph]) -> Violation | None:
-    """Compiled graphs share weights by being in one binary, with or without a key."""
+    """Claim a compiled graph's binaries, which graphs of a context share even with no key.
+
+    Returns a warning if `others`, which have the same key, use none of those binaries.
+    """
     graph.weight_claims = [
         Claim(
             (graph.context, binary.id, binary.size_bytes) if binary.id else (graph, index),
@@ -72,6 +78,10 @@ def _claim_binaries(graph: Graph, others: Sequence[Graph]) -> Violation | None:
 def _claim_by_contents(
     graph: Graph, sizes: Mapping[str, int], others: Sequence[Graph]
 ) -> Violation | None:
+    """Share the weights that `others` hold already, by digest, and claim the rest.
+
+    Returns a warning if too few are shared for the graphs to be forms of one model.
+    """
     held = {digest: claim for other in others for digest, claim in other.claim_by_weight.items()}
     weights_bytes = graph.plan.dsp_weights_bytes
     common_bytes = round(weights_bytes * common_share(sizes, held))

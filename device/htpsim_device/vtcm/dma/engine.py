@@ -196,6 +196,7 @@ class DmaEngine:
         copy.on_release(copy.complete)
 
     def _watch(self, copy: Copy, side: Region) -> None:
+        """Check every access to one side of a copy for a race, until the copy is released."""
         memory = side.memory
         hazard = self._watched.get(memory)
         if hazard is None:
@@ -275,7 +276,7 @@ class _CopiesInFlight:
 
     def inspect(self, access: Access) -> Iterator[Violation]:
         if isinstance(access.buffer, VtcmBuffer) and access.buffer.reservation.yielded:
-            return  # The copies are another holder's. The mistake is `vtcm-yielded`.
+            return  # These copies belong to the new holder. This access is `vtcm-yielded`.
         verb = "written" if access.use is Use.WRITE else "read"
         for part, key in sorted(self._conflicts(access)):
             action = f"bytes {part.start} to {part.end} of {access.buffer} are {verb}"

@@ -37,7 +37,10 @@ class CopyHandlers:
         return copy.info()
 
     def _remember(self, copy: Copy) -> None:
-        """Keep only the latest copies, since a client does not have to delete finished ones."""
+        """Note a new copy, and end the oldest if there are too many and it has finished.
+
+        A client does not have to delete finished copies, so they would otherwise pile up.
+        """
         kept = self._core.limits.freed_histories
         self._recent.append(copy)
         if len(self._recent) > kept and (oldest := self._recent.popleft()).finished:
