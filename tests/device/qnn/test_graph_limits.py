@@ -9,7 +9,7 @@ from htpsim_device.device import SimulatedDevice
 from htpsim_device.profiles.spec import DeviceSpec
 from htpsim_device.qnn.calls import OpenContext
 from htpsim_device.qnn.graphs.calls import Load, UploadModel
-from tests.support import node, onnx_model, port
+from tests.support import MIB, node, onnx_model, port, refused, unary
 
 
 def call(request_type, limits, **fields):
@@ -91,3 +91,14 @@ def test_a_constant_that_folds_to_terabytes_is_refused(context):
 def test_a_malformed_graph_is_refused_with_its_cause(context, nodes, cause):
     with pytest.raises(htpsim.InvalidRequest, match=cause):
         context.build([port("x")], [port("y")], nodes)
+
+
+def test_a_chips_assumed_vtcm_size_only_warns():
+    with htpsim.Device("SM7550") as dev:
+        unary(dev.context(), vtcm_bytes=4 * MIB).run({"x": [1, 2, 3, 4]})
+        finding = dev.findings()[0]
+    assert (finding.rule, finding.severity) == ("target-mismatch", "warning")
+    assert "only assumes" in finding.detail
+    given = htpsim.Device("SM7550", overrides={"vtcm_bytes": 3 * MIB})
+    with given, refused("target-mismatch"):
+        unary(given.context(), vtcm_bytes=4 * MIB)

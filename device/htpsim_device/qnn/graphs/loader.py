@@ -50,13 +50,15 @@ class Loader:
         name = call.name or (model.name if model else None)
         label = f"graph {name!r}" if name else "the graph"
         target = Target.named(call.target, call.vtcm_bytes, self._core.settings)
-        target.require_loadable_on(self._core.settings, label)
+        if violation := target.violation_of_build(self._core.settings, label):
+            self._core.raise_or_record(violation)
         if call.weights_bytes is None:
             prepared = self.compile(call, model, target, label)
             self._core.call_context.learned.update(prepared.compiled.for_journal())
         else:
             prepared = self._declare(call, call.weights_bytes)
         compiled = prepared.compiled
+        vtcm_bytes = compiled.vtcm_bytes or call.vtcm_bytes or 0
         graph = Graph(
             name=name,
             owner=context,
@@ -71,7 +73,8 @@ class Loader:
             weights_key=call.weights,
             weight_sizes=compiled.weight_sizes,
             io_bytes=compiled.io_bytes,
-            vtcm_bytes=compiled.vtcm_bytes or call.vtcm_bytes or None,
+            # It can be more than the chip's only where that size is assumed.
+            vtcm_bytes=min(vtcm_bytes, self._core.settings.vtcm_bytes) or None,
             precision=call.precision,
             overflow_watch=prepared.overflow_watch,
         )

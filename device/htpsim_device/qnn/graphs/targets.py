@@ -9,6 +9,7 @@ from htpsim_device.core.api.errors import InvalidRequest
 from htpsim_device.core.reporting import catalogue
 from htpsim_device.core.reporting.findings import Violation
 from htpsim_device.core.reporting.format import MIB, format_bytes, format_size, join_words
+from htpsim_device.core.reporting.rules import ASSUMED
 from htpsim_device.core.settings import ARCH_PATTERN, Settings
 from htpsim_device.profiles.files import builtin_profiles, find_profile
 from htpsim_device.profiles.profile import Profile
@@ -66,19 +67,21 @@ class Target:
         """Tell whether this is v68 or v69 and `chip` is v73 or later."""
         return _number(self.arch) < _FIRST_OF_NEW_GENERATION <= _number(chip.arch)
 
-    def require_loadable_on(self, chip: Settings, graph: str) -> None:
-        """Refuse a graph that `chip` cannot load. `graph` is what the message calls it."""
-        if case := self.mismatch(chip):
-            remedy = f"vtcm_bytes={chip.vtcm_bytes} or less"
-            if case == "arch":
-                remedy = f"target={chip.arch!r}"
-            raise self._violation(chip, graph, self._cause(chip), f"Build it with {remedy}.", case)
+    def violation_of_build(self, chip: Settings, graph: str) -> Violation | None:
+        """Return why `chip` cannot load a graph built for this target, or None.
+
+        `graph` is what the message calls it.
+        """
+        remedy = f"vtcm_bytes={chip.vtcm_bytes} or less"
+        if self.mismatch(chip) == "arch":
+            remedy = f"target={chip.arch!r}"
+        return self._mismatch_violation(chip, graph, f"Build it with {remedy}.")
 
     def violation_of_file(self, chip: Settings, graph: str) -> Violation | None:
         """Return why `chip` cannot or might not load a file compiled for this target, or None."""
         hint = f"Compile it for {chip.arch}, with at most {format_size(chip.vtcm_bytes)} of VTCM."
-        if case := self.mismatch(chip):
-            return self._violation(chip, graph, self._cause(chip), hint, case=case)
+        if violation := self._mismatch_violation(chip, graph, hint):
+            return violation
         # The provider's qnn_cache_compatibility_manager.cc has this rule. No report shows a device
         # refusing such a binary, so it only warns.
         if self._is_older_generation(chip):
@@ -97,12 +100,20 @@ class Target:
                 return replace(self, vtcm_bytes=most_bytes)._violation(chip, graph, cause, hint)
         return None
 
-    def _cause(self, chip: Settings) -> str:
-        """Say what the target has that `chip` lacks, to follow the words "was built for"."""
-        if self.mismatch(chip) == "arch":
-            return f"a newer architecture, {self.arch}, than this chip's {chip.arch}"
+    def _mismatch_violation(self, chip: Settings, graph: str, hint: str) -> Violation | None:
+        """Describe what `mismatch` finds. It is a warning if it rests on an assumed VTCM size."""
+        case = self.mismatch(chip)
+        if case == "arch":
+            cause = f"a newer architecture, {self.arch}, than this chip's {chip.arch}"
+            return self._violation(chip, graph, cause, hint, case)
+        if case is None:
+            return None
         needed, present = map(format_bytes, (self.vtcm_bytes, chip.vtcm_bytes))
-        return f"{needed} of VTCM, and this chip has {present}"
+        if _vtcm_is_assumed(chip):
+            cause = f"{needed} of VTCM, and htpsim only assumes that this chip has {present}"
+            return self._violation(chip, graph, cause, hint)
+        cause = f"{needed} of VTCM, and this chip has {present}"
+        return self._violation(chip, graph, cause, hint, case)
 
     def _violation(
         self, chip: Settings, graph: str, cause: str, hint: str, case: _Mismatch | None = None
@@ -133,6 +144,12 @@ class Target:
 def best_target(targets: Sequence[Target], chip: Settings) -> Target:
     """Choose among the targets of a file that was compiled for several: the newest that loads."""
     return max(targets, key=lambda each: (not each.mismatch(chip), _number(each.arch)))
+
+
+def _vtcm_is_assumed(chip: Settings) -> bool:
+    """Tell whether the chip's VTCM size is a built-in profile's guess, and not a known figure."""
+    alike = [p for p in _profiles_of(chip.soc_model) if p.settings.vtcm_bytes == chip.vtcm_bytes]
+    return bool(alike) and all(p.sources["vtcm_bytes"].startswith(ASSUMED) for p in alike)
 
 
 def _number(arch: str) -> int:
