@@ -31,7 +31,7 @@ class Server:
 
 @contextlib.contextmanager
 def serving(folder, *options, **popen):
-    """`htpsim serve` on a free loopback port, and on a socket in `folder`."""
+    """Run `htpsim serve` on a free loopback port, and on a socket in `folder`."""
     socket = folder / "htpsim.sock"
     command = [sys.executable, "-m", "htpsim", "serve", "--port", "0", "--socket", socket, *options]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, **popen) as process:
@@ -63,12 +63,12 @@ def next_line():
 
 
 def port(name, shape=(4,), dtype="float32"):
-    """A graph's input or output, as `Context.build` takes it."""
+    """Describe a graph's input or output, as `Context.build` takes it."""
     return {"name": name, "dtype": dtype, "shape": list(shape)}
 
 
 def node(op, inputs, outputs, **attributes):
-    """A node as `Context.build` takes it. Spaces separate the names of its inputs and outputs."""
+    """Describe a node for `Context.build`. Spaces separate its inputs' and outputs' names."""
     return {
         "op": op,
         "inputs": inputs.split(),
@@ -78,18 +78,18 @@ def node(op, inputs, outputs, **attributes):
 
 
 def unary(ctx, op="Neg", shape=(4,), dtype="float32", **options):
-    """A graph of one operator, from `x` to `y`."""
+    """Build a graph of one operator, from `x` to `y`."""
     ports = [port("x", shape, dtype)], [port("y", shape, dtype)]
     return ctx.build(*ports, [node(op, "x", "y")], **options)
 
 
 def declared(ctx, weights_bytes=0, spill_fill_bytes=0, **options):
-    """A graph from `x` to `y` that has only sizes, and no operators."""
+    """Declare a graph from `x` to `y` that has only sizes, and no operators."""
     return ctx.declare([port("x")], [port("y")], weights_bytes, spill_fill_bytes, **options)
 
 
 def registered(dev, ctx, values, dtype="float32", **options):
-    """A new buffer that holds `values`, registered in `ctx`."""
+    """Put `values` in a new buffer, and return their registration in `ctx`."""
     values = np.asarray(values, dtype)
     tensor = ctx.register(dev.alloc(max(values.nbytes, 1), **options), dtype, values.shape)
     tensor.write(values)
@@ -97,7 +97,7 @@ def registered(dev, ctx, values, dtype="float32", **options):
 
 
 def onnx_model(inputs, outputs, nodes, constants=None, opset=21):
-    """A `ModelProto` from the same dictionaries that `Context.build` takes."""
+    """Build a `ModelProto` from the same dictionaries that `Context.build` takes."""
 
     def value(spec):
         element_type = helper.np_dtype_to_tensor_dtype(np.dtype(spec["dtype"]))
@@ -119,14 +119,14 @@ def holdings(dev):
 
 
 def run_python(*arguments, **options):
-    """The output of a fresh interpreter, which must succeed."""
+    """Run a fresh interpreter, require it to succeed, and return its output."""
     done = subprocess.run([sys.executable, *arguments], capture_output=True, text=True, **options)
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
 
 
 def minilm_path():
-    """The quantized MiniLM, which is downloaded once and then cached."""
+    """Return the path of the quantized MiniLM, which is downloaded once and then cached."""
     from huggingface_hub import hf_hub_download
 
     return hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model_quantized.onnx")
@@ -138,7 +138,7 @@ def resident_bytes(pid="self"):
 
 
 def filled(dev, values, dtype="float32", kind="rpcmem"):
-    """A tensor in a new buffer that holds `values`."""
+    """Return a tensor that holds `values`, in a new buffer."""
     values = np.asarray(values, dtype)
     tensor = dev.alloc(max(values.nbytes, 1), kind).tensor(dtype, values.shape)
     tensor.write(values)
@@ -146,20 +146,20 @@ def filled(dev, values, dtype="float32", kind="rpcmem"):
 
 
 def room(dev, shape, dtype="float32", kind="rpcmem"):
-    """A tensor of zeros in a new buffer, to receive an output."""
+    """Return a tensor of zeros in a new buffer, to receive an output."""
     return filled(dev, np.zeros(shape), dtype, kind)
 
 
 @contextlib.contextmanager
 def running(function, mode="strict", profile="SM8650", **overrides):
-    """An in-process device, with `function` open on it as a kernel."""
+    """Make an in-process device, and yield it with `function` opened on it as a kernel."""
     definition = htpsim.kernel("own")(function)
     with htpsim.Device(profile, mode=mode, overrides=overrides, kernels=[definition]) as dev:
         yield dev, dev.kernel("own")
 
 
 def line_with(function, text):
-    """The site of the first line of `function` that holds `text`."""
+    """Return the site (`file:line`) of the first line of `function` that holds `text`."""
     lines, first = inspect.getsourcelines(function)
     index = next(index for index, line in enumerate(lines) if text in line)
     return f"{inspect.getsourcefile(function)}:{first + index}"

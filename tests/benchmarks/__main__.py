@@ -1,4 +1,4 @@
-"""`make bench`: each row beside its baseline, in one run. Words as arguments choose rows."""
+"""`make bench`: time each row beside its baseline. Arguments select rows by words in the name."""
 
 import importlib.util
 import os
@@ -47,6 +47,7 @@ ROWS = [
 
 
 def shown(amount, unit):
+    """Format an amount. A time is given in seconds, milliseconds or microseconds."""
     if unit != "s":
         return f"{amount:.0f} {unit}"
     scale, unit = next(

@@ -16,7 +16,10 @@ def minilm_in_process():
 
 
 def register_and_bind():
-    """Use a declared graph, which computes nothing, so that only htpsim's own work is timed."""
+    """Time registering and binding 1 GiB, against 4 KiB.
+
+    The graph is declared and computes nothing, so only htpsim's own work is timed.
+    """
     with htpsim.Device() as dev:
 
         def job(size):
@@ -86,7 +89,7 @@ def _start_and_wait(count):
 
 
 def _free_their_tiles(count):
-    """Each copy has a tile of its own, and all have one source."""
+    """Start copies from one source to a tile each, and free the tiles while they are in flight."""
     with htpsim.Device(mode="faithful") as dev:
         src, vtcm = dev.alloc(128), dev.reserve_vtcm(MIB)
         tiles = [vtcm.alloc(128) for _ in range(count)]
@@ -97,6 +100,7 @@ def _free_their_tiles(count):
 
 
 def _access_beside_and_across(count):
+    """With copies in flight, repeat a write that misses them all and a read that hits them all."""
     with htpsim.Device() as dev:
         src, dst = dev.alloc(MIB), dev.alloc(MIB)
         for _ in _start_copies(dev, src, dst, count):
@@ -114,7 +118,7 @@ def _race_for_one_target(count):
 
 
 def _gather_columns(count):
-    """The rows of each copy's source lie between those of all the others."""
+    """Start 2-D copies whose source rows are interleaved, like the columns of one matrix."""
     with htpsim.Device() as dev:
         src, dst = dev.alloc(MIB), dev.alloc(MIB)
         shape = {"size": 3, "rows": 8, "src_stride": 4 * count, "wait": False}
@@ -146,6 +150,7 @@ COPIES_IN_FLIGHT = {
 
 
 def _ten_times_as_many(job):
+    """Time `job(2000)` against `job(200)`."""
     return beside(partial(job, 2000), partial(job, 200), 3)
 
 
@@ -171,7 +176,7 @@ def refused_uses_after_a_restart():
 
 
 def dynamic_linear():
-    """The baseline's weights are a constant, which ONNX Runtime packs once."""
+    """Time the kernel against `MatMulInteger`, whose constant weights are packed only once."""
     m, k, n = 128, 768, 768
     chance = np.random.default_rng(0)
     weight, zero_point = chance.integers(0, 256, (n, k), np.uint8), np.full(n, 128, np.uint8)

@@ -16,7 +16,7 @@ IMAGE = (1, 3, 224, 224)
 
 
 def float_resnet18(chance):
-    """The layers of He et al., with random weights and the batch normalizations folded."""
+    """Build ResNet-18 (He et al.), with random weights and the batch normalizations folded."""
     nodes, weights = [], {}
 
     def layer(op, inputs, **attributes):
@@ -53,6 +53,7 @@ class OneImage(quantization.CalibrationDataReader):
 
 
 def emulated(path):
+    """Open a model on Qualcomm's x86 emulator, with no fallback to the CPU."""
     import onnxruntime_qnn
 
     provider = "QNNExecutionProvider"

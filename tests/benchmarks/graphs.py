@@ -18,7 +18,7 @@ from tests.support import GIB, KIB, MIB, minilm_path, node, onnx_model, port, re
 
 
 def residual_model(node_count):
-    """Blocks of four nodes, each with weights of its own and a skip connection."""
+    """Build a model of four-node blocks, each with weights of its own and a skip connection."""
     nodes, weights, chance = [], {}, np.random.default_rng(0)
     for i in range(node_count // 4):
         weights[f"w{i}"] = chance.normal(size=(8, 8)).astype(np.float32)
@@ -33,7 +33,7 @@ def residual_model(node_count):
 
 
 def load_and_plan():
-    """10,000 nodes, against 1,000."""
+    """Time loading a model of 10,000 nodes, against one of 1,000."""
     large, small = residual_model(10_000), residual_model(1_000)
     with htpsim.Device() as dev:
         ctx = dev.context()
@@ -42,7 +42,7 @@ def load_and_plan():
 
 
 def one_node_run():
-    """A registered run in this process, against ONNX Runtime's `run`."""
+    """Time a run on registered memory in this process, against ONNX Runtime's `run`."""
     model = onnx_model([port("x")], [port("y")], [node("Relu", "x", "y")]).SerializeToString()
     session, feeds = plain_session(model), {"x": np.ones(4, np.float32)}
     with htpsim.Device() as dev:
@@ -52,7 +52,7 @@ def one_node_run():
 
 
 def save_large_model(folder, weights_bytes):
-    """A chain of MatMuls whose external weights are a sparse file."""
+    """Save a chain of MatMuls whose external weights are a sparse file, and return its path."""
     width, layer_bytes = 4096, 64 * MIB
     layers = range(weights_bytes // layer_bytes)
     nodes = [node("MatMul", f"x{i} w{i}", f"x{i + 1}") for i in layers]
@@ -73,7 +73,7 @@ def save_large_model(folder, weights_bytes):
 
 
 def _peak_mib_of_check(*arguments):
-    """The larger of the peaks of `htpsim check` and of the child that does its work."""
+    """Run `htpsim check`, and return the peak memory of it or of its child, if that is more."""
     # The command reads its own peak: its `ru_maxrss` would start from this process's.
     script = """if True:
         import atexit, resource, sys
@@ -98,17 +98,17 @@ def _peak_mib_on_minilm():
 
 
 def check_memory():
-    """The peak memory of `htpsim check` on 2 GiB of external weights, against MiniLM."""
+    """Measure the peak memory of `htpsim check` on 2 GiB of external weights, against MiniLM."""
     with tempfile.TemporaryDirectory() as folder:
         large = _peak_mib_of_check(save_large_model(Path(folder), 2 * GIB))
     return Figures(large, _peak_mib_on_minilm(), "MiB")
 
 
 def _save_embedded(path, size_bytes):
-    """An EPContext model whose embedded binary, at the end of the file, is a sparse hole."""
+    """Save an EPContext model whose embedded binary is a sparse hole at the end of the file."""
 
     def field_start(number, start):
-        """Protobuf's header for a field that holds `start` and then the binary."""
+        """Return protobuf's header and `start`, for a field that goes on with the binary."""
         return _VarintBytes(number << 3 | 2) + _VarintBytes(len(start) + size_bytes) + start
 
     model = onnx.load(save_ep_context(path, [context_node()]))
@@ -123,7 +123,7 @@ def _save_embedded(path, size_bytes):
 
 @contextlib.contextmanager
 def _compiled_files():
-    """The arguments for 5 GiB: 40 binaries of 64 MiB beside their models, and 2 embedded ones."""
+    """Yield arguments for a check of 5 GiB: 40 separate binaries, and 2 embedded ones."""
     with tempfile.TemporaryDirectory() as folder:
         paths = [save_with_binary(Path(folder, f"{n}.onnx"), 64 * MIB) for n in range(40)]
         paths += [_save_embedded(Path(folder, f"{name}.onnx"), 1280 * MIB) for name in "ab"]

@@ -19,7 +19,7 @@ from tests.support import MIB
 
 
 def journalled_write():
-    """A write of 64 MiB, its digest included, against NumPy's copy."""
+    """Time a write of 64 MiB, including its digest, against NumPy's copy."""
     source, target = np.ones(64 * MIB, np.uint8), np.ones(64 * MIB, np.uint8)
     with htpsim.Device() as dev:
         buffer = dev.alloc(source.nbytes)
@@ -28,6 +28,7 @@ def journalled_write():
 
 
 def _saved(path, buffer_count):
+    """Allocate and map buffers on a new device, and save its journal at `path`."""
     with htpsim.Device() as dev:
         session = dev.session()
         for number in range(buffer_count):
@@ -37,7 +38,7 @@ def _saved(path, buffer_count):
 
 
 def replay_of_20_000_calls():
-    """Reading and replaying them, against making and saving them."""
+    """Time reading and replaying a journal, against making its calls and saving it."""
     with tempfile.TemporaryDirectory() as folder:
         record = partial(_saved, Path(folder) / "journal.json", 10_000)
         path = record()
@@ -45,7 +46,7 @@ def replay_of_20_000_calls():
 
 
 def report_of_10_000_buffers():
-    """Opening it in Chromium, all of them mapped, against 1,000."""
+    """Time opening a report of 10,000 mapped buffers in Chromium, against one of 1,000."""
 
     def open_report(path):
         page.goto(path.as_uri())

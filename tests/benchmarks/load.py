@@ -30,6 +30,7 @@ ELEMENTS = 256
 
 
 def client(url, seed, devices):
+    """Work on `devices` new devices in turn, as one client."""
     chance = np.random.default_rng(seed)
     for _ in range(devices):
         with htpsim.connect(url) as dev:
@@ -53,13 +54,14 @@ def one_round(dev, ctx, graph, x, chance):
 
 
 def clients(urls, first_seed, devices):
+    """Run one process's share of the clients, each on a thread."""
     with ThreadPoolExecutor(THREADS) as threads:
         seeds = range(first_seed, first_seed + THREADS)
         list(threads.map(lambda seed: client(urls[seed % 2], seed, devices), seeds))
 
 
 def load(server, calls):
-    """Half the clients use HTTP, and half the socket."""
+    """Make at least `calls` calls. Half of the clients use HTTP, and half the socket."""
     devices = -(-calls // (CLIENTS * ROUNDS_A_DEVICE * CALLS_A_ROUND))
     urls = (server.url, server.socket_url)
     with ProcessPoolExecutor(PROCESSES, multiprocessing.get_context("spawn")) as processes:
@@ -69,7 +71,7 @@ def load(server, calls):
 
 
 def settled_bytes(server):
-    """The server's resident memory, once its workers have ended."""
+    """Wait until the server's workers have ended, and return its resident memory."""
     eventually(lambda: not workers(server), RETIRE_SECONDS + 30)
     return resident_bytes(server.process.pid)
 

@@ -101,7 +101,7 @@ def serve_until_healthy():
 
 
 def calls_beside_a_long_graph():
-    """A small run and an allocation over REST, while another device runs a two-second graph."""
+    """Time a small run and an allocation over REST, while another device runs a long graph."""
     with _server() as server, htpsim.connect(server.url) as busy, htpsim.connect(server.url) as dev:
         ctx = dev.context()
         light, x = unary(ctx), registered(dev, ctx, [1, 2, 3, 4])
@@ -127,7 +127,7 @@ def wait_beside_a_long_list():
 
 
 def wait_beside_a_large_body():
-    """The body has three million numbers, and so has the reply."""
+    """Time the longest wait beside a request and a reply of three million numbers each."""
     data = np.random.default_rng(0).random(3_000_000).tolist()
     body = json.dumps({"inputs": {"x": {"data": data}}, "return_data": True}).encode()
     with _server() as server, htpsim.connect(server.socket_url) as large:
@@ -182,12 +182,14 @@ def _server():
 
 @contextlib.contextmanager
 def _bare():
+    """Run the baseline FastAPI app, and yield its URL."""
     with httpx2.Client() as client, _healthy(BARE_APP, client) as url:
         yield url
 
 
 @contextlib.contextmanager
 def _healthy(command, client, environment=None):
+    """Start a server on a free port, and yield its URL once its health check answers."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
         number = probe.getsockname()[1]
     url = f"http://127.0.0.1:{number}"

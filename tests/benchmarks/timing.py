@@ -1,4 +1,4 @@
-"""Timing a job beside its baseline, so that other load on the machine falls on both alike."""
+"""Times a job beside its baseline, so that other load on the machine affects both alike."""
 
 import statistics
 import time
@@ -18,13 +18,17 @@ class Figures(NamedTuple):
 
 
 def seconds(function, *arguments):
+    """Call a function, and return how long it took."""
     started = time.perf_counter()
     function(*arguments)
     return time.perf_counter() - started
 
 
 def interleaved(measured, baseline, rounds, batch=1):
-    """Medians. Both sides return their own seconds, and the first round only warms up."""
+    """Run two jobs in turns, `batch` times a turn, and return the median time of each.
+
+    Each job returns its own time in seconds. One more round runs first, to warm up.
+    """
     times = [
         [statistics.median(side() for _ in range(batch)) for side in (measured, baseline)]
         for _ in range(rounds + 1)
@@ -33,10 +37,12 @@ def interleaved(measured, baseline, rounds, batch=1):
 
 
 def beside(measured, baseline, rounds, batch=1):
+    """Do as `interleaved` does, for two jobs that do not time themselves."""
     return interleaved(lambda: seconds(measured), lambda: seconds(baseline), rounds, batch)
 
 
 def plain_session(model):
+    """Open a model in ONNX Runtime alone, as a baseline."""
     options = onnxruntime.SessionOptions()
     # As in htpsim. Its threads would otherwise spin on into the other side's turn.
     options.add_session_config_entry("session.force_spinning_stop", "1")
@@ -44,6 +50,7 @@ def plain_session(model):
 
 
 def minilm_on(dev):
+    """Time a run of MiniLM on a device, against plain ONNX Runtime."""
     session, ctx = plain_session(minilm_path()), dev.context()
     feeds = {each.name: np.ones((1, 128), np.int64) for each in session.get_inputs()}
     graph = ctx.load(minilm_path(), dims={"batch_size": 1, "sequence_length": 128})

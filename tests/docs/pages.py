@@ -21,6 +21,7 @@ _CODE = re.compile(
 
 
 def printed_by(code, names):
+    """Run code as if it were the file example.py, and return what it prints."""
     linecache.cache[SCRIPT] = (len(code), None, code.splitlines(True), SCRIPT)
     with contextlib.redirect_stdout(io.StringIO()) as output:
         exec(compile(code, SCRIPT, "exec"), names)
@@ -28,7 +29,7 @@ def printed_by(code, names):
 
 
 def run_page(text, names):
-    """The page, with what its code prints now."""
+    """Run a page's code, and return the page with the output that the code gives now."""
 
     def run(block):
         printed = printed_by(block["code"], names)

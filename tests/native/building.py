@@ -18,6 +18,10 @@ WARNINGS = ["-Wall", "-Wextra", "-Werror"]
 
 
 def compile_c(source, folder, *flags, linked=True):
+    """Compile a C file into `folder`, and return the program's path.
+
+    It is linked against the stand-in library, or with `linked=False` is left to `dlopen` it.
+    """
     program = folder / source.stem
     linking = [f"-I{HEADERS}", f"-L{built_library()}", "-lcdsprpc"] if linked else ["-ldl"]
     command = ["cc", "-g", "-pthread", *WARNINGS, *flags, source, *linking, "-o", program]
@@ -42,7 +46,10 @@ def run(*command, mode="faithful", faults=(), kernels=(probe,), kernel_seconds=1
 
 
 def scenarios(source):
-    """For each, by name, the rule and the line of every finding that its comments announce."""
+    """Return the findings that each `SCENARIO` of a C file expects, as (rule, line) pairs.
+
+    A line announces a finding by ending in a comment that holds the rule's id.
+    """
     found, current = {}, []
     for number, line in enumerate(source.read_text().splitlines(), 1):
         if start := re.match(r"SCENARIO\((\w+)\)", line):
@@ -53,10 +60,11 @@ def scenarios(source):
 
 
 def blamed(finding):
-    """The site in C: where a leaked object was made, or else the latest call."""
+    """Return the last site in C of a finding's history. For a leak, the object was made there."""
     sites = [event.site for event in finding.history if event.site and ".c:" in event.site]
     return sites[-1]
 
 
 def rules_and_lines(report):
+    """Return a report's findings as sorted (rule, line) pairs, to compare with `scenarios`."""
     return sorted((each.rule, int(blamed(each).rpartition(":")[2])) for each in report.findings)

@@ -12,5 +12,5 @@ def _always_in_own_cache(own_cache):
 
 @pytest.fixture(scope="session")
 def built(native_folder):
-    """Gives the program of a source file."""
+    """A function that compiles a source file once, and returns the program's path."""
     return cache(lambda source, **options: compile_c(source, native_folder, **options))

@@ -21,7 +21,7 @@ def constant_division():
 
 
 def endless(dev):
-    """Loads a graph that loops for ever, and gives the function that runs it."""
+    """Load a graph that loops for ever, and return the function that runs it."""
     kinds = {"i": TensorProto.INT64, "go": TensorProto.BOOL, "v": TensorProto.FLOAT}
     given = [helper.make_tensor_value_info(name, of, []) for name, of in kinds.items()]
     made = [helper.make_tensor_value_info(f"{name}2", kinds[name], []) for name in ("go", "v")]

@@ -12,7 +12,7 @@ from htpsim_server.protocol.frames import PROTOCOL_VERSION, receive_frame, send_
 
 
 class RawSocket:
-    """A connection with no SDK to check a frame first."""
+    """A connection that sends frames as they are, without the SDK's checks."""
 
     def __init__(self, server):
         self.socket = socket.socket(socket.AF_UNIX)
@@ -45,6 +45,7 @@ def samples(server):
 
 
 def metric(server, name, **labels):
+    """Return the sum of a metric's samples that have these labels."""
     return sum(
         s.value for s in samples(server) if s.name == name and labels.items() <= s.labels.items()
     )
@@ -55,7 +56,7 @@ def descriptors(server):
 
 
 def workers(server):
-    """Their process ids."""
+    """Return the process ids of the server's workers."""
     threads = Path(f"/proc/{server.process.pid}/task").glob("*/children")
     return [int(pid) for children in threads for pid in children.read_text().split()]
 
@@ -65,6 +66,7 @@ def cpu_ticks(pid):
 
 
 def eventually(condition, within_s=30):
+    """Wait until `condition()` is true, and fail if that takes too long."""
     deadline_s = time.monotonic() + within_s
     while not condition():
         assert time.monotonic() < deadline_s, "it never came true"

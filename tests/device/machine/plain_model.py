@@ -11,6 +11,8 @@ def pages(size_bytes):
 
 @dataclass(eq=False)
 class Thing:
+    """One object of the device, as the model tracks it."""
+
     id: str
     process: str
     owner: "Thing | None" = None
@@ -19,7 +21,7 @@ class Thing:
     memory: list | None = None  # A buffer's bytes. None is VTCM that nobody has written.
     alive: bool = True
     stale: bool = False
-    taken_along: bool = False
+    taken_along: bool = False  # It was deleted with its owner or its process.
 
     @property
     def kind(self):
@@ -31,10 +33,13 @@ class Thing:
 
     @property
     def holds(self):
+        """Whether it holds its resources, being neither deleted nor stale."""
         return self.alive and not self.stale
 
 
 class PlainModel:
+    """Tracks the objects that a device should have, and predicts the rules that calls break."""
+
     def __init__(self):
         self.things = []
 
@@ -47,14 +52,16 @@ class PlainModel:
         return [thing for thing in self.things if thing.alive and kind in (None, thing.kind)]
 
     def holding(self, kind=None):
+        """List the objects that are neither deleted nor stale."""
         return [thing for thing in self.live(kind) if thing.holds]
 
     def family(self, head):
+        """List an object, followed by all that it owns."""
         children = [thing for thing in self.live() if thing.owner is head]
         return [head, *(member for child in children for member in self.family(child))]
 
     def misuse(self, *things):
-        """The rules that a call breaks merely by naming these."""
+        """Return the rules that a call breaks merely by naming these objects."""
         rules = set()
         if len({thing.process for thing in things if thing.alive and thing.kind != "model"}) > 1:
             rules.add("wrong-process")
@@ -64,6 +71,7 @@ class PlainModel:
         return rules
 
     def bad_access(self, buffer, offset, size, *, writes):
+        """Return the rules that a read or a write of this range breaks."""
         if offset + size > len(buffer.memory):
             return {"out-of-bounds"}
         rules = set()
@@ -82,17 +90,20 @@ class PlainModel:
         return [copy for copy in self.holding("copy") if copy.pins]
 
     def land(self, copy):
+        """Finish a copy, and move its bytes unless a restart lost it."""
         if copy.pins and not copy.stale:
             (src, dst), size = copy.pins, copy.facts["size"]
             dst.memory[:size] = src.memory[:size]
         copy.pins = []
 
     def land_copies_in(self, things):
+        """Finish every copy from or to one of `things`."""
         for copy in self.in_flight():
             if any(pinned in things for pinned in copy.pins):
                 self.land(copy)
 
     def bad_delete(self, thing):
+        """Return the rules that deleting this object breaks."""
         if not thing.alive:
             return {"use-after-free" if thing.taken_along else "double-free"}
         family = self.family(thing)
@@ -109,7 +120,7 @@ class PlainModel:
             member.alive, member.taken_along = False, taken_along or member is not thing
 
     def restart(self):
-        """At a time by which every copy in flight has arrived."""
+        """Restart the DSP, at a time by which every copy in flight has arrived."""
         for copy in self.in_flight():
             self.land(copy)
             copy.stale = True

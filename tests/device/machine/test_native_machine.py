@@ -112,7 +112,7 @@ class NativeMachine:
         return answer
 
     def pick(self, things, is_fit):
-        """Mostly one that is fit to use, or little would ever succeed."""
+        """Choose one of `things`: mostly one that is fit to use, or few calls would succeed."""
         fit = list(filter(is_fit, things)) if self.chance.random() < 0.85 else []
         return self.chance.choice(fit or things or [None])
 
@@ -271,7 +271,7 @@ class NativeMachine:
                 process.session.ended, process.session = True, None
 
     def upset(self, process):
-        """Do one of the things that are rare, since little is left to test after them."""
+        """Sometimes restart the DSP, replace a process or inject a fault."""
         luck = self.chance.random()
         if luck < 0.15:
             self.device.call(Restart(), Caller())

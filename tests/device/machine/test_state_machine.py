@@ -33,6 +33,7 @@ made = Counter()  # How often each call succeeded, and each rule refused one.
 
 @cache
 def of_kind(base, kind):
+    """Return the name of the call that gets, lists or deletes objects of a kind."""
     return next(n for n, call in CALLS.items() if issubclass(call, base) and call.of == kind)
 
 
@@ -50,15 +51,19 @@ class Machine(RuleBasedStateMachine):
         return pages
 
     def ask(self, name, /, **fields):
+        """Make a call that only inspects, on the first device."""
         return self.devices[0].call(CALLS[name](**fields), Caller())
 
     def holdings(self):
-        """Faults aside, since it is a refused call that fires one."""
+        """Return all that a refused call must leave unchanged. It may still fire a fault."""
         lists = [self.ask(of_kind(ListAll, kind)) for kind in Kind if kind is not Kind.FAULT]
         return self.ask("stats").model_dump(exclude={"time_us"}), lists
 
     def call(self, name, broken=frozenset(), caller=None, /, **fields):
-        """The reply, or None if it was rightly refused. `broken` is what the model holds wrong."""
+        """Make a call on both devices, and return the reply, or None if it was rightly refused.
+
+        `broken` has the rules that the model expects the call to break.
+        """
         call, before, answers = CALLS[name](**fields), self.holdings(), []
         for device in self.devices:
             try:
@@ -79,7 +84,10 @@ class Machine(RuleBasedStateMachine):
         return answer
 
     def pick(self, *kinds):
-        """One of each kind, or None. Mostly they are fit to use, or little would ever succeed."""
+        """Choose one object of each kind, or return None if a kind has none.
+
+        Most are fit to use, or few calls would ever succeed.
+        """
         pool = self.model.things
         fit = [thing for thing in self.model.holding() if thing.process == "main"]
         if self.chance.random() < 0.8 and all(any(t.kind == kind for t in fit) for kind in kinds):
@@ -92,6 +100,7 @@ class Machine(RuleBasedStateMachine):
 
     @initialize(seed=st.uuids())
     def furnish(self, seed):
+        """Start each run with some objects of every kind, and use them."""
         self.chance = random.Random(seed.int)
         for make in (self.alloc, self.open, self.alloc, self.reserve, self.load, self.register):
             make(), make()
@@ -250,6 +259,7 @@ class Machine(RuleBasedStateMachine):
                     buffer.memory[:] = [None] * 16
 
     def take_place(self, winner):
+        """Mark as yielded the reservations whose VTCM `winner` has just taken."""
         for other in self.model.holding("reservation"):
             if other.facts["at"] == winner.facts["at"]:
                 other.facts["yielded"] = other is not winner
@@ -306,7 +316,7 @@ class Machine(RuleBasedStateMachine):
 
     @rule()
     def upset(self):
-        """Rarely, since little is left to test afterwards."""
+        """Restart the DSP or end a process, but rarely, since little is left to test afterwards."""
         if self.chance.random() < 0.3:
             self.chance.choice([self.restart, lambda: self.end_all("b")])()
 

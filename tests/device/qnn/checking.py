@@ -14,15 +14,17 @@ def run(*arguments, status=0):
 
 
 def report(*arguments, status=0):
+    """Run a check with --json, and return its list of chips."""
     return json.loads(run(*arguments, "--json", status=status).stdout)["chips"]
 
 
 def text_of(*arguments, status=0):
-    """The printed report, with its line breaks and columns reduced to single spaces."""
+    """Return the printed report, with its line breaks and columns reduced to single spaces."""
     return " ".join(run(*arguments, status=status).stdout.split())
 
 
 def refusal(*arguments):
+    """Run a check that must exit with 2, and return its message."""
     return run(*arguments, status=2).stderr
 
 
