@@ -123,7 +123,7 @@ def test_wrong_use_is_explained(options, cause):
     [
         ("CC", "no-such-cc", "a C compiler is needed"),
         ("CC", "cc --no-such-flag", "no-such-flag"),
-        ("CC", "'cc", "CC is no command"),
+        ("CC", "'cc", "CC is not a valid command"),
         ("XDG_CACHE_HOME", f"{os.devnull}/a:b", "because of its ':'"),
         ("XDG_CACHE_HOME", os.devnull, "Set XDG_CACHE_HOME"),
     ],

@@ -17,7 +17,7 @@ def read_model(path: Path) -> bytes:
             refuse_other_formats(head := file.peek(HEAD_BYTES), str(path))
             if is_bare_binary(path, head):
                 raise InvalidRequest(
-                    f"{path} is no ONNX model. A bare context binary has no inputs or outputs that "
+                    f"{path} is not ONNX. A bare context binary has no inputs or outputs that "
                     "htpsim can read: load its EPContext model, or use ctx.declare."
                 )
             _require_loadable(path, path.stat().st_size)

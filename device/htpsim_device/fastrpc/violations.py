@@ -113,7 +113,7 @@ def _cause(space: AddressSpace, asked: Sequence[Claim]) -> str:
     if sum(sizes) > free_bytes:
         return f"its 32-bit address space is {format_bytes(sum(sizes) - free_bytes)} short"
     if max(sizes) > space.max_mapping_bytes:
-        return f"no one mapping may exceed {format_bytes(space.max_mapping_bytes)}"
+        return f"no single mapping may exceed {format_bytes(space.max_mapping_bytes)}"
     return (
         f"its address space is fragmented, and {join_words(map(format_size, sizes))} "
         "must each lie in one gap"

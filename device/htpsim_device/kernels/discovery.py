@@ -16,7 +16,7 @@ def library(own: Iterable[KernelDefinition] = ()) -> dict[str, KernelDefinition]
     by_name: dict[str, KernelDefinition] = {}
     for definition in own:
         if not isinstance(definition, KernelDefinition):
-            raise InvalidRequest(f'{definition!r} is no kernel; mark it @htpsim.kernel("name")')
+            raise InvalidRequest(f'{definition!r} is not a kernel; mark it @htpsim.kernel("name")')
         if by_name.setdefault(definition.name, definition).function is not definition.function:
             raise InvalidRequest(f"two kernels are named {definition.name!r}")
     return {definition.name: definition for definition in BUILTIN_KERNELS} | by_name

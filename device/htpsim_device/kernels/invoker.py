@@ -147,8 +147,8 @@ class UsersKernelWork(UnlockedWork[ReplyT], Generic[ReplyT]):
         core.objects.require_not_stale(kernel, unforeseeable=True)
         if gone := kernel.freed:  # Closing a session is a legal way to give up on a call.
             raise NotFound(
-                f"{self.invocation} was cut short: the kernel went with {gone.freed_with} at "
-                f"{gone.ended.place}"
+                f"{self.invocation} was cut short: the kernel was deleted with {gone.freed_with} "
+                f"at {gone.ended.place}"
             )
         if thread.status is not None:
             return self.end_with_status(thread.status)

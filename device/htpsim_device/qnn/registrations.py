@@ -175,7 +175,7 @@ def _duplicate(tensor: Tensor, earlier: Registration) -> Violation:
         detail = f"{tensor} is already registered in {earlier.context}, as {earlier.with_origin}."
         hint = (
             f"Use {earlier.id} again: one handle serves every graph of the context, run after "
-            "run. To be given it in place of this error, pass `reuse`."
+            "run. Pass `reuse` to get that handle in place of this error."
         )
     else:
         detail = (
@@ -208,7 +208,7 @@ def _released_twice(registration: Registration, reference: int) -> Violation:
     return Violation(
         catalogue.DOUBLE_FREE,
         f"reference {reference} to {registration.with_origin} is given up, but "
-        + (f"it was already at {release.place}." if release else "it is not held."),
+        + (f"that was already done at {release.place}." if release else "it is not held."),
         registration,
         hint="Each `reuse` gives one reference, which is closed once. Others still hold theirs.",
         events=[release] if release else [],

@@ -68,7 +68,7 @@ class Reservation(DeviceObject):
             return None
         return Violation(
             catalogue.VTCM_YIELDED,
-            f"{used} is used, but {self} gave way to {self.yielded_to} at {self.yielded.place}.",
+            f"{used} is used, but {self} yielded to {self.yielded_to} at {self.yielded.place}.",
             used,
             self,
             hint=f"Acquire {self.id} again first. Its buffers will then hold junk.",

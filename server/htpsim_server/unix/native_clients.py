@@ -31,7 +31,7 @@ class NativeClient:
     def call(self, call: NativeCall, site: str | None) -> Result:
         """Make a call for the program. A broken rule becomes the code that a device would give."""
         if self._process and isinstance(call, Start | Listen | Join):
-            raise InvalidRequest(f"this connection is that of process {self._process!r} already")
+            raise InvalidRequest(f"this connection already belongs to process {self._process!r}")
         self._clients.wait_for_disconnected_peers(self)
         try:
             result = self.device.call(call, Caller(self._process, site), self._while_kernel_runs)

@@ -114,7 +114,7 @@ def test_one_mapping_can_be_limited(make_device):
     dev = make_device(max_mapping_bytes=MIB)
     with refused("address-space-exhausted", 1) as caught:
         dev.session().map(dev.alloc(2 * MIB))
-    assert "no one mapping may exceed" in caught.value.detail
+    assert "no single mapping may exceed" in caught.value.detail
 
 
 def test_arguments_are_charged_only_during_the_call(dev):

@@ -102,7 +102,7 @@ def test_a_reservation_takes_its_buffers_along(dev):
     vtcm.close()
     with refused("use-after-free") as caught:
         tile.write(b"x")
-    assert f"went with {vtcm.id}" in caught.value.detail
+    assert f"was deleted with {vtcm.id}" in caught.value.detail
 
 
 def test_fresh_scratch_gives_the_first_unwritten_range(dev):

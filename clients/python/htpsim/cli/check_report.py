@@ -23,7 +23,7 @@ _MOST_ROWS = 5
 _UNKNOWN = "unknown"
 _SOURCES = {
     "estimate": "htpsim's estimate",
-    "compiler": "Qualcomm's compiler; the VTCM peak, what crosses and the time are estimates",
+    "compiler": "Qualcomm's compiler; the VTCM peak, the CPU's copies and the time are estimates",
     "file": "the compiled file",
 }
 # The unknowns that the report explains, with their labels.
@@ -159,7 +159,7 @@ def _show_accuracy(chips: Sequence[ChipReport]) -> None:
         "image classifier that is left out of the fit. Time on the CPU is only assumed."
     )
     if guessed := [chip.profile for chip in chips if not chip.rates_fitted]:
-        text += f" So are the rates of {join_words(guessed, most=len(guessed))}."
+        text += f" The rates of {join_words(guessed, most=len(guessed))} are assumed too."
     out.print(printable(text), style="dim")
 
 
@@ -241,7 +241,7 @@ def _spills(plan: Plan) -> str:
     if not plan.spill_fill_bytes:
         return _UNKNOWN if "spill_fill_bytes" in plan.unknown else "none"
     names = quoted(tensor.name for tensor in plan.spills[:2])
-    largest = f", above all for {names}" if plan.spills else ""
+    largest = f", the largest tensors being {names}" if plan.spills else ""
     return f"{format_size(plan.spill_fill_bytes)} of spill-fill{largest}"
 
 

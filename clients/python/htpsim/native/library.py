@@ -54,7 +54,7 @@ def _compiler() -> list[str]:
     try:
         return shlex.split(os.environ.get("CC", "")) or ["cc"]
     except ValueError as error:
-        raise InvalidRequest(f"CC is no command: {error}") from None
+        raise InvalidRequest(f"CC is not a valid command: {error}") from None
 
 
 def _exported(missing_symbols: Collection[str]) -> list[str]:

@@ -25,7 +25,7 @@ def _fate(gone: FreedRecord | Forgotten) -> str:
     """Say where an ended object was made, and where and how it ended."""
     if isinstance(gone, Forgotten):
         return f"{gone.id} was freed so long ago that its history is no longer kept"
-    how = f"went with {gone.freed_with}" if gone.freed_with else "was freed"
+    how = f"was deleted with {gone.freed_with}" if gone.freed_with else "was freed"
     return f"{gone.label}, made at {gone.created.place}, {how} at {gone.ended.place}"
 
 

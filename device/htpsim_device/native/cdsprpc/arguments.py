@@ -229,7 +229,7 @@ def _not_its_mapping(role: str, entry: AddressRegistration, buffer: Buffer) -> V
     return Violation(
         catalogue.BAD_ARGUMENT,
         f"{role} lies in the range that was registered at {entry.made.place} with fd {entry.fd}, "
-        "but that range is no shared mapping of the fd. The DSP would get other bytes.",
+        "but that range is not a shared mapping of the fd. The DSP would get other bytes.",
         buffer,
         hint="Register the address that `mmap` gave for the fd, with MAP_SHARED.",
         events=[entry.made],

@@ -156,7 +156,7 @@ def _cannot_load(uri: Uri, cause: object) -> Violation:
 def _unknown(handle: int, *, closing: bool) -> Violation:
     return Violation(
         catalogue.BAD_FREE if closing else catalogue.BAD_ARGUMENT,
-        f"the handle {handle:#x} is {'closed' if closing else 'used'}, but no open gave it.",
+        f"the handle {handle:#x} is {'closed' if closing else 'used'}, but no open returned it.",
         hint="Check what the open returned before you use its handle.",
         case="handle",
         handle=handle,

@@ -282,10 +282,11 @@ def _mismatch(graph: Graph, binding: Binding, cause: str, axis: _Axis | None) ->
     port = binding.port
     hint = None if binding.registration else f"Pass it as {port.type}."
     if binding.registration and binding.size_bytes == port.max_bytes:
-        cause += f". Both take {plural(binding.size_bytes, 'byte')}, but a handle has one meaning"
+        size = plural(binding.size_bytes, "byte")
+        cause += f". Both take {size}, but a handle has only one type and shape"
     elif axis is not None and binding.dtype == port.dtype:
         hint = (
-            f"Shapes are settled at load. Load the graph for {list(binding.shape)}, with `bounds` "
+            f"Shapes are fixed at load. Load the graph for {list(binding.shape)}, with `bounds` "
             f"on an axis that varies, or else bind {port.type}."
         )
     return Violation(
