@@ -5,7 +5,8 @@ import { showView } from "./view.js";
 
 const POLL_MS = 500;
 const LONGEST_REST_MS = 2000;
-// How often `default` is fetched in full: `since` misses a new one that has had as many calls.
+// How often `default` is fetched in full. It can be replaced, and `since` would miss a replacement
+// that has had the same number of calls.
 const RECHECK_MS = 5000;
 const TOKEN_KEY = "htpsim-token";
 
