@@ -9,7 +9,7 @@ from functools import cache, partial
 from typing import Any, Protocol, cast
 
 from htpsim_device.core.api.calls import Call, Caller, ContinueCall, EndCall, Info, Reply, ReplyT
-from htpsim_device.core.api.errors import InvalidRequest, NotFound
+from htpsim_device.core.api.errors import InvalidRequest, NotFound, RuleBroken
 from htpsim_device.core.call_context import CallContext, run_hooks
 from htpsim_device.core.continuations import DriverCall, UnlockedWork
 from htpsim_device.core.core import Core
@@ -162,6 +162,9 @@ class Dispatcher:
             answer = self._run(call, handler)
         except BaseException as error:
             run_hooks(context.undo)
+            if ending and isinstance(error, RuleBroken) and error.id in ending.earlier_findings:
+                # Another call came between the kernel's mistake and this refusal for it.
+                context.findings.setdefault(error.id, ending.earlier_findings[error.id])
             self._record(call, entry, None, error)
             raise
         finally:

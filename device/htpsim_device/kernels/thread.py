@@ -42,6 +42,8 @@ class KernelThread:
             self._turns += 1
         try:
             with take_turn():
+                if self._stopped:  # While it waited for the turn.
+                    raise KernelStopped
                 yield
         finally:
             with self._guard:

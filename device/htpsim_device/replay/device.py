@@ -12,12 +12,14 @@ from htpsim_device.core.api.errors import DeviceError, InvalidRequest, NotFound,
 from htpsim_device.core.dispatcher import FaultSource, OpenCall
 from htpsim_device.core.limits import DEFAULT_KERNEL_SECONDS, Limits
 from htpsim_device.core.objects.base import DeviceObject
+from htpsim_device.core.reporting import catalogue
 from htpsim_device.core.reporting.findings import Finding, Violation
 from htpsim_device.core.reporting.journal import JournalEntry
 from htpsim_device.core.settings import Settings
 from htpsim_device.device import SimulatedDevice
 from htpsim_device.kernels.builtin import BUILTIN_KERNELS
 from htpsim_device.kernels.definition import KernelDefinition
+from htpsim_device.kernels.invocation import Invocation
 from htpsim_device.kernels.invoker import UsersKernelWork
 from htpsim_device.memory.ranges import Span
 from htpsim_device.profiles.files import DEFAULT_PROFILE, builtin_profiles, find_profile
@@ -81,6 +83,7 @@ class ReplayDevice(SimulatedDevice):
     def _repeat(self, recorded: RecordedCall) -> None:
         """Make the call of one entry. If it overlapped others, leave it open until its end."""
         entry, call = recorded.entry, call_of(recorded.entry)
+        self._trust_races_with_kernels(recorded)
         if not isinstance(call, ContinueCall):
             answer = self.begin(call, Caller(entry.process, entry.site))
         elif call.began in self._open_calls:
@@ -94,9 +97,23 @@ class ReplayDevice(SimulatedDevice):
         elif isinstance(answer, OpenCall):
             self.complete(answer, lambda: None)
 
+    def _trust_races_with_kernels(self, recorded: RecordedCall) -> None:
+        """Accept a race with the DMA of a kernel that is under way, as its stub makes no copies."""
+        rule = catalogue.DMA_IN_FLIGHT.id
+        for finding in map(recorded.findings.get, recorded.entry.findings):
+            if finding is None or finding.rule != rule:
+                continue
+            for open_call, _ in self._open_calls.values():
+                kernel = _invocation_of(open_call).kernel
+                if kernel.id in finding.objects:
+                    what = stubs.overlapped(kernel.definition.name)
+                    recorded.trust(what, {rule})
+                    if recorded.refused_by == rule:
+                        recorded.missing_cause = what
+
     def _hold_as_recorded(self, open_call: OpenCall, recorded: RecordedCall) -> Callable[[], None]:
         """Take the VTCM and the mappings that a kernel had when another call was answered."""
-        invocation = cast("UsersKernelWork[Any]", open_call.work).invocation
+        invocation = _invocation_of(open_call)
         holdings, before = recorded.entry.learned["holdings"], open_call.holdings or {}
         recorded.trust(stubs.overlapped(invocation.kernel.definition.name), recorded.entry.rules)
         with self.turn(open_call):
@@ -144,10 +161,16 @@ class _RecordedFaults:
         self._refuse_as_recorded()
 
     def _refuse_as_recorded(self) -> None:
-        """End the call if it was recorded with an error that a replay cannot cause, as a limit."""
-        error = self.core.recorded.entry.error
+        """End the call if it was refused for what a replay cannot cause, such as a limit."""
+        recorded, error = self.core.recorded, self.core.recorded.entry.error
+        if recorded.missing_cause:
+            recorded.trust_refusal(recorded.missing_cause)
         if error not in (None, RuleBroken.__name__, NotFound.__name__, InvalidRequest.__name__):
-            self.core.recorded.trust_refusal(f"calls that ended in {error}")
+            recorded.trust_refusal(f"calls that ended in {error}")
+
+
+def _invocation_of(open_call: OpenCall) -> Invocation:
+    return cast("UsersKernelWork[Any]", open_call.work).invocation
 
 
 def _spec(journal: SavedJournal) -> DeviceSpec:

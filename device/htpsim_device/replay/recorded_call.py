@@ -31,11 +31,13 @@ class RecordedCall:
     unchecked: dict[str, None] = field(default_factory=dict)  # In words, as an ordered set.
     excused_rules: set[str] = field(default_factory=set)  # The replay need not find these.
     wholly_trusted: bool = False  # Whatever the replay finds is set aside.
+    missing_cause: str | None = None  # In words, if the replay lacks what refused the call.
 
     @property
     def refused_by(self) -> str | None:
         """The id of the rule that refused the call, if one did."""
-        return self.entry.rules[-1] if self.entry.error == RuleBroken.__name__ else None
+        rules = self.entry.rules  # A kernel can also raise the refusal of some other device.
+        return rules[-1] if rules and self.entry.error == RuleBroken.__name__ else None
 
     def trust(self, what: str, rules: Container[str] = ()) -> None:
         """List `what` as not checked, and accept the entry's findings of `rules` as they are."""

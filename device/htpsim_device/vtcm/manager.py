@@ -206,11 +206,16 @@ class VtcmManager:
     ) -> Violation:
         """Let the request's timeout pass on the clock, and return its violation."""
         self._core.clock.advance(timeout_us)
+        # Loans go last, by place: their order in `held` is that of their threads' latest turns.
+        holders = sorted(
+            self.held if rivals is None else rivals,
+            key=lambda holder: holder.span.start if holder.implicit else -1,
+        )
         return violations.on_chip(
             asker,
             size_bytes,
             self.ranges,
-            list(self.held if rivals is None else rivals),
+            holders,
             priority=priority,
             timeout_us=timeout_us,
             fixed_place=rivals is not None,

@@ -1,6 +1,7 @@
 """Calls that are answered while a user's kernel is under way."""
 
 import contextlib
+import dataclasses
 import json
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -8,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import htpsim
+from htpsim_device.kernels.thread import KernelStopped, KernelThread
 from htpsim_device.replay.journal_file import read_journal
 from htpsim_device.replay.replayer import replay
 from tests.support import KIB, MIB, declared, filled, holdings, refused, rules, serving
@@ -229,3 +231,81 @@ def test_threads_of_one_client_overlap_on_a_server(tmp_path):
                     assert not outcome.done()
                 flag.write([1])
                 assert outcome.result(60).findings == []
+
+
+def test_a_refusal_for_a_mistake_from_before_another_call_names_its_finding(device_for):
+    def ask_too_much(dsp):
+        with pytest.raises(htpsim.RuleBroken) as caught:
+            dsp.vtcm("uint8", 9 * MIB)
+        return caught.value
+
+    def give_up(dsp, error):
+        raise error
+
+    paused = Paused(ask_too_much, give_up)
+    dev = device_for(paused)
+    with paused.under_way(dev.kernel("paused")) as outcome:
+        dev.alloc(KIB)
+    with refused("vtcm-exhausted"):
+        outcome.result(60)
+    assert (dev.journal()[-1].call, dev.journal()[-1].rules) == ("end_call", ["vtcm-exhausted"])
+    assert [finding.count for finding in dev.findings()] == [1]
+
+
+@pytest.mark.parametrize("mode", ["strict", "faithful"])
+def test_a_race_with_a_kernels_dma_is_found_and_replays(device_for, mode):
+    paused = Paused(
+        lambda dsp, x: dsp.copy(x, dsp.vtcm(x.dtype, x.shape), wait=False),
+        lambda dsp, copy, x: copy.wait(),
+    )
+    dev = device_for(paused, mode)
+    x = filled(dev, [1])
+    with paused.under_way(dev.kernel("paused"), [x]), contextlib.suppress(htpsim.RuleBroken):
+        x.write([2])
+    assert rules(dev.findings()) == ["dma-in-flight"]
+
+
+def test_a_refusal_names_running_kernels_in_one_order_whichever_ran_last(tmp_path):
+    seen = {}
+
+    def keep(dsp):
+        seen["dsp"] = dsp
+        return marked_tile(dsp)
+
+    first, second = Paused(keep), Paused(marked_tile)
+    kernels = [first.definition, dataclasses.replace(second.definition, name="second")]
+    with htpsim.Device(kernels=kernels) as dev:
+        with first.under_way(dev.kernel("paused")), second.under_way(dev.kernel("second")):
+            dev.alloc(KIB)
+            assert seen["dsp"].vtcm_free_bytes == 2 * MIB  # A turn, which the journal leaves out.
+            with refused("vtcm-exhausted") as caught:
+                dev.reserve_vtcm(4 * MIB)
+        dev.save_journal(tmp_path / "journal.json")
+    assert caught.value.objects == ["kernel-1", "kernel-2"]
+    assert replay(read_journal(tmp_path / "journal.json")).differences == []
+
+
+def test_a_kernel_that_is_waiting_for_the_device_when_its_call_ends_is_stopped():
+    stopped, asking, ended = [], threading.Event(), threading.Event()
+
+    @contextlib.contextmanager
+    def slow_turn():
+        asking.set()
+        assert ended.wait(60)
+        yield
+
+    def step():
+        try:
+            with thread.guarded(slow_turn):
+                stopped.append(False)
+        except KernelStopped:
+            stopped.append(True)
+        finally:
+            gone.set()
+
+    thread, gone = KernelThread(step), threading.Event()
+    thread.start()
+    assert asking.wait(60)
+    thread.stop()
+    ended.set()
+    assert (gone.wait(60), stopped) == (True, [True])
