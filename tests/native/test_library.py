@@ -84,6 +84,11 @@ def test_a_program_that_exits_mid_call_is_told_which_call(play):
     assert all("a call to kernel-1 'probe'" in each.detail for each in findings)
 
 
+def test_a_crash_at_the_moment_of_the_free_is_explained_too(built):
+    report = run(built(PROGRAMS / "freed_race.c"), "touching_rpcmem_as_it_is_freed")
+    assert (report.exit_status, report.findings[0].rule) == (139, "use-after-free")
+
+
 def test_a_crash_on_freed_rpcmem_has_the_buffers_history(play):
     finding = play("touching_freed_rpcmem_is_explained").findings[0]
     assert [event.call for event in finding.history] == ["alloc", "free", "invalid_access"]

@@ -70,8 +70,8 @@ void rpcmem_free(void *memory)
     call_ask(&call, "rpcmem_free", WORD("address"), AS_WORD(memory));
     size_t freed_bytes = (size_t)call_result(&call, "freed_bytes");
     if (freed_bytes) {
+        freed_watch(memory, freed_bytes); /* First, as another thread may be using it now. */
         reserve_range(memory, freed_bytes);
-        freed_watch(memory, freed_bytes);
         close((int)call_result(&call, "value"));
     }
     call_release_range(&call);
