@@ -1,7 +1,6 @@
 """Runs the user's program as a child process, which gets our streams and our signals."""
 
 import contextlib
-import os
 import queue
 import signal
 import subprocess
@@ -10,6 +9,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
+from htpsim.native.keyboard import watching_keyboard
 from htpsim_device.core.api.errors import InvalidRequest
 
 _ENDING = ("SIGHUP", "SIGINT", "SIGQUIT", "SIGTERM")
@@ -59,21 +59,22 @@ def wait_for_child(
     threading.Thread(target=watch, name="htpsim-child", daemon=True).start()
     deadline_s: float | None = None
     must_end = False
-    while True:
-        try:
-            number = signals.get(timeout=deadline_s and max(0, deadline_s - time.monotonic()))
-        except queue.Empty:
-            deadline_s = None
-            if must_end or waits_for_kernel():
-                _kill(child)
-            continue
-        if number is None:
-            return child.returncode if child.returncode >= 0 else _KILLED_BY - child.returncode
-        if not (number.name in _FROM_KEYS and _in_foreground()):
-            child.send_signal(number)
-            must_end |= number.name in _ENDING
-        if number.name in _ENDING:
-            deadline_s = deadline_s or time.monotonic() + GRACE_SECONDS
+    with watching_keyboard() as was_typed:
+        while True:
+            try:
+                number = signals.get(timeout=deadline_s and max(0, deadline_s - time.monotonic()))
+            except queue.Empty:
+                deadline_s = None
+                if must_end or waits_for_kernel():
+                    _kill(child)
+                continue
+            if number is None:
+                return child.returncode if child.returncode >= 0 else _KILLED_BY - child.returncode
+            if not (number.name in _FROM_KEYS and was_typed(number)):  # Else the child has it too.
+                child.send_signal(number)
+                must_end |= number.name in _ENDING
+            if number.name in _ENDING:
+                deadline_s = deadline_s or time.monotonic() + GRACE_SECONDS
 
 
 def described(status: int) -> str:
@@ -87,11 +88,3 @@ def _kill(child: subprocess.Popen[bytes]) -> None:
     child.kill()
     with contextlib.suppress(OSError):  # After SIGHUP, there may be no terminal to tell.
         print(f"htpsim: killed the program, {GRACE_SECONDS} s after a signal", file=sys.stderr)
-
-
-def _in_foreground() -> bool:
-    """Tell whether the terminal sends Ctrl-C to the child itself, so that we must not."""
-    try:
-        return os.tcgetpgrp(0) == os.getpgrp()
-    except OSError:
-        return False
