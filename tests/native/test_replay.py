@@ -64,3 +64,11 @@ def test_a_native_journal_and_a_report_of_the_first_release_still_open():
     text = Path(__file__).with_name("report-version-1.json").read_text()
     report = RunReport.model_validate_json(text)
     assert json.loads(report.model_dump_json(exclude_unset=True)) == json.loads(text)
+
+
+def test_the_first_releases_journal_of_closed_fds_long_mappings_and_offsets_replays():
+    """Never save this file again. Its program maps too much, maps closed and reused fds, and
+    passes a dma handle with an offset.
+    """
+    result = replay(read_journal(Path(__file__).with_name("journal-of-fds-version-1.json")))
+    assert (len(result.repeated), result.differences) == (6, [])

@@ -1,6 +1,6 @@
 """Fills in what journals of earlier releases did not record, where it can be inferred."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import product
@@ -8,6 +8,7 @@ from struct import Struct
 from typing import Any
 
 from htpsim_device.control.views.calls import SavedJournal
+from htpsim_device.core.api.kinds import Kind
 from htpsim_device.core.reporting import catalogue
 from htpsim_device.core.reporting.journal import JournalEntry, digest
 from htpsim_device.native import calls as native
@@ -45,7 +46,7 @@ def migrated(journal: SavedJournal) -> SavedJournal:
     """Return a journal as this release would have recorded it."""
     if journal.warnings is not None:  # Only the first release does not list them.
         return journal
-    files = _Files()
+    files = _Files(journal)
     calls = [files.with_facts(_with_struct(entry)) for entry in journal.calls]
     settings = journal.settings | {"old_mainline": True}  # No other mainline driver was modelled.
     update = {"calls": calls, "settings": settings, "warnings": _WARNINGS_OF_FIRST_RELEASE}
@@ -74,10 +75,17 @@ class _Files:
     """Makes up the facts of the file behind each fd, from the calls that name the fd.
 
     That is exact for rpcmem. Any other file is taken to be as long as the calls need it to be, and
-    to stay open until rpcmem gets its fd.
+    to stay open until rpcmem gets its fd, unless a finding shows otherwise.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, journal: SavedJournal) -> None:
+        self._findings = {finding.id: finding for finding in journal.findings}
+        self._largest_offsets = Counter[tuple[str, int]]()  # Of dma handles, by process and fd.
+        for entry in journal.calls:
+            for handle in entry.request.get("fds", ()):
+                key = entry.process, handle["fd"]
+                self._largest_offsets[key] = max(self._largest_offsets[key], handle["offset"])
+        self._rpcmem_fds: dict[tuple[str, int], int] = {}  # By process and address.
         self._names: list[str] = []  # Of the processes, in the order of their numbers.
         self._by_fd: defaultdict[str, dict[int, FileFacts]] = defaultdict(dict)
         self._by_address: defaultdict[str, AddressIndex[_Range]] = defaultdict(AddressIndex)
@@ -90,6 +98,9 @@ class _Files:
         elif entry.call == native.HandleInvoke.call_name:
             pointers = [self._with_inode(entry.process, each) for each in request["pointers"]]
             return entry.model_copy(update={"request": request | {"pointers": pointers}})
+        elif entry.call == native.RpcmemFree.call_name and not entry.error:
+            fd = self._rpcmem_fds.pop((entry.process, request["address"]), -1)
+            self._by_fd[entry.process].pop(fd, None)
         elif entry.call == native.DmaBufSync.call_name:
             return _with(entry, {NOT_RECORDED: _not_recorded("cache maintenance")})
         elif entry.call in _WITH_FD and request["fd"] >= 0:
@@ -109,9 +120,15 @@ class _Files:
         """Note the file behind the fd that an entry names, and return its `learned` fields."""
         request, files = entry.request, self._by_fd[entry.process]
         is_rpcmem = entry.call == native.RpcmemAlloc.call_name
-        if entry.error and (is_rpcmem or entry.rules[-1:] == [catalogue.BAD_ARGUMENT.id]):
+        if entry.error and (is_rpcmem or self._found_no_file(entry)):
             return {}
         size_bytes = request.get("offset", 0) + request["size"]
+        if is_rpcmem:
+            self._rpcmem_fds[entry.process, request["address"]] = request["fd"]
+        elif entry.call == native.RegisterDmaHandle.call_name:
+            size_bytes += self._largest_offsets[entry.process, request["fd"]]
+        elif entry.error and entry.rules[-1:] == [catalogue.BAD_ARGUMENT.id]:
+            size_bytes = 1  # It asked for more than the file holds.
         facts = None if is_rpcmem else files.get(request["fd"])
         facts = facts or FileFacts(_RPCMEM if is_rpcmem else _OTHER, entry.seq, size_bytes)
         if facts.filesystem == _OTHER:
@@ -122,6 +139,15 @@ class _Files:
             self._by_address[entry.process].add(known)
         guessed = {GUESSED: _not_recorded("the program's own files")}
         return {"file": facts._asdict()} | (guessed if facts.filesystem == _OTHER else {})
+
+    def _found_no_file(self, refused: JournalEntry) -> bool:
+        """Tell whether a refused call's fd was closed, from the buffers that its finding names."""
+        finding = self._findings.get(refused.findings[-1]) if refused.findings else None
+        buffers = sum(name.startswith(Kind.BUFFER) for name in finding.objects) if finding else 0
+        if refused.rules[-1:] == [catalogue.ALREADY_MAPPED.id]:  # One is the mapping's own.
+            return buffers == 1 and refused.request["fd"] not in self._by_fd[refused.process]
+        too_long = buffers and refused.call == native.FastrpcMmap.call_name
+        return refused.rules[-1:] == [catalogue.BAD_ARGUMENT.id] and not too_long
 
     def _with_inode(self, process: str, pointer: dict[str, Any]) -> dict[str, Any]:
         """Return a pointer argument with the made-up inode of the file that it points into."""
