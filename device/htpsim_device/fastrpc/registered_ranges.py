@@ -209,5 +209,6 @@ def find_to_deregister(
         case="another-size",
         size=size_bytes,
         registered_size=other.size_bytes,
+        aborts=True,
         **data,
     )

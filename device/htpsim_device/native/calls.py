@@ -10,7 +10,6 @@ from htpsim_device.core.api.base_models import Record, Request
 from htpsim_device.core.api.calls import Call, Reply
 from htpsim_device.core.api.errors import RuleBroken
 from htpsim_device.core.api.fields import Flag, Name, Payload
-from htpsim_device.core.reporting import catalogue
 from htpsim_device.memory.pages import Pages
 
 Int = Annotated[int, Field(strict=True, ge=-(2**31), lt=2**31)]
@@ -44,7 +43,7 @@ class Result(Reply):
     @classmethod
     def of_refusal(cls, error: RuleBroken) -> Self:
         """Turn a refusal into the code that a device returns, or AEE_EFAILED if none is known."""
-        aborts = error.rule == catalogue.BAD_FREE.id and "registered_size" in error.data
+        aborts = error.data.get("aborts", False)
         return cls(status=(error.code or codes.EFAILED).value, aborts=aborts)
 
 

@@ -130,7 +130,7 @@ def test_a_wrong_deregistration_is_silent_or_fatal_on_hardware(make_device):
     buffer.register_fastrpc()
     with refused("bad-free") as caught:
         buffer.deregister_fastrpc(size=32)
-    assert caught.value.data["registered_size"] == 64
+    assert (caught.value.data["registered_size"], caught.value.data["aborts"]) == (64, True)
 
 
 def test_try_map_static_reaches_present_and_later_sessions(dev):
