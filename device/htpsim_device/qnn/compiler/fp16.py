@@ -19,6 +19,9 @@ from htpsim_device.qnn.execution.fp16_overflow import FP16_MAX, OverflowWatch, P
 from htpsim_device.qnn.files.onnx_file import tensors_in
 
 _STANDS_FOR_INFINITY = 1e38
+# ONNX Runtime may fuse a normalization together with the Cast before it, and then refuse its own
+# node for mixing types. A copy between the two keeps the chain as it is.
+_START_A_NORMALIZATION = ("Pow", "ReduceMean")
 
 
 def in_half_precision(
@@ -73,6 +76,11 @@ class _Rewriter:
                 node.input[index] = self._operand(name, original)
             elif self._type_of(name) == TensorProto.FLOAT16:
                 node.input[index] = self._add("Cast", name, to=TensorProto.FLOAT)
+        if (
+            node.op_type in _START_A_NORMALIZATION
+            and self._type_of(original.proto.input[0]) in FLOATS
+        ):
+            node.input[0] = self._add("Sum", node.input[0])
         self.nodes.append(node)
         for index, name in enumerate(original.proto.output):
             if self._type_of(name) in FLOATS:

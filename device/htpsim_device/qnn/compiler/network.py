@@ -15,6 +15,7 @@ from htpsim_device.qnn.files.onnx_file import element_bits as element_bits
 
 FLOATS = frozenset({TensorProto.FLOAT, TensorProto.FLOAT16})
 FIXED_16 = frozenset({TensorProto.UINT16, TensorProto.INT16})
+NARROW_INTEGERS = FIXED_16 | {TensorProto.UINT8, TensorProto.INT8}
 RESHAPES = frozenset({"Flatten", "Reshape", "Squeeze", "Unsqueeze"})
 QUANTIZE, DEQUANTIZE = "QuantizeLinear", "DequantizeLinear"
 

@@ -94,4 +94,6 @@ def _remedy(nodes: Sequence[NodeOnCpu]) -> str | None:
         for node in nodes
     ):
         return "HTP takes static quantization, in QDQ form: quantize the float model that way."
+    if any(node.op == "Erf" for node in nodes):
+        return "If an Erf is part of a Gelu, export the Gelu as one node, before any quantizing."
     return None

@@ -58,16 +58,25 @@ def _absorbing(
     if not any(op.type in hosts for op in network.operations):
         return network
     wiring = Wiring(network)
+    absorbed: set[Operation] = set()
     merged: dict[Operation, Operation] = {}
     for op in network.operations:
-        if op.type not in hosts or op in merged:
+        if op.type not in hosts or op in absorbed:
             continue
-        whole = last = op
-        while (tail := _tail_of(last, wiring)) and absorbs(op, tail):
-            nodes, inputs = [*whole.nodes, *tail.nodes], [*whole.inputs, *tail.weights]
-            whole, last = replace(whole, nodes=nodes, inputs=inputs, outputs=tail.outputs), tail
-            merged[tail] = tail
-        merged[last] = whole  # It takes the last tail's place, and leaves the others unread.
+        run = [op]
+        while (tail := _tail_of(run[-1], wiring)) and absorbs(op, tail):
+            run.append(tail)
+        if tails := run[1:]:
+            absorbed.update(tails)
+            # It takes the last tail's place, which leaves the rest of the run unread.
+            merged[tails[-1]] = replace(
+                op,
+                nodes=[node for each in run for node in each.nodes],
+                inputs=[*op.inputs, *(weight for each in tails for weight in each.weights)],
+                outputs=tails[-1].outputs,
+            )
+    if not merged:
+        return network
     return network.with_operations(merged.get(op, op) for op in network.operations)
 
 

@@ -2,7 +2,7 @@
 
 A fusion decides whether nodes such as Erf and MatMulInteger reach HTP at all, and which values are
 never rounded to float16. So only those that the provider makes are here. It does not fuse an RMS
-normalization, a HardSwish, or the form of Gelu that uses Pow and Tanh.
+normalization, a HardSwish, a Gelu whose parts are quantized, or the form of Gelu that uses Pow.
 """
 
 from collections.abc import Callable, Sequence
@@ -72,7 +72,7 @@ def _gelu(erf: Operation, wiring: Wiring) -> Operation | None:
     """x · ½ · (1 + erf(x / √2)), multiplied in any order. The provider does not check constants."""
     scaling = wiring.made_by(erf.inputs[0], "Div", "Mul")
     chain = _chain(scaling, wiring, "Erf", "Add", "Mul")
-    if not chain or len(chain[0].activations) != 1:
+    if not chain or len(chain[0].activations) != 1 or erf.encodings:
         return None
     x, product = chain[0].activations[0], chain[-1]
     factor = _other_input(product, chain[-2].outputs[0])
@@ -89,12 +89,14 @@ def _tanh_gelu(tanh: Operation, wiring: Wiring) -> Operation | None:
     """x · (1 + tanh(k · (x + c · x · x · x))) · ½, in exactly that order."""
     ending = _chain(tanh, wiring, "Add", "Mul", "Mul")
     x = _other_input(ending[2], ending[1].outputs[0]) if ending else None
-    for square in wiring.readers[x] if x else ():
-        if square.type == "Mul" and square.inputs == [x, x]:
-            chain = _chain(square, wiring, "Mul", "Mul", "Add", "Mul", "Tanh", "Add", "Mul", "Mul")
-            if tanh in chain:
-                return _function_of_one("Gelu", chain)
-    return None
+    square: Operation | None = tanh
+    for op_type in ("Mul", "Add", "Mul", "Mul", "Mul"):
+        earlier = [each for each in square.activations if each is not x] if square else []
+        square = wiring.made_by(earlier[0], op_type) if earlier else None
+    if square is None or square.inputs != [x, x]:
+        return None
+    chain = _chain(square, wiring, "Mul", "Mul", "Add", "Mul", "Tanh", "Add", "Mul", "Mul")
+    return _function_of_one("Gelu", chain)
 
 
 def _function_of_one(op_type: str, chain: list[Operation]) -> Operation | None:

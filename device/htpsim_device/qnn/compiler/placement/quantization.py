@@ -11,7 +11,7 @@ from onnx import TensorProto
 
 from htpsim_device.qnn.compiler.network import (
     DEQUANTIZE,
-    FIXED_16,
+    NARROW_INTEGERS,
     QUANTIZE,
     Network,
     Operand,
@@ -32,7 +32,6 @@ _HAVE_WEIGHTS = frozenset(
     LayerNormalization MatMul MatMulNBits RMSNormalization
     SimplifiedLayerNormalization""".split()  # noqa: SIM905
 )
-_NARROW = FIXED_16 | {TensorProto.INT8, TensorProto.UINT8}
 _PRODUCTS = frozenset({"Conv", "ConvTranspose", "Gemm", "MatMul"})
 # ONNX Runtime copies a Quantize or Dequantize on one side of these to the other side.
 _PASS_ENCODING = frozenset({"MaxPool", "Reshape", "Slice", "Squeeze", "Transpose", "Unsqueeze"})
@@ -65,11 +64,19 @@ def mark_narrow_integers_quantized(network: Network) -> None:
     for op in network.operations:
         if _has_quantized_form(op):
             tensors = (*op.inputs, *op.outputs)
-            op.encodings.update((each, op) for each in tensors if each.element_type in _NARROW)
+            op.encodings.update(
+                (each, op) for each in tensors if each.element_type in NARROW_INTEGERS
+            )
 
 
 def _has_quantized_form(op: Operation) -> bool:
+    if op.type == "Erf":  # HTP has none, but the provider groups it all the same.
+        return True
     return op.type != DEQUANTIZE and op.type in OPERATORS and OPERATORS[op.type].takes_quantized
+
+
+def _has_constant_encoding(conversion: Operation) -> bool:
+    return 0 in conversion.input_at and all(each.constant for each in conversion.inputs[1:])
 
 
 def _group_around(op: Operation, wiring: Wiring) -> Operation | None:
@@ -92,7 +99,7 @@ def _group_around(op: Operation, wiring: Wiring) -> Operation | None:
             if not (quantize := wiring.only_reader(result, QUANTIZE)):
                 return None
             sinks[result] = quantize
-    if not sources or not all(0 in each.input_at for each in sources.values()):
+    if not sources or not all(map(_has_constant_encoding, (sources | sinks).values())):
         return None
     if not _encodings_agree(op, list(sources.values()), list(sinks.values())):
         return None
@@ -172,7 +179,7 @@ def _requantized(op: Operation, conversions: dict[Operand, Operation]) -> list[O
     """`op`, and a Quantize and a Dequantize after it if its result is among `conversions`."""
     result = op.outputs[0]
     model = conversions.get(result)
-    if model is None or 0 not in model.input_at:
+    if model is None or not _has_constant_encoding(model):
         return [op]
     quantized = model.outputs[0] if model.type == QUANTIZE else model.inputs[0]
     real = replace(result, is_port=False)
@@ -190,24 +197,14 @@ def _requantized(op: Operation, conversions: dict[Operand, Operation]) -> list[O
 
 
 def _with_lone_conversions_settled(network: Network) -> Iterator[Operation]:
-    """Record what HTP sees in each Quantize and Dequantize that joined no group.
-
-    Once the provider has declared a tensor to hold plain integers, HTP cannot dequantize it.
-    """
-    plain_integers: set[Operand] = set()
+    """Mark the quantized tensor of each Quantize and Dequantize that joined no group."""
     for op in network.operations:
         if op.type == QUANTIZE:
             op.encodings[op.outputs[0]] = op
         elif op.type == DEQUANTIZE and op.inputs:
-            if (
-                op.outputs[0].constant
-                and is_per_tensor(op)
-                and op.inputs[0].element_type in _NARROW
-            ):
+            is_narrow = op.inputs[0].element_type in NARROW_INTEGERS
+            if op.outputs[0].constant and is_narrow and is_per_tensor(op):
                 continue  # The compiler works it out, and stores the weight as floating point.
             op.outputs[0].constant = False
-            if op.inputs[0] not in plain_integers:
-                op.encodings[op.inputs[0]] = op
-        elif op.type in OPERATORS and not op.encodings and not op.type.startswith("QLinear"):
-            plain_integers.update(op.outputs)
+            op.encodings[op.inputs[0]] = op
         yield op

@@ -7,8 +7,10 @@ from htpsim_device.core.settings import Settings
 from htpsim_device.qnn.compiler.network import (
     DEQUANTIZE,
     FIXED_16,
+    NARROW_INTEGERS,
     QUANTIZE,
     Network,
+    Operand,
     Operation,
 )
 from htpsim_device.qnn.compiler.placement.operators import objections
@@ -28,12 +30,15 @@ class NodeAssignment:
 
 
 def placed(network: Network, chip: Settings) -> NodeAssignment:
+    """Decide for each operation whether this chip's HTP runs it."""
     operators = frozenset(chip.operators)
     verdicts = dict(
         verdict for op in network.operations for verdict in _verdicts(op, chip, operators)
     )
     network = Network(network.inputs, network.outputs, list(verdicts))
     on_cpu = {op: reason for op, reason in verdicts.items() if reason}
+    for op in _misreading(network, operators):
+        on_cpu.setdefault(op, "it and a neighbour disagree on whether their tensor is quantized")
     if any(op.type in _CONVERSIONS for op in verdicts):
         for turn, (op, *others) in turns_of(network, on_cpu).items():
             if turn % 2 == 0 and not others and op.type in _CONVERSIONS:
@@ -53,17 +58,36 @@ def _verdicts(
 
 
 def _obstacle(op: Operation, chip: Settings, operators: frozenset[str]) -> str | None:
+    """The first reason why HTP cannot run an operation, if there is one."""
     if op.type not in operators:
         return "HTP has no such operator"
     if op.opset < _OLDEST_OPSET:
         return f"the model's opset is older than {_OLDEST_OPSET}"
-    if any(operand.dynamic for operand in (*op.inputs, *op.outputs)):
+    tensors = (*op.inputs, *op.outputs)
+    if any(operand.dynamic for operand in tensors):
         return None if _runs_dynamically(op, chip) else SHAPE_VARIES
+    if any(operand.shape is None for operand in tensors):
+        return "its shape is not known before a run"
     return next(objections(op, chip), None)
 
 
+def _misreading(network: Network, operators: frozenset[str]) -> Iterator[Operation]:
+    """The operations that read as quantized what another has as plain integers, or the reverse.
+
+    The provider declares each tensor to HTP once, as its first user sees it. It does so even for a
+    node that it goes on to refuse.
+    """
+    declared_quantized: dict[Operand, bool] = {}
+    for op in network.operations:
+        for operand in (*op.inputs, *op.outputs) if op.type in operators else ():
+            if operand.element_type in NARROW_INTEGERS and not operand.constant:
+                is_quantized = operand in op.encodings or op.type.startswith("QLinear")
+                if declared_quantized.setdefault(operand, is_quantized) != is_quantized:
+                    yield op
+
+
 def _runs_dynamically(op: Operation, chip: Settings) -> bool:
-    """ExecuTorch shows that HTP can. ONNX Runtime's provider never asks it to."""
+    """Whether HTP runs it with varying shapes, as ExecuTorch can ask and ONNX Runtime cannot."""
     return (
         "dynamic-shapes" in chip.features
         and op.type in chip.dynamic_operators

@@ -2,7 +2,13 @@
 
 from collections.abc import Iterable, Iterator
 
-from htpsim_device.qnn.compiler.network import DEQUANTIZE, Operand, Operation, element_bits
+from htpsim_device.qnn.compiler.network import (
+    DEQUANTIZE,
+    QUANTIZE,
+    Operand,
+    Operation,
+    element_bits,
+)
 from htpsim_device.qnn.compiler.placement.operators.rules import is_per_tensor
 
 _SCALE_BYTES = 4  # The provider hands over every scale as float32.
@@ -10,7 +16,8 @@ _SCALE_BYTES = 4  # The provider hands over every scale as float32.
 
 def stored_weights(on_htp: Iterable[Operation]) -> dict[Operand, int]:
     """The size of each weight on HTP. One that several operations read appears once."""
-    return dict(each for op in on_htp for each in _sizes(op))
+    computing = (op for op in on_htp if op.type not in (QUANTIZE, DEQUANTIZE))
+    return dict(each for op in computing for each in _sizes(op))
 
 
 def _sizes(op: Operation) -> Iterator[tuple[Operand, int]]:

@@ -10,17 +10,23 @@ from htpsim_device.qnn.compiler.network import NamedNode
 from htpsim_device.qnn.compiler.reading.model import subgraphs
 
 # Neither the CPU provider nor Qualcomm's has code for these, so their parts are placed one by one.
-EXPANDED = frozenset(
+_ALWAYS = frozenset(
     """CausalConvWithState CenterCropPad Mish NegativeLogLikelihoodLoss SoftmaxCrossEntropyLoss
     SwiGLU""".split()  # noqa: SIM905
 )
+# The CPU provider has these for float32, but not for float16.
+_IN_FLOAT16 = frozenset({"ReduceL1", "ReduceLogSum", "ReduceSumSquare"})
+MAY_BE_EXPANDED = _ALWAYS | _IN_FLOAT16
 
 
 def function_body(
     named: NamedNode, types: Mapping[str, onnx.TypeProto], opsets: Sequence[onnx.OperatorSetIdProto]
 ) -> list[NamedNode]:
-    """The nodes that define an operator for inputs of these types, or none if ONNX cannot say."""
+    """The nodes that replace an operator with inputs of these types, or none if it stays whole."""
     node = named.proto
+    is_half = any(of.tensor_type.elem_type == onnx.TensorProto.FLOAT16 for of in types.values())
+    if node.op_type in _IN_FLOAT16 and not is_half:
+        return []
     inputs = [helper.make_value_info(name, of) for name, of in types.items()]
     outputs = [onnx.ValueInfoProto(name=name) for name in node.output if name]
     model = helper.make_model(helper.make_graph([node], "", inputs, outputs), opset_imports=opsets)

@@ -88,7 +88,9 @@ class _Lowering:
         return Operation(op_type, [node], inputs, outputs, input_at, self._inference.opset)
 
     def _follows_from_shapes(self, operand: Operand) -> bool:
-        return not operand.constant and self._inference.values[operand.name].constant
+        if operand.constant or operand.name in self._inference.expanded:
+            return False
+        return self._inference.values[operand.name].constant
 
     def _is_folded(self, op: Operation) -> bool:
         """Whether a result that follows from weights and shapes is the same on every run."""

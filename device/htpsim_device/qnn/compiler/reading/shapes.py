@@ -18,7 +18,7 @@ from htpsim_device.core.api.fields import MAX_NUMBER
 from htpsim_device.core.limits import Limits
 from htpsim_device.qnn.compiler.network import NamedNode, Operand
 from htpsim_device.qnn.compiler.reading.contrib_shapes import TensorType, contrib_types
-from htpsim_device.qnn.compiler.reading.functions import EXPANDED, function_body
+from htpsim_device.qnn.compiler.reading.functions import MAY_BE_EXPANDED, function_body
 from htpsim_device.qnn.compiler.reading.malformed import malformation
 from htpsim_device.qnn.compiler.reading.model import (
     dims_of,
@@ -167,7 +167,7 @@ class Inference:
     def _function_body(self, named: NamedNode) -> list[NamedNode]:
         """The nodes that stand for an operator that ONNX Runtime expands."""
         node = named.proto
-        if node.op_type not in EXPANDED or node.domain or not any(node.output[:1]):
+        if node.op_type not in MAY_BE_EXPANDED or node.domain or not any(node.output[:1]):
             return []
         types = {name: self.values[name].type for name in node.input if name in self.values}
         body = function_body(named, types, self._opset_import)

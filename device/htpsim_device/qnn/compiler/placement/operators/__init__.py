@@ -27,7 +27,7 @@ __all__ = ["OPERATORS", "objections", "parameters_of"]
 
 
 def objections(op: Operation, chip: Settings) -> Iterator[str]:
-    """Each reason why this chip's HTP cannot run an operation whose shapes are static."""
+    """Each reason why this chip's HTP cannot run an operation whose shapes are known and static."""
     return OPERATORS.get(op.type, UNLISTED).objections(op, chip)
 
 

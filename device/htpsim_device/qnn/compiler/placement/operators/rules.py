@@ -46,21 +46,19 @@ class Operator:
             if position in op.input_at and not op.input_at[position].constant:
                 yield f"its {role} must be constant"
         data = op.input_at.get(self.data_position)
-        if data is None or data_type(op, data) == "?":
+        if data is None:
             return
         if (kind := data_type(op, data)) not in self.highest_ranks:
             yield f"HTP has no {kind} form of it"
             return
         if data.is_float and self.needs_fp16 and "fp16" not in chip.features:
             yield "this chip's HTP has no floating point"
-        if data.shape is None:
-            return
         lowest, highest = self.lowest_rank, self.highest_ranks[kind]
         largest = max(operand.rank for operand in (*op.inputs, *op.outputs))
         if largest > highest or data.rank < lowest:
             rank = largest if largest > highest else data.rank
             yield f"its rank is {rank}, and HTP takes {lowest} to {highest}"
-        for check in self.rules:  # Each may count on the data's type and shape being known.
+        for check in self.rules:
             yield from check(op, chip)
 
 
@@ -151,7 +149,7 @@ def data_type(op: Operation, operand: Operand) -> str:
 
 
 def shape_of(op: Operation, position: int = 0) -> tuple[int, ...]:
-    """The shape of an input. It is empty if the input is omitted or has no known shape."""
+    """The shape of an input. It is empty if the input is omitted."""
     return (op.input_at[position].shape or ()) if position in op.input_at else ()
 
 
