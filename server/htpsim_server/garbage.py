@@ -1,9 +1,9 @@
 """Keeping the pauses of Python's garbage collector short.
 
 A full collection stops every thread while it visits every object: about a second, once one device
-holds 50,000 buffers. So after a slow collection, its survivors are frozen, and later ones skip
-them. A frozen object is still freed when its last reference goes, unless it is part of a cycle.
-Those cycles are collected later, at a moment when no client is waiting if there is one.
+holds 50,000 buffers. So while the heap is large, each collection's survivors are frozen, and later
+collections skip them. A frozen object is still freed when its last reference goes, unless it is in
+a cycle. Those cycles are collected later, if possible at a moment when no client is waiting.
 """
 
 import contextlib
@@ -13,7 +13,9 @@ import threading
 import time
 from collections.abc import Iterator
 
-SLOW_SECONDS = 0.02  # A collection that takes more CPU time than this freezes its survivors.
+# Python's memory blocks, beyond those at start-up. That is some thousands of buffers. Freezing
+# delays the reuse of deleted devices' memory, so a server with few objects never does it.
+LARGE_HEAP_BLOCKS = 500_000
 MOST_DELAY_SECONDS = 60  # A server that is never quiet collects everything this often, at most.
 _CHANGE = 1.25  # Python itself collects everything once the heap has grown by a quarter.
 _CHECK_SECONDS = 1
@@ -44,28 +46,26 @@ class Collector:
     """Decides when objects are frozen, and when they are thawed and collected."""
 
     def __init__(self) -> None:
-        self._started_s = 0.0
-        self._has_frozen = False
-        self._note_thaw()
+        self._thawed_s, self._blocks_at_thaw = time.monotonic(), sys.getallocatedblocks()
+        self._large_heap_blocks = self._blocks_at_thaw + LARGE_HEAP_BLOCKS
+        self._needs_thaw = False
 
     def on_collection(self, phase: str, info: dict[str, int]) -> None:
-        """Time each collection, and freeze the survivors of a slow one. Python calls this."""
-        if phase == "start":
-            self._started_s = time.thread_time()
-        elif time.thread_time() - self._started_s > SLOW_SECONDS:
+        """Freeze the survivors of a full collection. Python calls this around each collection."""
+        has_ended_full = phase == "stop" and info["generation"] == 2
+        if has_ended_full and sys.getallocatedblocks() > self._large_heap_blocks:
             gc.freeze()
-            self._has_frozen = True
+            self._needs_thaw = True
 
     def thaw_if_due(self, *, is_quiet: bool) -> None:
         """Collect everything, if the heap has changed enough for that to be worth a pause."""
-        if not self._has_frozen or 1 / _CHANGE < sys.getallocatedblocks() / self._blocks < _CHANGE:
+        if not self._needs_thaw:
             return
-        if is_quiet or time.monotonic() - self._thawed_s > MOST_DELAY_SECONDS:
+        has_changed = not 1 / _CHANGE < sys.getallocatedblocks() / self._blocks_at_thaw < _CHANGE
+        if has_changed and (is_quiet or time.monotonic() - self._thawed_s > MOST_DELAY_SECONDS):
+            self._needs_thaw = False
             gc.unfreeze()
             gc.collect()
-            gc.freeze()
-            gc.collect()  # Resets Python's count of survivors, which times its next collection.
-            self._note_thaw()
-
-    def _note_thaw(self) -> None:
-        self._thawed_s, self._blocks = time.monotonic(), sys.getallocatedblocks()
+            gc.freeze()  # Even a small heap holds the server's code, which is slow to visit.
+            gc.collect()  # Python spaces its collections by the survivors of the last: now none.
+            self._thawed_s, self._blocks_at_thaw = time.monotonic(), sys.getallocatedblocks()

@@ -6,6 +6,7 @@ import tempfile
 import threading
 import weakref
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import pytest
 from fastapi.testclient import TestClient
@@ -168,31 +169,43 @@ class Cycle:
         self.itself = self
 
 
-def test_survivors_of_a_slow_collection_are_skipped_until_the_server_is_quiet(monkeypatch, request):
-    request.addfinalizer(gc.unfreeze)
-    monkeypatch.setattr(garbage, "SLOW_SECONDS", 0)
-    monkeypatch.setattr("sys.getallocatedblocks", lambda: blocks)
-    blocks, cycle = 1000, Cycle()
-    collector, alive = garbage.Collector(), weakref.ref(cycle)
-    for phase in ("start", "stop"):
-        collector.on_collection(phase, {})
-    del cycle
+@pytest.fixture
+def heap(monkeypatch):
+    """A collector, and the number of blocks that it takes the heap to have."""
+    heap = SimpleNamespace(blocks=1000)
+    monkeypatch.setattr("sys.getallocatedblocks", lambda: heap.blocks)
+    heap.collector = garbage.Collector()
+    yield heap
+    gc.unfreeze()
+
+
+def survivor_of_a_collection(heap, blocks):
+    """Return a weak reference to a cycle that became garbage after a full collection."""
+    cycle, heap.blocks = Cycle(), blocks
+    heap.collector.on_collection("stop", {"generation": 2})
+    return weakref.ref(cycle)
+
+
+@pytest.mark.parametrize("excess", [0, 1])
+def test_only_a_large_heap_is_frozen(heap, excess):
+    survivor = survivor_of_a_collection(heap, heap.blocks + garbage.LARGE_HEAP_BLOCKS + excess)
     gc.collect()
-    collector.thaw_if_due(is_quiet=True)  # The heap has not changed.
-    blocks = 2000
-    collector.thaw_if_due(is_quiet=False)
-    assert alive()
-    collector.thaw_if_due(is_quiet=True)
-    assert not alive()
+    assert (survivor() is not None) == bool(excess)
 
 
-def test_a_server_that_is_never_quiet_still_collects_its_cycles(monkeypatch, request):
-    request.addfinalizer(gc.unfreeze)
-    monkeypatch.setattr(garbage, "SLOW_SECONDS", 0)
+def test_frozen_cycles_are_collected_when_the_heap_has_changed_and_the_server_is_quiet(heap):
+    survivor = survivor_of_a_collection(heap, 10**6)
+    heap.collector.thaw_if_due(is_quiet=False)
+    assert survivor()
+    heap.collector.thaw_if_due(is_quiet=True)
+    assert not survivor()
+    survivor = survivor_of_a_collection(heap, 10**6 + 1)
+    heap.collector.thaw_if_due(is_quiet=True)
+    assert survivor()
+
+
+def test_a_server_that_is_never_quiet_still_collects_its_cycles(heap, monkeypatch):
     monkeypatch.setattr(garbage, "MOST_DELAY_SECONDS", 0)
-    monkeypatch.setattr("sys.getallocatedblocks", iter([2000, 1000, 1000]).__next__)
-    collector, alive = garbage.Collector(), weakref.ref(cycle := Cycle())
-    collector.on_collection("stop", {})
-    del cycle
-    collector.thaw_if_due(is_quiet=False)
-    assert not alive()
+    survivor = survivor_of_a_collection(heap, 10**6)
+    heap.collector.thaw_if_due(is_quiet=False)
+    assert not survivor()
