@@ -181,7 +181,70 @@ CASES = {
         N_BITS.format(', "", "", row'), "bias", inputs=ROWS_OF_32, **PACKED
     ),
     "rank 5 by a matrix": refused("y = MatMul(x, w)", "4 at most", inputs="float[2,2,2,2,8] x"),
+    "scalar GatherND": refused("y = GatherND(x, n)", "scalar", inputs="float[4] x", n=[0]),
+    "ScatterND of one index": refused(
+        "y = ScatterND(x, n, row)", "two axes", inputs="float[4,8] x", n=[0]
+    ),
+    "float16 one-hot": refused(
+        "y = OneHot(x, n, pair)", "float16", inputs="int64[4] x", n=5, pair=np.float16([0, 1])
+    ),
+    "reflection past the edge": refused(
+        'y = Pad<mode="reflect">(x, p)', "more than", p=[0, 4, 0, 0, 0, 0]
+    ),
+    "norm on the first axis": refused(
+        "y = LayerNormalization<axis=0>(x, x)", "last axis", inputs="float[4,8] x"
+    ),
+    "pool with its indices": refused(
+        "y, i = MaxPool<kernel_shape=[2,2]>(x)", "one output", inputs=IMAGE
+    ),
+    "3 by 3 inverse": refused("y = ms.Inverse(x)", "2 × 2", inputs="float[3,3] x"),
+    "QLinearMatMul by channel": refused(
+        "y = QLinearMatMul(x, half, u8, w_i8, row, zeros, half, u8)",
+        "one scale",
+        inputs="uint8[4,8] x",
+        zeros=np.zeros(8, "int8"),
+    ),
+    "uneven sequences": refused(
+        'y = GRU<hidden_size=2>(x, gates, state, "", n)',
+        "one length",
+        inputs="float[2,2,8] x",
+        n=np.int32([1, 2]),
+        **RECURRENT,
+    ),
+    "softmax precision": refused(
+        "y = Attention<softmax_precision=1>(x, x, x)", "softmax_precision", inputs=IMAGE, opset=23
+    ),
+    "ONNX Runtime's rotary embedding": refused(
+        "y = ms.RotaryEmbedding(x, p, t, t)",
+        "ONNX's own",
+        inputs="float[1,4,8] x, int64[1,4] p",
+        t=np.ones((4, 4), "float32"),
+    ),
+    "RoiAlign by maximum": refused(
+        'y = RoiAlign<mode="max">(x, boxes, n)', "avg", inputs=f"{IMAGE}, float[1,4] boxes", n=[0]
+    ),
     # Quantization.
+    "a Conv with its scaling folded in": case(
+        "c = Conv(x, kernel) s = Mul(c, k) y = Relu(s)", inputs=IMAGE, k=np.ones((4, 1, 1), "f")
+    ),
+    "a weight that is transposed": case(
+        quantized("d = DequantizeLinear(w_u8, half) t = Transpose(d) m = MatMul(a, t)"),
+        profile="QCM6490",
+    ),
+    "a quantized bias for each row": case(
+        quantized(
+            "d = DequantizeLinear(w_u8, half) b = DequantizeLinear(k, half) m = Gemm(a, d, b)"
+        ),
+        whole_group("Gemm", weights=2),
+        reason="each column",
+        inputs="float[4,8] x",
+        k=np.ones((4, 1), "int32"),
+    ),
+    "quantized ReduceLogSumExp": case(
+        quantized("m = ReduceLogSumExp(a, last)"),
+        whole_group("ReduceLogSumExp"),
+        reason="quantized",
+    ),
     "w8a8": case(quantized(WEIGHTED.format("", "w_u8, half")), profile="QCM6490"),
     "w8a16": case(quantized(WEIGHTED.format("", "w_u8, half"), "u16"), profile="QCM6490"),
     "a bias left in float": case(
