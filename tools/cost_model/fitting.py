@@ -81,6 +81,7 @@ def _mix(chip: int, chips: int) -> NDArray[np.float64]:
 
 
 def _rates(profile: str, logs: NDArray[np.float64]) -> Rates:
+    """Turn log offsets from the priors into rates, leaving out those that may not be fitted."""
     return {
         rate: prior * math.exp(log)
         for (rate, (prior, _)), log in zip(_PRIORS.items(), logs, strict=True)

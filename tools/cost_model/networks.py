@@ -12,7 +12,10 @@ def _stem(s: Sketch, x: Tensor) -> Tensor:
 def resnet(
     s: Sketch, x: Tensor, *, depths: tuple[int, ...], width: int | None = None, groups: int = 1
 ) -> Tensor:
-    """He et al., 2015, with bottlenecks if they have a `width`; in `groups`, Xie et al., 2016."""
+    """Build a ResNet (He et al., 2015). A `width` gives it bottlenecks of that width.
+
+    With `groups` too, it is a ResNeXt (Xie et al., 2016).
+    """
     x = _stem(s, x)
     for stage, depth in enumerate(depths):
         for block in range(depth):
@@ -29,7 +32,7 @@ def resnet(
 
 
 def squeezenet1_1(s: Sketch, x: Tensor) -> Tensor:
-    """Iandola et al., 2016, in its version 1.1. Its last convolution scores the classes."""
+    """Build SqueezeNet 1.1 (Iandola et al., 2016). Its last convolution scores the classes."""
     x = s.conv(x, 64, 3, 2, padded=False)
     for squeezes in ((16, 16), (32, 32), (48, 48, 64, 64)):
         x = s.pool(x, 3, ceil_mode=1)
@@ -40,7 +43,7 @@ def squeezenet1_1(s: Sketch, x: Tensor) -> Tensor:
 
 
 def vit(s: Sketch, x: Tensor) -> Tensor:
-    """ViT-B/16: Dosovitskiy et al., 2020."""
+    """Build ViT-B/16 (Dosovitskiy et al., 2020)."""
     width, heads = 768, 12
     patches = s.reshape(s.conv(x, width, 16, 16, padded=False, then=None), (1, width, -1))
     x = s.op("Concat", s.transpose(patches, 0, 2, 1), s.weight(1, 1, width), axis=1)
@@ -80,6 +83,10 @@ def _inverted_residual(
     activation: str,
     squeezed: int = 0,
 ) -> Tensor:
+    """Add MobileNet's block: widen to `wide`, filter each channel, and narrow to `channels`.
+
+    If `squeezed` is not 0, it has a squeeze-and-excite gate of that many channels.
+    """
     y = x if wide == x.channels else s.conv(x, wide, then=activation)
     y = s.conv(y, wide, size, stride, groups=wide, then=activation)
     if squeezed:
@@ -91,7 +98,7 @@ def _inverted_residual(
 
 
 def mobilenet_v2(s: Sketch, x: Tensor) -> Tensor:
-    """Sandler et al., 2018."""
+    """Build MobileNetV2 (Sandler et al., 2018)."""
     x = _inverted_residual(s, s.conv(x, 32, 3, 2), 3, 32, 16, 1, "Relu")
     stages = (24, 2, 2), (32, 3, 2), (64, 4, 2), (96, 3, 1), (160, 3, 2), (320, 1, 1)
     for channels, depth, stride in stages:
@@ -103,7 +110,7 @@ def mobilenet_v2(s: Sketch, x: Tensor) -> Tensor:
 
 
 def efficientnet_b0(s: Sketch, x: Tensor) -> Tensor:
-    """Tan and Le, 2019."""
+    """Build EfficientNet-B0 (Tan and Le, 2019)."""
     x = _inverted_residual(s, s.conv(x, 32, 3, 2, then="SiLU"), 3, 32, 16, 1, "SiLU", 8)
     stages = (3, 24, 2, 2), (5, 40, 2, 2), (3, 80, 3, 2), (5, 112, 3, 1), (5, 192, 4, 2)
     for size, channels, depth, stride in (*stages, (3, 320, 1, 1)):
@@ -114,7 +121,8 @@ def efficientnet_b0(s: Sketch, x: Tensor) -> Tensor:
 
 
 def mobilenet_v3_large(s: Sketch, x: Tensor) -> Tensor:
-    """Howard et al., 2019. A block is its kernel, its two widths, its stride and its squeeze."""
+    """Build MobileNetV3-Large (Howard et al., 2019)."""
+    # Each block is its kernel size, its inner and outer widths, its stride and its squeeze.
     early = (3, 16, 16, 1, 0), (3, 64, 24, 2, 0), (3, 72, 24, 1, 0), (5, 72, 40, 2, 24)
     middle = (3, 240, 80, 2, 0), (3, 200, 80, 1, 0), (3, 184, 80, 1, 0), (3, 184, 80, 1, 0)
     late = (3, 480, 112, 1, 120), (3, 672, 112, 1, 168), (5, 672, 160, 2, 168)
@@ -129,7 +137,7 @@ def mobilenet_v3_large(s: Sketch, x: Tensor) -> Tensor:
 
 
 def densenet121(s: Sketch, x: Tensor) -> Tensor:
-    """Huang et al., 2016."""
+    """Build DenseNet-121 (Huang et al., 2016)."""
 
     def normalized(x: Tensor) -> Tensor:
         return s.op(
@@ -146,7 +154,7 @@ def densenet121(s: Sketch, x: Tensor) -> Tensor:
 
 
 def googlenet(s: Sketch, x: Tensor) -> Tensor:
-    """Szegedy et al., 2014, with 3 × 3 for its 5 × 5 kernels, as it is commonly built."""
+    """Build GoogLeNet (Szegedy et al., 2014), with 3 × 3 for its 5 × 5 kernels, as is common."""
     stages = (
         ((64, 96, 128, 16, 32, 32), (128, 128, 192, 32, 96, 64)),
         (
@@ -172,7 +180,7 @@ def googlenet(s: Sketch, x: Tensor) -> Tensor:
 
 
 def shufflenet_v2(s: Sketch, x: Tensor) -> Tensor:
-    """Ma et al., 2018, at half width (assumed: the latencies do not say)."""
+    """Build ShuffleNetV2 (Ma et al., 2018) at half width (assumed: the latencies do not say)."""
 
     def filtered(x: Tensor, channels: int, stride: int) -> Tensor:
         return s.conv(s.conv(x, x.channels, 3, stride, groups=x.channels, then=None), channels)
@@ -188,7 +196,7 @@ def shufflenet_v2(s: Sketch, x: Tensor) -> Tensor:
 
 
 def convnext_tiny(s: Sketch, x: Tensor) -> Tensor:
-    """Liu et al., 2022."""
+    """Build ConvNeXt-Tiny (Liu et al., 2022)."""
     last, first = (0, 2, 3, 1), (0, 3, 1, 2)
 
     def normalized(x: Tensor) -> Tensor:

@@ -20,7 +20,7 @@ class Errors(Record):
 
 
 class Accuracy(Record):
-    """The errors on two sets of networks, neither of which the rates in question have seen."""
+    """The errors on two sets of networks. No network is timed with rates fitted to itself."""
 
     left_out: Errors = Field(description="Each network, with rates fitted to the others alone.")
     others: Errors = Field(description="Published networks that the fit does not use.")

@@ -1,4 +1,4 @@
-"""Check the operator names in a profile, because a misspelt one would match no node in silence.
+"""Check the operator names in a profile, because a misspelt one would silently match no node.
 
 `operator_names.txt` lists ONNX's operators and then those that ONNX Runtime adds. It is a file so
 that opening a profile needs neither library, both of which are slow to import.

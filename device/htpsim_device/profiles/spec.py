@@ -17,7 +17,7 @@ _NameOrProfile = Annotated[
 
 
 class DeviceSpec(Request):
-    """The same spec and the same calls give the same replies."""
+    """The settings of a new device. The same spec and the same calls give the same replies."""
 
     profile: _NameOrProfile = Field(
         DEFAULT_PROFILE, description="A model or marketing name, or a whole profile. Never a path."

@@ -8,7 +8,8 @@ import sys
 from collections.abc import Callable, Iterator
 
 # A Python handler is not told who sent its signal. But a terminal signals its whole foreground
-# process group, so a further process in ours keeps its own copy pending, and looks when asked.
+# process group. So a helper process in our group keeps each signal pending, and reports when asked
+# whether the terminal sent it.
 _WITNESS = """
 import signal, sys
 for line in sys.stdin:

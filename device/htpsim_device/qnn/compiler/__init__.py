@@ -1,1 +1,1 @@
-"""From an ONNX model to what HTP would make of it. Importing its modules imports `onnx`."""
+"""Estimates what HTP would make of an ONNX model. Importing its modules imports `onnx`."""

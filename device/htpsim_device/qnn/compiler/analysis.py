@@ -37,8 +37,9 @@ def analysed(
 ) -> Analysis:
     """Analyse a model at the given dimensions.
 
-    Pass `from_file=False` for a graph that was built from nodes. It may not declare an output's
-    shape wrongly, as many real files do, and its narrow integers count as quantized.
+    Pass `from_file=False` for a graph that was built from nodes. A wrongly declared output shape is
+    then refused, though it is tolerated in files, where it is common. Its 8- and 16-bit integers
+    also count as quantized.
     """
     dimensions.require_named_in([*model.inputs, *model.outputs])
     inputs = dimensions.bounded(model.inputs, "input")
@@ -84,7 +85,10 @@ def _with_encoding(port: Port, found: Mapping[str, Quantization]) -> Port:
 
 
 def _output(declared: Port, value: Value, *, computed: bool, trust_author: bool) -> Port:
-    """An output's port, with the inferred shape in place of the declared one where it is sure."""
+    """Return an output's port, with the inferred shape for the declared one if it is certain.
+
+    A declared type that differs is refused. So is a declared shape, unless `trust_author`.
+    """
     if value.shape is None or not value.certain:
         return declared
     dtype = DTYPE_NAMES.get(value.element_type, declared.dtype)

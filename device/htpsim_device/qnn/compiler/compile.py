@@ -61,7 +61,7 @@ class Compilation:
         self.plan = self._plan()
 
     def violations(self, graph: str) -> Iterator[Violation]:
-        """What is wrong with the graph, errors first. `graph` is what the messages call it."""
+        """Yield what is wrong with the graph, errors first. `graph` is what messages call it."""
         if self._on_cpu and not self._options.cpu_fallback:
             yield violations.unsupported(graph, self._on_cpu)
         elif self._on_cpu:
@@ -97,7 +97,7 @@ class Compilation:
 
 
 def _nodes_on_cpu(obstacles: Mapping[Operation, str]) -> list[NodeOnCpu]:
-    """The refused operations, and then the Quantize and Dequantize nodes that go with them."""
+    """List the refused operations, and then the Quantize and Dequantize nodes around them."""
     nodes = [NodeOnCpu(op.name, op.type, reason) for op, reason in obstacles.items()]
     conversions = {each: None for op in obstacles for each in op.encodings.values()}
     reason = "the quantized node beside it is on the CPU"

@@ -27,7 +27,7 @@ _START_A_NORMALIZATION = ("Pow", "ReduceMean")
 def in_half_precision(
     model: onnx.ModelProto, inference: Inference, on_htp: Iterable[Operation]
 ) -> tuple[onnx.ModelProto, OverflowWatch | None]:
-    """The rewritten model, and how to read overflows from the extra output that it gains.
+    """Return the rewritten model, and how to read overflows from the output that it gains.
 
     If no operation on HTP has floating-point data, the model comes back as it is.
     """
@@ -57,7 +57,7 @@ class _Rewriter:
     """Collects the nodes of the rewritten model."""
 
     def __init__(self, values: Mapping[str, Value], exits: set[str]) -> None:
-        """`exits` names the results to round. The others stay inside a fused operation."""
+        """Prepare to round the results in `exits`. The others stay inside a fused operation."""
         self._values = values
         self._exits = exits
         self._names = (name for n in count() if (name := f"htpsim.fp16.{n}") not in values)
@@ -107,7 +107,7 @@ class _Rewriter:
         return self._values[name].element_type if name else None
 
     def _operand(self, name: str, reader: NamedNode) -> str:
-        """The name of a float32 tensor that holds the operand's rounded values."""
+        """Return the name of a float32 tensor with the operand's rounded values, made once."""
         if name not in self._as_float32:
             wide = self._add("Cast", name, to=TensorProto.FLOAT)
             probe = Probe(reader.name, reader.proto.op_type, name, "reads")
@@ -121,6 +121,7 @@ class _Rewriter:
         return self._add("Cast", half, to=TensorProto.FLOAT)
 
     def _add(self, op_type: str, *inputs: str, **attributes: Any) -> str:
+        """Add a node, and return the name of its output."""
         output = next(self._names)
         self.nodes.append(helper.make_node(op_type, inputs, [output], **attributes))
         return output

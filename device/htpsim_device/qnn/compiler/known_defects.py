@@ -38,7 +38,7 @@ class KnownDefect(Request):
     workaround: str
 
     def faulty_input(self, op: Operation, producers: Mapping[Operand, Operation]) -> Operand | None:
-        """Return the input of `op` that sets this fault off, if it has one."""
+        """Return the input of `op` that triggers this fault, if it has one."""
         for operand in op.inputs:
             if (
                 operand.size_bytes > self.limit_bytes

@@ -22,7 +22,7 @@ QUANTIZE, DEQUANTIZE = "QuantizeLinear", "DequantizeLinear"
 
 @cache
 def dtype_name(element_type: int) -> str:
-    """NumPy's name for an ONNX element type, or "?" if the type is not known."""
+    """Return NumPy's name for an ONNX element type, or "?" if the type is not known."""
     if element_type == TensorProto.STRING:
         return "string"
     return helper.tensor_dtype_to_np_dtype(element_type).name if element_bits(element_type) else "?"
@@ -65,6 +65,7 @@ class Operand:
 
     @property
     def size_bytes(self) -> int:
+        """Its size as the model stores it, or 0 where the shape is not known."""
         return -(-self.elements * element_bits(self.element_type) // 8)
 
     @property
@@ -110,7 +111,7 @@ class Operation:
         return [operand for operand in self.inputs if operand.constant]
 
     def attribute(self, name: str, default: Any = None) -> Any:
-        """The attribute's value, or `default` if it is absent or has a type other than its."""
+        """Return an attribute's value, or `default` if it is absent or not of `default`'s type."""
         for attribute in self.nodes[0].proto.attribute:
             if attribute.name == name and not attribute.ref_attr_name:
                 value = helper.get_attribute_value(attribute)
@@ -118,12 +119,12 @@ class Operation:
         return default
 
     def text(self, name: str, default: str) -> str:
-        """The value of a string attribute."""
+        """Return the value of a string attribute."""
         value: bytes = self.attribute(name, default.encode())
         return value.decode(errors="replace")
 
     def values_at(self, position: int) -> list[Any]:
-        """The elements of an input, if it is there and is a small constant."""
+        """Return the elements of an input. The list is empty unless it is a small constant."""
         return self.input_at[position].values if position in self.input_at else []
 
 
@@ -136,7 +137,7 @@ class Network:
     operations: Sequence[Operation]
 
     def with_operations(self, operations: Iterable[Operation]) -> "Network":
-        """The network made of these operations, less those on which no output depends."""
+        """Return the network made of these operations, less those on which no output depends."""
         needed, kept = set(self.outputs), []
         for operation in reversed(list(operations)):
             if not needed.isdisjoint(operation.outputs):
@@ -157,13 +158,13 @@ class Wiring:
                 self.readers[operand].append(operation)
 
     def only_reader(self, operand: Operand, *types: str) -> Operation | None:
-        """The operation that reads a tensor, if it has one of `types` and nothing else needs it."""
+        """Return a tensor's one reader, if it has one of `types`. A graph's output has none."""
         readers = self.readers[operand]
         if len(readers) != 1 or operand in self.results:
             return None
         return readers[0] if readers[0].type in types else None
 
     def made_by(self, operand: Operand | None, *types: str) -> Operation | None:
-        """The operation that makes a tensor, if it has one of `types`."""
+        """Return the operation that makes a tensor, if it has one of `types`."""
         producer = self.producer.get(operand) if operand else None
         return producer if producer and producer.type in types else None

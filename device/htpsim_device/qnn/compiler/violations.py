@@ -24,7 +24,7 @@ class NodeOnCpu(NamedTuple):
 
 
 def cpu_fallback(graph: str, nodes: Sequence[NodeOnCpu], plan: Plan) -> Violation:
-    """The warning that some nodes run on the CPU, with what that costs."""
+    """Build the warning that some nodes run on the CPU, with what that costs."""
     return Violation(
         catalogue.CPU_FALLBACK,
         f"{graph} runs {plural(len(nodes), 'node')} on the CPU. That leaves HTP "
@@ -38,7 +38,7 @@ def cpu_fallback(graph: str, nodes: Sequence[NodeOnCpu], plan: Plan) -> Violatio
 
 
 def unsupported(graph: str, nodes: Sequence[NodeOnCpu]) -> Violation:
-    """The error that some nodes need the CPU, where the graph may not use it."""
+    """Build the error that some nodes need the CPU, where the graph may not use it."""
     return Violation(
         catalogue.UNSUPPORTED_OP,
         f"HTP cannot run {plural(len(nodes), 'node')} of {graph}, and `cpu_fallback` is off."
@@ -50,7 +50,7 @@ def unsupported(graph: str, nodes: Sequence[NodeOnCpu]) -> Violation:
 
 
 def dynamic_shapes(graph: str, nodes: Sequence[NodeOnCpu], chip: Settings) -> Violation:
-    """The warning that some nodes are on the CPU because their shapes vary."""
+    """Build the warning that some nodes are on the CPU because their shapes vary."""
     rule = "This chip's HTP has no dynamic shapes."
     if "dynamic-shapes" in chip.features:
         rule = (
@@ -67,7 +67,7 @@ def dynamic_shapes(graph: str, nodes: Sequence[NodeOnCpu], chip: Settings) -> Vi
 
 
 def _by_kind(nodes: Sequence[NodeOnCpu]) -> str:
-    """One line for each operator and reason, the most frequent first."""
+    """Format one line for each operator and reason, the most frequent first."""
     kinds = defaultdict(list)
     for node in nodes:
         kinds[node.op, node.reason].append(node.name)
@@ -86,7 +86,7 @@ def _data(nodes: Sequence[NodeOnCpu]) -> dict[str, Any]:
 
 
 def _remedy(nodes: Sequence[NodeOnCpu]) -> str | None:
-    """A hint more specific than the rule's own, if there is one."""
+    """Return a hint more specific than the rule's own, if there is one."""
     if any(node.reason == SHAPE_VARIES for node in nodes):
         return "Give each dimension one fixed size (`dims`, or `--dim`), and pad inputs to it."
     if any(

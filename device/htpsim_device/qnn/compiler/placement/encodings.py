@@ -19,7 +19,10 @@ _OUTPUT_SCALES = {op: 6 for op in _INPUT_SCALES if op != DEQUANTIZE} | {QUANTIZE
 
 
 def encodings(inference: Inference) -> dict[str, Quantization]:
-    """The scale and offset of each tensor that has one constant pair of them."""
+    """Return the scale and offset of each tensor that has one constant pair of them.
+
+    A tensor that is only reshaped or transposed shares them with the tensor on the other side.
+    """
     found = dict(_stated_encodings(inference))
     moves = [
         (node.input[0], node.output[0])
@@ -33,7 +36,7 @@ def encodings(inference: Inference) -> dict[str, Quantization]:
 
 
 def _stated_encodings(inference: Inference) -> Iterator[tuple[str, Quantization]]:
-    """The tensors whose scale and zero point a node names, with those."""
+    """Yield each tensor for which a node gives one scale and zero point, with its encoding."""
     for _, node in inference.nodes:
         places = [
             (node.input[i : i + 1], at) for i, at in _INPUT_SCALES.get(node.op_type, {}).items()

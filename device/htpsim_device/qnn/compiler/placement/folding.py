@@ -1,4 +1,4 @@
-"""Fold a scaling, a bias or a clamp into the operation whose result it reads."""
+"""Fold a *tail* (a scaling, a bias or a clamp) into the operation whose result it reads."""
 
 from collections.abc import Callable, Container
 from dataclasses import replace
@@ -14,7 +14,7 @@ _CLAMPED = _SCALED | {"Add", "Sum"}
 
 
 def with_weights_folded(network: Network) -> Network:
-    """Do as ONNX Runtime, which merges constants into the weights of a Conv or a MatMul."""
+    """Merge constant scales and biases into the Conv or MatMul before, as ONNX Runtime does."""
     dequantized = {op.outputs[0] for op in network.operations if op.type == DEQUANTIZE}
 
     def absorbs(op: Operation, tail: Operation) -> bool:
@@ -38,10 +38,10 @@ def with_weights_folded(network: Network) -> Network:
 
 
 def with_tails_folded(network: Network, on_cpu: Container[Operation]) -> Network:
-    """Assume that HTP scales, biases and clamps a result as it leaves the unit that makes it.
+    """Merge each scaling, bias and clamp on HTP into the operation before it.
 
-    This is a guess at Qualcomm's compiler. It bears on the estimates of memory and time, and never
-    on placement or rounding.
+    HTP is assumed to apply them as a result leaves the unit that makes it. This guess affects the
+    estimates of memory and time, and never placement or rounding.
     """
 
     def absorbs(op: Operation, tail: Operation) -> bool:
@@ -81,7 +81,7 @@ def _absorbing(
 
 
 def _tail_of(op: Operation, wiring: Wiring) -> Operation | None:
-    """The one reader of a result, if it reads no other activation and keeps the shape."""
+    """Return the one reader of `op`'s result, if it is a tail that keeps the result's shape."""
     reader = wiring.only_reader(op.outputs[0], *_SCALINGS, *_CLAMPS)
     if reader is None or reader.activations != op.outputs or len(reader.outputs) != 1:
         return None

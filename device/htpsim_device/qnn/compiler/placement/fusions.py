@@ -16,7 +16,7 @@ _DYNAMIC_QUANTIZE = "DynamicQuantizeLinear"
 
 
 def with_chains_fused(network: Network) -> Network:
-    """The network with each chain replaced by one operation, which keeps the chain as `parts`."""
+    """Return the network with each chain replaced by one operation, whose `parts` it becomes."""
     anchors = [op for op in network.operations if op.type in _FUSIONS]
     if not anchors:
         return network
@@ -33,7 +33,7 @@ def with_chains_fused(network: Network) -> Network:
 
 
 def _fused(op_type: str, parts: Sequence[Operation], inputs: list[Operand]) -> Operation:
-    """One operation in place of `parts`, which are in running order.
+    """Return one operation to replace `parts`, which are in running order.
 
     It has the name and the attributes of the part that does its kind of work, or else of the first.
     """
@@ -53,7 +53,10 @@ def _fused(op_type: str, parts: Sequence[Operation], inputs: list[Operand]) -> O
 
 
 def _chain(first: Operation | None, wiring: Wiring, *types: str) -> list[Operation]:
-    """`first` and operations of `types`, each the only reader of the one before; or else none."""
+    """Return `first` and the operations of `types` that follow it, or an empty list.
+
+    Each must be the only reader of the one before.
+    """
     chain = [first] if first else []
     for op_type in types:
         reader = wiring.only_reader(chain[-1].outputs[0], op_type) if chain else None
@@ -62,14 +65,14 @@ def _chain(first: Operation | None, wiring: Wiring, *types: str) -> list[Operati
 
 
 def _other_input(op: Operation, known: Operand) -> Operand | None:
-    """The input of a binary operation that is not `known`."""
+    """Return the input of a binary operation that is not `known`."""
     if len(op.inputs) != 2 or known not in op.inputs:
         return None
     return op.inputs[op.inputs[0] is known]
 
 
 def _gelu(erf: Operation, wiring: Wiring) -> Operation | None:
-    """x · ½ · (1 + erf(x / √2)), multiplied in any order. The provider does not check constants."""
+    """Fuse x · ½ · (1 + erf(x / √2)), in any order. The provider does not check the constants."""
     scaling = wiring.made_by(erf.inputs[0], "Div", "Mul")
     chain = _chain(scaling, wiring, "Erf", "Add", "Mul")
     if not chain or len(chain[0].activations) != 1 or erf.encodings:
@@ -86,7 +89,7 @@ def _gelu(erf: Operation, wiring: Wiring) -> Operation | None:
 
 
 def _tanh_gelu(tanh: Operation, wiring: Wiring) -> Operation | None:
-    """x · (1 + tanh(k · (x + c · x · x · x))) · ½, in exactly that order."""
+    """Fuse x · (1 + tanh(k · (x + c · x · x · x))) · ½, in exactly that order."""
     ending = _chain(tanh, wiring, "Add", "Mul", "Mul")
     x = _other_input(ending[2], ending[1].outputs[0]) if ending else None
     square: Operation | None = tanh
@@ -100,14 +103,14 @@ def _tanh_gelu(tanh: Operation, wiring: Wiring) -> Operation | None:
 
 
 def _function_of_one(op_type: str, chain: list[Operation]) -> Operation | None:
-    """The chain fused, if only one activation enters it."""
+    """Fuse a chain into one operation if exactly one activation enters it, or return None."""
     inner = {op.outputs[0] for op in chain}
     entering = {each for op in chain for each in op.activations} - inner
     return _fused(op_type, chain, list(entering)) if len(entering) == 1 else None
 
 
 def _layer_normalization(mean: Operation, wiring: Wiring) -> Operation | None:
-    """(x - mean) / sqrt(variance + ε) · scale + bias, over the last axis, in floating point."""
+    """Fuse (x - mean) / sqrt(variance + ε) · scale + bias, over the last axis of floats."""
     x, start = mean.inputs[0], _chain(mean, wiring, "Sub")
     if not start or start[1].inputs[0] is not x or not x.is_float:
         return None
@@ -132,7 +135,7 @@ def _is_over_last_axis(mean: Operation) -> bool:
 
 
 def _l2_normalization(norm: Operation, wiring: Wiring) -> Operation | None:
-    """x / (‖x‖ + ε)."""
+    """Fuse x / (‖x‖ + ε)."""
     chain = _chain(norm, wiring, "Add", "Div")
     if not chain or chain[-1].inputs[0] is not norm.inputs[0] or norm.encodings:
         return None
@@ -140,7 +143,7 @@ def _l2_normalization(norm: Operation, wiring: Wiring) -> Operation | None:
 
 
 def _scaled_softmax(softmax: Operation, wiring: Wiring) -> Operation | None:
-    """A Softmax of a tensor times one constant, which HTP's Softmax takes as a parameter."""
+    """Fuse a Softmax of a tensor times one constant, which HTP's Softmax takes as a parameter."""
     scaling = wiring.made_by(softmax.inputs[0], "Mul")
     if not scaling or scaling.encodings or [each.elements for each in scaling.weights] != [1]:
         return None
@@ -148,7 +151,10 @@ def _scaled_softmax(softmax: Operation, wiring: Wiring) -> Operation | None:
 
 
 def _rank_6_transpose(transpose: Operation, wiring: Wiring) -> Operation | None:
-    """Reshape → Transpose → Reshape at rank 6, where an axis of 1 stays put and can be left out."""
+    """Fuse Reshape → Transpose → Reshape at rank 6, if an axis of 1 stays in place.
+
+    That axis can be left out, which brings the rank within HTP's limit.
+    """
     shape, order = transpose.inputs[0].shape or (), transpose.attribute("perm", [])
     if len(shape) != 6 or not any(shape[i] == 1 and axis == i for i, axis in enumerate(order[:6])):
         return None
@@ -157,7 +163,7 @@ def _rank_6_transpose(transpose: Operation, wiring: Wiring) -> Operation | None:
 
 
 def _dynamic_product(product: Operation, wiring: Wiring) -> Operation | None:
-    """A dynamically quantized MatMul or Conv, which HTP runs in floating point instead.
+    """Fuse a dynamically quantized MatMul or Conv into one that runs in floating point.
 
     The quantizer writes DynamicQuantizeLinear → integer product → Cast → Mul by the two scales.
     """
@@ -181,7 +187,7 @@ def _dynamic_product(product: Operation, wiring: Wiring) -> Operation | None:
 
 
 def _dynamic_round_trip(quantize: Operation, wiring: Wiring) -> Operation | None:
-    """DynamicQuantizeLinear → Dequantize, which the provider replaces by a copy."""
+    """Fuse DynamicQuantizeLinear → Dequantize, which the provider replaces by a copy."""
     readers = {wiring.only_reader(result, DEQUANTIZE) for result in quantize.outputs}
     dequantize = readers.pop()
     if readers or dequantize is None:

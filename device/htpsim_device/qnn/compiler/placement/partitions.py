@@ -15,7 +15,10 @@ class Partitioning:
 
 
 def turns_of(network: Network, on_cpu: Container[Operation]) -> dict[int, list[Operation]]:
-    """Give each operation the earliest turn that it can have: even on HTP, and odd on the CPU."""
+    """Group the operations into turns, by number: even turns run on HTP, and odd on the CPU.
+
+    Each operation goes in the earliest turn that its inputs allow.
+    """
     made_in: dict[Operand, int] = {}
     turns: dict[int, list[Operation]] = {}
     for op in network.operations:

@@ -38,7 +38,7 @@ _PASS_ENCODING = frozenset({"MaxPool", "Reshape", "Slice", "Squeeze", "Transpose
 
 
 def in_fixed_point(network: Network) -> Network:
-    """The network with each group replaced by one operation on the quantized tensors."""
+    """Return the network with each group replaced by one operation on the quantized tensors."""
     if not any(op.type in (QUANTIZE, DEQUANTIZE) for op in network.operations):
         return network
     network = _with_encodings_passed_on(network)
@@ -57,7 +57,7 @@ def in_fixed_point(network: Network) -> Network:
 
 
 def mark_narrow_integers_quantized(network: Network) -> None:
-    """Take every 8- and 16-bit integer tensor for a quantized one, as HTP's own API would have it.
+    """Mark every 8- and 16-bit integer tensor as quantized, as HTP's own API would treat it.
 
     This is for graphs that are built from nodes, which never pass through ONNX Runtime's provider.
     """
@@ -80,7 +80,7 @@ def _has_constant_encoding(conversion: Operation) -> bool:
 
 
 def _group_around(op: Operation, wiring: Wiring) -> Operation | None:
-    """`op` on quantized tensors, if all of its real inputs and outputs are converted."""
+    """Return `op` on quantized tensors, or None unless all its float tensors are converted."""
     if not _has_quantized_form(op):
         return None
     settings = {op.input_at.get(position) for position in parameters_of(op.type)}
@@ -116,13 +116,16 @@ def _group_around(op: Operation, wiring: Wiring) -> Operation | None:
 
 
 def _is_quantized_at_load(operand: Operand, op: Operation) -> bool:
-    """ONNX Runtime quantizes a product's bias, and any weights but a MatMul's, if it has to."""
+    """Tell whether ONNX Runtime would quantize this float constant to complete a group.
+
+    It does so for a product's bias, and for any product's weights but a MatMul's.
+    """
     must_come_quantized = op.inputs[:2] if op.type == "MatMul" else op.inputs[:1]
     return operand.constant and op.type in _PRODUCTS and operand not in must_come_quantized
 
 
 def _clamp_after(op: Operation, wiring: Wiring) -> Operation | None:
-    """The Relu or Clip between `op` and its Quantize. The Quantize's range does its work."""
+    """Return the Relu or Clip after `op`, which a Quantize's range would make needless."""
     if len(op.outputs) != 1 or op.type in _KEEP_ENCODING:
         return None
     clamp = wiring.only_reader(op.outputs[0], "Clip", "Relu")
@@ -130,6 +133,7 @@ def _clamp_after(op: Operation, wiring: Wiring) -> Operation | None:
 
 
 def _encodings_agree(op: Operation, sources: list[Operation], sinks: list[Operation]) -> bool:
+    """Tell whether the Dequantize and Quantize nodes around `op` have types that can group."""
     data, *others = (each.inputs[0].element_type for each in sources)
     if any(each.outputs[0].element_type != data for each in sinks):
         return False
@@ -151,7 +155,10 @@ def _encoding(conversion: Operation) -> tuple[list[float], list[int]]:
 
 
 def _with_encodings_passed_on(network: Network) -> Network:
-    """Put Quantize → Dequantize on the bare side of each operation that only moves values."""
+    """Give each operation that only moves values the same encoding on both sides.
+
+    Where just one side is quantized, this adds Quantize → Dequantize on the other.
+    """
     wiring = Wiring(network)
     conversions: dict[Operand, Operation] = {}  # For each real tensor, one that has its encoding.
     moves = [
@@ -176,7 +183,7 @@ def _with_encodings_passed_on(network: Network) -> Network:
 
 
 def _requantized(op: Operation, conversions: dict[Operand, Operation]) -> list[Operation]:
-    """`op`, and a Quantize and a Dequantize after it if its result is among `conversions`."""
+    """Return `op`, followed by a Quantize and a Dequantize if its result is in `conversions`."""
     result = op.outputs[0]
     model = conversions.get(result)
     if model is None or not _has_constant_encoding(model):
@@ -197,7 +204,10 @@ def _requantized(op: Operation, conversions: dict[Operand, Operation]) -> list[O
 
 
 def _with_lone_conversions_settled(network: Network) -> Iterator[Operation]:
-    """Mark the quantized tensor of each Quantize and Dequantize that joined no group."""
+    """Yield the operations, marking the quantized side of each conversion that is in no group.
+
+    The Dequantize of a weight that the compiler can fold is left out.
+    """
     for op in network.operations:
         if op.type == QUANTIZE:
             op.encodings[op.outputs[0]] = op

@@ -49,7 +49,7 @@ def placed(network: Network, chip: Settings) -> NodeAssignment:
 def _verdicts(
     op: Operation, chip: Settings, operators: frozenset[str]
 ) -> Iterator[tuple[Operation, str | None]]:
-    """`op` with the reason why HTP refuses it, if any; or its parts, if it is a refused fusion."""
+    """Yield `op` with why HTP refuses it, or None. For a refused fusion, yield each part so."""
     reason = _obstacle(op, chip, operators)
     if reason and op.parts:
         yield from ((part, _obstacle(part, chip, operators)) for part in op.parts)
@@ -58,7 +58,7 @@ def _verdicts(
 
 
 def _obstacle(op: Operation, chip: Settings, operators: frozenset[str]) -> str | None:
-    """The first reason why HTP cannot run an operation, if there is one."""
+    """Return the first reason why HTP cannot run an operation, if there is one."""
     if op.type not in operators:
         return "HTP has no such operator"
     if op.opset < _OLDEST_OPSET:
@@ -72,7 +72,7 @@ def _obstacle(op: Operation, chip: Settings, operators: frozenset[str]) -> str |
 
 
 def _misreading(network: Network, operators: frozenset[str]) -> Iterator[Operation]:
-    """The operations that read as quantized what another has as plain integers, or the reverse.
+    """Yield each operation that disagrees with an earlier one on whether a tensor is quantized.
 
     The provider declares each tensor to HTP once, as its first user sees it. It does so even for a
     node that it goes on to refuse.
@@ -87,7 +87,7 @@ def _misreading(network: Network, operators: frozenset[str]) -> Iterator[Operati
 
 
 def _runs_dynamically(op: Operation, chip: Settings) -> bool:
-    """Whether HTP runs it with varying shapes, as ExecuTorch can ask and ONNX Runtime cannot."""
+    """Tell whether HTP runs `op` with varying shapes. Only ExecuTorch can ask it to."""
     return (
         "dynamic-shapes" in chip.features
         and op.type in chip.dynamic_operators

@@ -15,12 +15,13 @@ _SCALE_BYTES = 4  # The provider hands over every scale as float32.
 
 
 def stored_weights(on_htp: Iterable[Operation]) -> dict[Operand, int]:
-    """The size of each weight on HTP. One that several operations read appears once."""
+    """Return the size of each weight on HTP. One that several operations read appears once."""
     computing = (op for op in on_htp if op.type not in (QUANTIZE, DEQUANTIZE))
     return dict(each for op in computing for each in _sizes(op))
 
 
 def _sizes(op: Operation) -> Iterator[tuple[Operand, int]]:
+    """Yield each of an operation's weights, and any tensor of scales, with its size on HTP."""
     for weight in op.weights:
         dequantize = op.encodings.get(weight)
         if op.type == "MatMulNBits" and weight is op.input_at.get(2):

@@ -66,7 +66,11 @@ class _GrowingChain:
             direction.add(last, sweep, 0.0, _reused_weights_bytes(last, sweep))
 
     def try_adding(self, op: Operation, sweeps: Sequence[Sweep], max_kept_bytes: int) -> bool:
-        """Add `op` if some direction suits it and has room, and drop the other directions."""
+        """Add `op` if the chain can still sweep along some axis, and tell whether it was added.
+
+        The chain must keep no more than `max_kept_bytes`. Axes that do not suit `op` are then
+        dropped.
+        """
         by_axis = {sweep.output_axis: sweep for sweep in sweeps if sweep.output_axis is not None}
         suitable = []
         for direction in self._directions:

@@ -73,6 +73,7 @@ def edge_bytes(part: Network) -> int:
 
 
 def _multiplied_as(op: Operation) -> str:
+    """Return the type at whose rate HMX multiplies this operation's two factors."""
     factors = op.inputs[:2]
     if any(factor.is_float for factor in factors if not factor.constant):
         return "float16"
@@ -81,6 +82,7 @@ def _multiplied_as(op: Operation) -> str:
 
 
 def _macs(op: Operation) -> int:
+    """Count an operation's multiply-accumulates on HMX, which is 0 if it is not a product."""
     count = _MAC_COUNTERS.get(op.type)
     sized = all(operand.elements for operand in (*op.inputs[:2], op.outputs[0]))
     return count(op) if count and sized and len(op.inputs) > 1 else 0
@@ -115,7 +117,7 @@ def _matrix_product_macs(op: Operation) -> int:
 
 
 def _einsum_macs(op: Operation) -> int:
-    """Einsum multiplies once for each combination of its indices."""
+    """Count one multiplication for each combination of an Einsum's indices."""
     terms = op.attribute("equation", b"").replace(b" ", b"").partition(b"->")[0].split(b",")
     sizes: dict[int, int] = {}
     for term, operand in zip(terms, op.inputs, strict=False):
@@ -128,7 +130,7 @@ def _einsum_macs(op: Operation) -> int:
 
 
 def _attention_macs(op: Operation) -> int:
-    """Each element of the output costs two products with every key, past keys included."""
+    """Count two multiplications for each element of the output and each key, past ones too."""
     keys = op.inputs[0] if op.inputs[1].constant else op.inputs[1]  # A constant is a projection.
     present = [out for out in op.outputs[1:2] if len(_shape(out)) >= 4]
     key_count = _shape(present[0] if present else keys)[-2]

@@ -60,14 +60,15 @@ def _broadcast(op: Operation, axis: int, inputs: Iterable[Operand]) -> dict[Oper
 
 
 def _elementwise(op: Operation) -> Iterator[Sweep]:
-    """This also serves Concat, Slice and the like, which leave most axes as they are."""
+    """Yield a sweep along each axis of the output. This also suits Concat, Slice and the like."""
     for axis in _long_axes(op.outputs[0]):
         yield Sweep(axis, _broadcast(op, axis, op.inputs))
 
 
 def _along_axis(op: Operation) -> Iterator[Sweep]:
-    """Softmax needs the whole of one axis, and LayerNormalization all the axes from that one on.
+    """Yield the sweeps of a Softmax or a normalization, along the axes that it does not sum.
 
+    Softmax needs the whole of one axis, and LayerNormalization all the axes from that one on.
     Before opset 13, Softmax also took all of the later axes, and started from the second.
     """
     rank = op.outputs[0].rank or 1
@@ -79,7 +80,7 @@ def _along_axis(op: Operation) -> Iterator[Sweep]:
 
 
 def _after_reading_all(op: Operation) -> Iterator[Sweep]:
-    """Any slice of the output can be made alone, but only from the whole of the inputs."""
+    """Yield sweeps that make any slice of the output alone, but from the whole of the inputs."""
     return (Sweep(axis, {}) for axis in _long_axes(op.outputs[0]))
 
 
@@ -100,7 +101,10 @@ def _transpose(op: Operation) -> Iterator[Sweep]:
 
 
 def _reshape(op: Operation) -> Iterator[Sweep]:
-    """Two axes match if the same number of elements lies along the axes before each."""
+    """Yield a sweep for each axis that a reshape keeps.
+
+    An output axis matches an input axis if the sizes before each have the same product.
+    """
     source, result = op.inputs[0], op.outputs[0]
     axis_after = {math.prod(_shape(source)[:axis]): axis for axis in _long_axes(source)}
     for axis in _long_axes(result):
@@ -109,7 +113,7 @@ def _reshape(op: Operation) -> Iterator[Sweep]:
 
 
 def _window(op: Operation) -> Iterator[Sweep]:
-    """Convolutions, pools and their like are local along every axis but the channels."""
+    """Yield the sweeps of a convolution, a pool or the like: every axis but the channels."""
     source = op.inputs[0]
     if source.rank == op.outputs[0].rank:
         for axis in _long_axes(op.outputs[0]):
@@ -139,7 +143,7 @@ def _overlap_rows(op: Operation, axis: int) -> int:
 
 
 def _matrix_product(op: Operation) -> Iterator[Sweep]:
-    """Rows of the output come from the left factor's rows, and columns from the right's."""
+    """Yield sweeps along the batch, the left factor's rows and the right factor's columns."""
     left, right = op.inputs[0], op.input_at.get(3 if op.type == "QLinearMatMul" else 1)
     rank = op.outputs[0].rank
     if right is None or left is right or min(left.rank, right.rank, rank) < 2:
@@ -157,7 +161,7 @@ def _matrix_product(op: Operation) -> Iterator[Sweep]:
 
 
 def _attention(op: Operation) -> Iterator[Sweep]:
-    """Each query is answered alone, from all of the keys and values."""
+    """Yield a sweep along the queries, each of which needs all of the keys and values."""
     queries, result = op.inputs[0], op.outputs[0]
     if len(op.outputs) == 1 and op.inputs.count(queries) == 1 and queries.rank == result.rank > 2:
         axis = result.rank - 2

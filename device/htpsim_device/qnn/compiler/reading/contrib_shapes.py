@@ -32,7 +32,7 @@ _RULES: dict[str, _Rule] = {}
 def contrib_types(
     node: onnx.NodeProto, known: Mapping[str, TensorType]
 ) -> dict[str, onnx.TypeProto]:
-    """The types of a node's results, as far as they follow from the `known` inputs."""
+    """Return the types of a node's results, as far as they follow from the `known` inputs."""
     if node.op_type not in _RULES:
         return {}
     inputs = {index: known[name] for index, name in enumerate(node.input) if name in known}
@@ -43,7 +43,7 @@ def contrib_types(
             name: helper.make_tensor_type_proto(*result)
             for name, result in zip(node.output, results, strict=False)
         }
-    except Exception:  # An input is unsized or the node is malformed. The run has the last word.
+    except Exception:  # An input is unsized or the node is malformed. A run will report any error.
         return {}
 
 
@@ -56,7 +56,7 @@ def _rule_for(operators: str) -> Callable[[_Rule], _Rule]:
 
 
 def _shape_from(op_type: str, shapes: Sequence[_Shape], attributes: Mapping[str, Any]) -> _Shape:
-    """The shape that a standard operator gives, with those of `attributes` that it has."""
+    """Return the shape that a standard operator gives, with those `attributes` that it takes."""
     schema = onnx.defs.get_schema(op_type, _OPSET)
     own = {name: value for name, value in attributes.items() if name in schema.attributes}
     types = {
@@ -77,7 +77,7 @@ def _like_the_input(node: _TypedNode) -> list[TensorType]:
 
 @_rule_for("SkipLayerNormalization SkipSimplifiedLayerNormalization")
 def _skip_normalization(node: _TypedNode) -> list[TensorType]:
-    """The results are the normalized sum, two statistics for each row, and the sum itself."""
+    """Return the types of the normalized sum, two statistics for each row, and the sum itself."""
     x = node.inputs[0]
     statistic = TensorType(TensorProto.FLOAT, (*x.shape[:-1], 1))
     return [x, statistic, statistic, x]
@@ -115,7 +115,7 @@ def _quantized_where(node: _TypedNode) -> list[TensorType]:
 
 @_rule_for("QLinearConcat")
 def _quantized_concat(node: _TypedNode) -> list[TensorType]:
-    """After the result's scale and zero point, each piece comes with its own."""
+    """Join the pieces, each of which comes with a scale and a zero point, as the result does."""
     pieces = [node.inputs[position] for position in range(2, max(node.inputs) + 1, 3)]
     shape = _shape_from("Concat", [piece.shape for piece in pieces], node.attributes)
     return [pieces[0]._replace(shape=shape)]
@@ -133,7 +133,7 @@ def _quantized_pool(node: _TypedNode) -> list[TensorType]:
 
 @_rule_for("QGemm")
 def _quantized_gemm(node: _TypedNode) -> list[TensorType]:
-    """Without a zero point for its result, it gives real numbers."""
+    """Return a Gemm's shape. The type is float unless the result has a zero point."""
     shape = _shape_from("Gemm", [node.inputs[0].shape, node.inputs[3].shape], node.attributes)
     return [
         TensorType(node.inputs[8].element_type if 8 in node.inputs else TensorProto.FLOAT, shape)
@@ -169,7 +169,7 @@ def _packed_product(node: _TypedNode) -> list[TensorType]:
 
 @_rule_for("GatherBlockQuantized")
 def _packed_gather(node: _TypedNode) -> list[TensorType]:
-    """A uint8 table packs several values into each byte of its last axis."""
+    """Return a Gather's shape, where a uint8 table packs several values into each byte."""
     table, indices, scales = node.inputs[0], node.inputs[1], node.inputs[2]
     per_element = (
         8 // node.attributes.get("bits", 4) if table.element_type == TensorProto.UINT8 else 1
@@ -181,7 +181,7 @@ def _packed_gather(node: _TypedNode) -> list[TensorType]:
 
 @_rule_for("Attention QAttention")
 def _projecting_attention(node: _TypedNode) -> list[TensorType]:
-    """Its weights project the input to queries, keys and values, side by side."""
+    """Return the input's shape at the values' width. The weights hold Q, K and V side by side."""
     x, weight, bias = node.inputs[0], node.inputs[1], node.inputs.get(2)
     width = node.attributes.get("qkv_hidden_sizes", [weight.shape[1] // 3])[-1]
     return [(bias or x)._replace(shape=(*x.shape[:-1], width))]
@@ -196,7 +196,7 @@ def _multi_head_attention(node: _TypedNode) -> list[TensorType]:
 
 @_rule_for("GroupQueryAttention")
 def _group_query_attention(node: _TypedNode) -> list[TensorType]:
-    """The caches are left to the model's declaration: they may grow, or share a fixed buffer."""
+    """Infer the first output only. The caches may grow or be fixed, so the model declares them."""
     query, heads = node.inputs[0], node.attributes["num_heads"]
     packed_heads = heads if 1 in node.inputs else heads + 2 * node.attributes["kv_num_heads"]
     return [query._replace(shape=(*query.shape[:2], query.shape[2] // packed_heads * heads))]

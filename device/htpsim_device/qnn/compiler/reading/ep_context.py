@@ -81,7 +81,7 @@ class ContextNode:
         self.embedded_bytes = (len(payload.s) or max(payload.i, 0)) if embedded else 0
 
     def binary(self, files: Mapping[str, BinaryFile]) -> ContextBinary:
-        """Return the binary of a main node, unless it is missing or cut off."""
+        """Return the binary of a main node. Raises if it is missing, empty or cut off."""
         binary = ContextBinary(size_bytes=self.embedded_bytes)
         subject = f"the context binary of node {self.name!r}"
         if self.file:

@@ -1,4 +1,4 @@
-"""Expand the operators that ONNX Runtime runs only as the nodes by which ONNX defines them."""
+"""Expand the operators that ONNX Runtime has no code for into the nodes that define them."""
 
 from collections.abc import Mapping, Sequence
 
@@ -22,7 +22,7 @@ MAY_BE_EXPANDED = _ALWAYS | _IN_FLOAT16
 def function_body(
     named: NamedNode, types: Mapping[str, onnx.TypeProto], opsets: Sequence[onnx.OperatorSetIdProto]
 ) -> list[NamedNode]:
-    """The nodes that replace an operator with inputs of these types, or none if it stays whole."""
+    """Return the nodes that replace an operator with these input types, or none if it stays."""
     node = named.proto
     is_half = any(of.tensor_type.elem_type == onnx.TensorProto.FLOAT16 for of in types.values())
     if node.op_type in _IN_FLOAT16 and not is_half:
@@ -34,7 +34,7 @@ def function_body(
         body = onnx.inliner.inline_selected_functions(
             model, [("", node.op_type)], inline_schema_functions=True
         ).graph.node
-    except Exception:  # Its exceptions share no narrower base. The run has the last word.
+    except Exception:  # Its exceptions share no narrower base. A run will report any error.
         return []
     if any(each.op_type == node.op_type or any(subgraphs(each)) for each in body):
         return []

@@ -25,7 +25,7 @@ _MOVES = RESHAPES | {"Identity", "Transpose"}
 def lower(
     inference: Inference, inputs: Iterable[str], outputs: Iterable[str], dynamic: Container[str]
 ) -> Network:
-    """The network that `inference` describes. `dynamic` names the tensors whose shapes vary."""
+    """Build the network that `inference` describes. `dynamic` names tensors whose shapes vary."""
     lowering = _Lowering(inference, list(inputs), list(outputs), dynamic)
     for node in inference.nodes:
         lowering.add(node)
@@ -33,6 +33,8 @@ def lower(
 
 
 class _Lowering:
+    """Builds a network from nodes that are added in running order."""
+
     def __init__(
         self, inference: Inference, inputs: list[str], outputs: list[str], dynamic: Container[str]
     ) -> None:
@@ -59,6 +61,7 @@ class _Lowering:
         return Network(inputs, outputs, ()).with_operations(self._operations)
 
     def add(self, node: NamedNode) -> None:
+        """Add a node as an operation, unless it folds into a constant or does nothing."""
         if not any(node.proto.output):
             return
         op = self._operation(node)
@@ -88,6 +91,7 @@ class _Lowering:
         return Operation(op_type, [node], inputs, outputs, input_at, self._inference.opset)
 
     def _follows_from_shapes(self, operand: Operand) -> bool:
+        """Tell whether a tensor is computed from shapes alone, but was not folded as they vary."""
         if operand.constant or operand.name in self._inference.expanded:
             return False
         return self._inference.values[operand.name].constant
@@ -100,7 +104,7 @@ class _Lowering:
         return not op.activations
 
     def _add_weight(self, op: Operation) -> None:
-        """Keep only the Dequantize of a weight, which is stored in its quantized form."""
+        """Fold an operation on constants, but keep a Dequantize so its weight stays quantized."""
         result, source = op.outputs[0], op.input_at.get(0)
         if source is None:
             return

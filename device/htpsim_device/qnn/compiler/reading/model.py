@@ -26,7 +26,7 @@ class OnnxModel:
 
     @classmethod
     def of(cls, proto: onnx.ModelProto, limits: Limits) -> "OnnxModel":
-        """Read a model's ports, after inlining its functions as a runtime would."""
+        """Read a model's ports, after inlining its functions, which may change `proto` itself."""
         limits.require("nodes", _count_nodes(proto), "the model's nodes")
         if proto.functions:
             try:
@@ -43,7 +43,11 @@ class OnnxModel:
 
 
 def _inlined(proto: onnx.ModelProto) -> onnx.ModelProto:
-    """Inline functions. ONNX's inliner alone would drop defaults, and skip another opset's."""
+    """Return the model with its functions inlined. This also changes `proto` in place.
+
+    ONNX's inliner drops a function's default attributes, and skips a function that imports another
+    opset version. So the defaults are first copied to each call, and the versions made equal.
+    """
     versions = {entry.domain: entry.version for entry in proto.opset_import}
     defaults = {}
     for function in proto.functions:

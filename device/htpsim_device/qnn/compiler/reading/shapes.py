@@ -165,7 +165,7 @@ class Inference:
         ]
 
     def _function_body(self, named: NamedNode) -> list[NamedNode]:
-        """The nodes that stand for an operator that ONNX Runtime expands."""
+        """Return the nodes that replace an operator that ONNX Runtime expands, or else none."""
         node = named.proto
         if node.op_type not in MAY_BE_EXPANDED or node.domain or not any(node.output[:1]):
             return []
@@ -189,7 +189,7 @@ class Inference:
             constant = all(v.constant for v in given) and not node.op_type.startswith(_RANDOM)
         varies = any(value.varies for value in given)
         certain = inferred and all(value.certain for value in given)
-        # With every shape and every small constant at hand, only the data can be missing.
+        # If every input's shape and small constant is known, an unknown shape depends on the data.
         informed = sized and all(v.content or not (v.constant and v.is_small) for v in given)
         data_decides = (inferred and informed) or any(value.depends_on_data for value in given)
         for name in filter(None, node.output):
@@ -292,6 +292,7 @@ def _has_disputed_shape(
 
 
 def _weight(tensor: TensorProto) -> Value:
+    """Describe a constant, keeping its contents if it is small enough to evaluate with."""
     value = Value(helper.make_tensor_type_proto(tensor.data_type, tensor.dims), constant=True)
     if value.is_small and tensor.data_type in DTYPE_NAMES and not is_external(tensor):
         value.content = tensor

@@ -57,6 +57,7 @@ def weight_sizes(weights: Iterable[Operand], digests: dict[str, bytes]) -> dict[
 
 
 def _of_tensor(tensor: TensorProto) -> bytes:
+    """Return a digest of a tensor's type, shape and data, or of its outline's checksum."""
     checksums = [entry.value for entry in tensor.external_data if entry.key == CHECKSUM_KEY]
     if checksums and not tensor.HasField("raw_data"):
         contents = checksums[-1].encode()

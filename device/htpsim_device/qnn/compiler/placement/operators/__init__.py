@@ -27,10 +27,10 @@ __all__ = ["OPERATORS", "objections", "parameters_of"]
 
 
 def objections(op: Operation, chip: Settings) -> Iterator[str]:
-    """Each reason why this chip's HTP cannot run an operation whose shapes are known and static."""
+    """Yield each reason why this chip's HTP cannot run an operation with known, static shapes."""
     return OPERATORS.get(op.type, UNLISTED).objections(op, chip)
 
 
 def parameters_of(op_type: str) -> Mapping[int, str]:
-    """The inputs that configure an operator, and are not data: their roles, by position."""
+    """Return the roles, by position, of the inputs that configure an operator and are not data."""
     return OPERATORS.get(op_type, UNLISTED).parameters

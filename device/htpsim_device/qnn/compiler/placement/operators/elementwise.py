@@ -52,7 +52,7 @@ needs_attribute("Mod", "fmod", 0)
 
 @rule("Max Mean Min Sum")
 def _variadic(op: Operation, _: Settings) -> Iterator[str]:
-    """The provider builds these from binary operations."""
+    """Check an operator of many inputs, which the provider builds from binary operations."""
     if len(op.input_at) < 2:
         yield "it must have two inputs or more"
     if len(op.input_at) > 2 and op.encodings and op.outputs[0].rank > 4:

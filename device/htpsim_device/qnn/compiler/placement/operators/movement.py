@@ -51,7 +51,7 @@ needs_attribute("Pad", "mode", "constant", "reflect", "edge")
 
 @rule("Reshape")
 def _reshape(op: Operation, _: Settings) -> Iterator[str]:
-    """The provider needs only the result's shape, but reads this input to look for zeros."""
+    """Check a Reshape with `allowzero`, whose shape the provider must read to look for zeros."""
     target = op.input_at.get(1)
     if op.attribute("allowzero", 0) and target and (not target.constant or 0 in target.values):
         yield "with allowzero, its shape must be constant and have no 0"

@@ -55,7 +55,10 @@ def _dilation(op: Operation, _: Settings) -> Iterator[str]:
 
 @rule("Conv ConvTranspose Gemm MatMul")
 def _sixteen_bit_weights(op: Operation, chip: Settings) -> Iterator[str]:
-    """Where both of a MatMul's factors vary, the provider converts the second to 8 bits."""
+    """Refuse 16 bits by 16 bits on a chip that lacks `16a16w`.
+
+    A MatMul whose second factor is a uint16 activation passes: the provider converts it to 8 bits.
+    """
     if not _is_16_by_16(op) or "16a16w" in chip.features:
         return
     factor = op.inputs[1]
@@ -87,7 +90,7 @@ def _convolution(op: Operation, _: Settings) -> Iterator[str]:
 
 @rule("MatMul")
 def _fully_connected(op: Operation, _: Settings) -> Iterator[str]:
-    """A product with a constant matrix or a vector becomes HTP's FullyConnected."""
+    """Check a product with a constant matrix or a vector, which becomes HTP's FullyConnected."""
     factor = op.input_at.get(1)
     if factor is None or not (factor.rank == 1 or (factor.rank == 2 and factor.constant)):
         return
@@ -128,7 +131,7 @@ def _inverse(op: Operation, _: Settings) -> Iterator[str]:
 
 @rule("Einsum")
 def _einsum(op: Operation, _: Settings) -> Iterator[str]:
-    """The provider knows a few equations, each of which it builds from a MatMul or a sum."""
+    """Refuse any equation but the few that the provider can build from a MatMul or a sum."""
     inputs, _arrow, result = op.text("equation", "").replace(" ", "").partition("->")
     left, _comma, right = inputs.partition(",")
     letters = dict.fromkeys(left + right + result)

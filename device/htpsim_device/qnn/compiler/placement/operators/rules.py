@@ -1,4 +1,4 @@
-"""The table of operators, and the words in which each family's file fills it."""
+"""The table of operators, and the functions with which each family's file fills it."""
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -41,7 +41,7 @@ class Operator:
         return not ANY_QUANTIZED.isdisjoint(self.highest_ranks)
 
     def objections(self, op: Operation, chip: Settings) -> Iterator[str]:
-        """Each reason why this chip's HTP cannot run `op`."""
+        """Yield each reason why this chip's HTP cannot run `op`."""
         for position, role in self.constants.items():
             if position in op.input_at and not op.input_at[position].constant:
                 yield f"its {role} must be constant"
@@ -68,6 +68,7 @@ UNLISTED = Operator(dict.fromkeys(FLOAT | INT | UINT32 | UINT8 | BOOL | ANY_QUAN
 
 
 def _operators(names: str) -> list[Operator]:
+    """Return the table's entry for each of the space-separated names, adding any that is new."""
     return [OPERATORS.setdefault(name, Operator()) for name in names.split()]
 
 
@@ -102,7 +103,7 @@ def needs_constant(names: str, roles: Mapping[int, str]) -> None:
 
 
 def rule(names: str) -> Callable[[Rule], Rule]:
-    """Add a function that yields the reasons why HTP refuses a node of these operators."""
+    """Return a decorator that adds a check to these operators. A check yields its objections."""
 
     def register(function: Rule) -> Rule:
         for operator in _operators(names):
@@ -143,13 +144,13 @@ def needs_one_output(names: str) -> None:
 
 
 def data_type(op: Operation, operand: Operand) -> str:
-    """The type that HTP sees in one of an operation's tensors, such as `quantized uint8`."""
+    """Return the type that HTP sees in one of `op`'s tensors, such as `quantized uint8`."""
     name = dtype_name(operand.element_type)
     return f"quantized {name}" if operand in op.encodings else name
 
 
 def shape_of(op: Operation, position: int = 0) -> tuple[int, ...]:
-    """The shape of an input. It is empty if the input is omitted."""
+    """Return the shape of an input, which is empty if the input is omitted."""
     return (op.input_at[position].shape or ()) if position in op.input_at else ()
 
 

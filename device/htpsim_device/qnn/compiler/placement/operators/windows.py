@@ -59,7 +59,7 @@ def _spatial_only(op: Operation, _: Settings) -> Iterator[str]:
 
 @rule("Resize")
 def _cubic(op: Operation, _: Settings) -> Iterator[str]:
-    """HTP is given only the result's shape, so the scales must be exactly those of the shapes."""
+    """Check that a cubic Resize's scales match its shapes, since HTP is given only the shapes."""
     scales = op.input_at.get(2)
     if op.text("mode", "nearest") != "cubic" or scales is None:
         return
