@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, cast
 
 from htpsim_device.core.api.errors import InvalidRequest
 from htpsim_device.core.continuations import TakeTurn
@@ -173,7 +173,12 @@ class Invocation(DeviceObject):
         gaps = vtcm.ranges.gaps()
         give_back = vtcm.set_aside(self, self.kernel.session, spans)
         self._pause = _Pause(core.clock.now_us, core.traffic.dma_bytes, gaps, give_back)
-        return {"vtcm": spans, "mapped_fds": list(self._mapped_fds)}
+        tiles = [span for tile in self._tiles for span in cast("VtcmBuffer", tile).taken]
+        return {
+            "vtcm": spans,
+            "reserved_tiles": tiles if loan and not loan.implicit else [],
+            "mapped_fds": list(self._mapped_fds),
+        }
 
     def resume(self) -> None:
         """Undo `pause`, and leave out of its counts what other calls have added since."""

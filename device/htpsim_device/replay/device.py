@@ -120,9 +120,7 @@ class ReplayDevice(SimulatedDevice):
             for fd in set(holdings["mapped_fds"]) - set(before.get("mapped_fds", ())):
                 with contextlib.suppress(Violation):  # The replay has differed before this.
                     invocation.use_mapping(fd)
-            spans = [Span(*each) for each in holdings["vtcm"]]
-            vtcm, session = invocation.services.vtcm, invocation.kernel.session
-            give_back = vtcm.set_aside(invocation, session, spans)
+            give_back = _take_vtcm(invocation, holdings)
             invocation.on_release(give_back)
             self._pause(journal=True)
         return give_back
@@ -171,6 +169,18 @@ class _RecordedFaults:
 
 def _invocation_of(open_call: OpenCall) -> Invocation:
     return cast("UsersKernelWork[Any]", open_call.work).invocation
+
+
+def _take_vtcm(invocation: Invocation, holdings: Mapping[str, Any]) -> Callable[[], None]:
+    """Take the place of a kernel's tiles, until the function that this returns is first called."""
+    taken, vtcm = contextlib.ExitStack(), invocation.services.vtcm
+    borrowed = [Span(*each) for each in holdings["vtcm"]]
+    taken.callback(vtcm.set_aside(invocation, invocation.kernel.session, borrowed))
+    if reservation := invocation.reservation:
+        for span in (Span(*each) for each in holdings["reserved_tiles"]):
+            reservation.pool.ranges.take(span)
+            taken.callback(reservation.pool.free, [span])
+    return taken.close
 
 
 def _spec(journal: SavedJournal) -> DeviceSpec:

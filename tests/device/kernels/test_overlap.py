@@ -309,3 +309,15 @@ def test_a_kernel_that_is_waiting_for_the_device_when_its_call_ends_is_stopped()
     thread.stop()
     ended.set()
     assert (gone.wait(60), stopped) == (True, [True])
+
+
+@pytest.mark.parametrize("pool", ["best-fit", "tvm"])
+def test_tiles_in_the_kernels_reservation_are_kept_from_the_host_in_a_replay_too(device_for, pool):
+    paused = Paused(marked_tile)
+    dev = device_for(paused)
+    vtcm = dev.reserve_vtcm(4 * MIB, pool=pool)
+    with paused.under_way(dev.kernel("paused", reservation=vtcm)):
+        with refused("vtcm-exhausted"):
+            vtcm.alloc(2 * MIB)
+        vtcm.alloc(MIB)
+    vtcm.alloc(3 * MIB)
