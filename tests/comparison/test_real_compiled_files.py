@@ -8,7 +8,7 @@ import pytest
 
 import htpsim
 from tests.device.qnn.checking import refusal, report, rules_in, text_of
-from tests.support import ROOT, run_python
+from tests.support import ROOT, node, onnx_model, port, run_python
 
 pytestmark = pytest.mark.qnn
 
@@ -76,6 +76,15 @@ def test_a_cut_off_copy_is_refused_by_name(folder, tmp_path, checked, cut, lost_
     assert (cut in message, "cut off" in message) == (True, True)
 
 
+def test_a_shared_binary_is_verified_and_does_not_hide_a_later_cut_off_one(folder, tmp_path):
+    sharing = folder / "prefill.onnx", folder / "decode.onnx"
+    (chip,) = report(*sharing)
+    assert not [sentence for sentence in chip["rests_on"] if "whole" in sentence]
+    cut = shutil.copy(folder / "beside_qnn.bin", tmp_path)
+    os.truncate(cut, 4096 * 100)
+    assert "cut off" in refusal(*sharing, cut)
+
+
 def test_the_compiler_gives_the_figures_that_it_writes_to_a_file(folder):
     (chip,) = report(folder / "mixed-source.onnx", folder / "mixed.onnx", "--compiler", "qnn")
     asked, written = (model["plan"] for model in chip["models"])
@@ -84,6 +93,13 @@ def test_the_compiler_gives_the_figures_that_it_writes_to_a_file(folder):
         assert asked[figure] == written[figure]
     assert asked["cpu_nodes"] == ["Erf_1"]
     assert "QNN 2." in chip["rests_on"][0]
+
+
+def test_the_compilers_report_says_that_a_varying_shape_is_the_cause(qnn, tmp_path):
+    ports = [port("x", ("n", 8))], [port("y", ("n", 8))]
+    onnx.save(onnx_model(*ports, [node("Relu", "x", "y")]), path := tmp_path / "m.onnx")
+    (chip,) = report(path, "--bound", "n=4", "--compiler", "qnn")
+    assert [rule for rule, _ in rules_in(chip)] == ["cpu-fallback", "dynamic-shape-unsupported"]
 
 
 def test_the_compilers_placement_can_fail_a_check_and_its_time_is_limited(folder):

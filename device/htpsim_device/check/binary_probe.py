@@ -13,12 +13,16 @@ from pathlib import Path
 from typing import NamedTuple
 
 _PROVIDER = "QNNExecutionProvider"
+# The provider reads a binary, then checks the context's priority, and only then loads the graphs.
+# Loading them can crash on a binary with shared weights, so an invalid priority stops it there.
+_STOP_AFTER_READING = {"qnn_context_priority": "invalid"}
+_READ = "Invalid Qnn context priority"
 _UNREADABLE = "Failed to get context binary info"
 _FATAL_ONLY = 4
 
 
 class ProbeResult(NamedTuple):
-    """Whether the library could read each file. A file that it did not reach is left out."""
+    """Whether the library could read each file. A file with no clear answer is left out."""
 
     qnn_version: str  # Such as "2.51".
     readable: dict[Path, bool]
@@ -36,7 +40,9 @@ def probe(files: Sequence[Path], timeout_s: float) -> ProbeResult | None:
     if not printed:
         return None
     version, *verdicts = map(json.loads, printed.splitlines())
-    return ProbeResult(".".join(version.split(".")[:2]), dict(zip(files, verdicts, strict=False)))
+    answers = zip(files, verdicts, strict=False)
+    readable = {file: verdict for file, verdict in answers if verdict is not None}
+    return ProbeResult(".".join(version.split(".")[:2]), readable)
 
 
 def _main(files: Sequence[Path]) -> None:
@@ -55,13 +61,14 @@ def _main(files: Sequence[Path]) -> None:
         # Nothing is written there. It tells the provider which folder the binary is in.
         options.add_session_config_entry("ep.context_file_path", f"{file}.onnx")
         options.add_provider_for_devices(
-            devices, {"backend_path": onnxruntime_qnn.get_qnn_htp_path()}
+            devices, {"backend_path": onnxruntime_qnn.get_qnn_htp_path(), **_STOP_AFTER_READING}
         )
-        readable = True
+        failure = ""
         try:
             onnxruntime.InferenceSession(_model_naming(file), options, enable_fallback=0)
-        except Exception as error:  # A whole binary fails too, but later: the model is made up.
-            readable = _UNREADABLE not in str(error)
+        except Exception as error:  # ONNX Runtime's exceptions share no narrower base.
+            failure = str(error)
+        readable = False if _UNREADABLE in failure else (_READ in failure or None)
         print(json.dumps(readable), file=replies, flush=True)
 
 

@@ -2,7 +2,7 @@
 
 import zipfile
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -15,6 +15,7 @@ from htpsim_device.core.api.errors import InvalidRequest
 from htpsim_device.core.api.fields import MAX_NAME_CHARACTERS
 from htpsim_device.core.limits import Limits
 from htpsim_device.core.reporting import catalogue
+from htpsim_device.core.reporting.findings import Violation
 from htpsim_device.core.reporting.format import join_words
 from htpsim_device.core.settings import Settings
 from htpsim_device.qnn.compiler.analysis import Analysis, analysed
@@ -43,11 +44,6 @@ _BARE_BINARY_UNKNOWNS = dict.fromkeys(
     ("io_bytes", "spill_fill_bytes", "target"),
     "A context binary's format is closed. Check the EPContext model or the .pte that goes with "
     "it, or check its source model with --compiler qnn.",
-)
-_PLACEMENT_RULES = (
-    catalogue.CPU_FALLBACK,
-    catalogue.UNSUPPORTED_OP,
-    catalogue.DYNAMIC_SHAPE_UNSUPPORTED,
 )
 
 
@@ -146,8 +142,16 @@ class SourceModel(ModelToCheck):
             }
         )
         placement = placement_violation(repr(self.name), on_cpu, plan, cpu_fallback=cpu_fallback)
-        others = [each for each in estimate.violations if each.rule not in _PLACEMENT_RULES]
+        others = [each for each in estimate.violations if _still_holds(each, on_cpu=names)]
         return replace(estimate, plan=plan, violations=list(filter(None, [placement, *others])))
+
+
+def _still_holds(estimated: Violation, on_cpu: Container[str]) -> bool:
+    """Tell whether a finding of the estimate applies once the compiler has placed the nodes."""
+    if estimated.rule is catalogue.DYNAMIC_SHAPE_UNSUPPORTED:
+        # The compiler's own reason for such a node is only "Cannot get shape".
+        return any(node["name"] in on_cpu for node in estimated.data["nodes"])
+    return estimated.rule not in (catalogue.CPU_FALLBACK, catalogue.UNSUPPORTED_OP)
 
 
 class CompiledModel(ModelToCheck):
