@@ -30,6 +30,14 @@ def test_nodes_go_where_the_provider_puts_them(name):
     assert case.reason in " ".join(node["reason"] for node in on_cpu)
 
 
+@pytest.mark.parametrize(("dilations", "refused"), [("2,1,1", True), ("1,2,2", False)])
+def test_a_3d_convolution_may_not_be_dilated_along_its_depth(dilations, refused):
+    """The provider fails on the whole graph here, so this cannot be one of the shared cases."""
+    body, cube = f"y = Conv<dilations=[{dilations}]>(x, cube)", np.ones((2,) * 5, np.float32)
+    plan, _ = estimate(model_of(body, "float[1,2,5,5,5] x", cube=cube))
+    assert bool(plan.cpu_nodes) == refused
+
+
 def test_the_default_profile_lists_the_operators_that_have_rules():
     assert set(find_profile("SM8650").settings.operators) == set(OPERATORS)
     assert {name for name in OPERATORS if "." not in name} <= known_operators()

@@ -45,10 +45,13 @@ needs_constant("QLinearConv QLinearMatMul", dict.fromkeys((2, 5, 7), "zero point
 
 @rule("Conv ConvTranspose QLinearConv")
 def _dilation(op: Operation, _: Settings) -> Iterator[str]:
-    if all(step == 1 for step in op.attribute("dilations", [])):
+    dilations = op.attribute("dilations", [])
+    if all(step == 1 for step in dilations):
         return
     if op.type == "ConvTranspose":
         yield "it must not be dilated"
+    if len(dilations) == 3 and dilations[0] != 1:
+        yield "it must not be dilated along its depth"
     if op.text("auto_pad", "NOTSET").startswith("SAME"):
         yield "it cannot be both dilated and padded by auto_pad"
 
