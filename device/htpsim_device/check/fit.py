@@ -102,9 +102,16 @@ class _Group:
 
 def _with_mismatch(alone: GraphToLoad, sharing: Sequence[GraphToLoad]) -> GraphToLoad:
     """Return `alone` with a warning that it has too few weights in common with the others."""
-    others = [repr(each.name) for each in sharing if each is not alone]
-    graph = alone.graph
-    warning = weights_mismatch(repr(alone.name), others, 0, graph.plan.dsp_weights_bytes)
+    others = [each for each in sharing if each is not alone]
+    graph, weights_bytes = alone.graph, alone.graph.plan.dsp_weights_bytes
+    held = {digest for each in others for digest in each.graph.weight_sizes or ()}
+    warning = weights_mismatch(
+        repr(alone.name),
+        list(dict.fromkeys(repr(each.name) for each in others)),
+        round(weights_bytes * common_share(graph.weight_sizes or {}, held)),
+        weights_bytes,
+        outcome="That is too little to share, so it is charged in full.",
+    )
     warning.hint = "Only equal weights are shared. Export the models from one checkpoint."
     return alone._replace(graph=replace(graph, violations=[*graph.violations, warning]))
 

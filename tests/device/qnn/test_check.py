@@ -125,7 +125,7 @@ def test_wrong_use_is_explained(small, options, cause):
         (None, "No such file"),
         (b"", "no graph"),
         (b"version https://git-lfs.github.com/spec/v1\n", "git lfs pull"),
-        (projection().SerializeToString()[:9999], "(9999 bytes) is corrupt, cut off"),
+        (projection().SerializeToString()[:9999], "of 9999 bytes, is corrupt, cut off"),
     ],
     ids=["missing", "empty", "pointer", "cut"],
 )

@@ -99,6 +99,13 @@ def test_check_gives_different_models_a_finding_and_no_discount(tmp_path):
     assert set(rules_in(shared)) == {("weights-mismatch", "warning")}
 
 
+def test_check_states_what_is_common_even_if_it_is_too_little_to_share(tmp_path):
+    paths = [saved(tmp_path, f"m{n}", layers(0, *range(n, n + 10))) for n in (1, 11)]
+    (chip,) = report(*paths, "--dim", "n=1", "--share-weights")
+    assert [each["data"]["common_bytes"] for each in chip["findings"]] == [LAYER_BYTES] * 2
+    assert [model["shared_bytes"] for model in chip["models"]] == [0, 0]
+
+
 def test_each_shard_of_a_language_model_may_take_a_session(tmp_path):
     paths = [saved(tmp_path, f"shard{seed}", layers(seed)) for seed in (1, 2)]
     small = DeviceSpec(overrides={"address_space_bytes": 3 * LAYER_BYTES // 2}).resolved_profile()

@@ -39,7 +39,7 @@ def parse(raw: bytes | memoryview) -> onnx.ModelProto:
 
 
 def not_onnx(size_bytes: int, cause: str) -> InvalidRequest:
-    problem = f"the model ({format_bytes(size_bytes)}) is corrupt, cut off, or not ONNX"
+    problem = f"the model, of {format_bytes(size_bytes)}, is corrupt, cut off, or not ONNX"
     return InvalidRequest(f"{problem}: {cause}")
 
 

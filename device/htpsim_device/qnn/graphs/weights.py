@@ -41,14 +41,19 @@ def assign_weight_claims(graph: Graph) -> Violation | None:
 
 
 def weights_mismatch(
-    graph: str, others: Sequence[str], common_bytes: int, weights_bytes: int, *subjects: Subject
+    graph: str,
+    others: Sequence[str],
+    common_bytes: int,
+    weights_bytes: int,
+    *subjects: Subject,
+    outcome: str = "The rest is charged in full.",
 ) -> Violation:
     """Return the warning that `graph` was meant to share weights that `others` do not have."""
     return Violation(
         catalogue.WEIGHTS_MISMATCH,
         f"{graph} is meant to share its weights with {join_words(others, most=3)}, but of its "
         f"{format_bytes(weights_bytes)} they have {format_bytes(common_bytes)} in common. "
-        "The rest is charged in full.",
+        + outcome,
         *subjects,
         common_bytes=common_bytes,
         weights_bytes=weights_bytes,
