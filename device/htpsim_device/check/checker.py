@@ -1,5 +1,6 @@
 """Run a whole check: read the files, plan each for each chip, and say what the verdict rests on."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
@@ -11,6 +12,8 @@ from htpsim_device.check.qnn_compiler import CompilerRefused, QnnCompiler
 from htpsim_device.check.report import ChipReport, ModelReport, Report
 from htpsim_device.check.request import CheckRequest, NamedDimensions, dimensions_of_each
 from htpsim_device.core.api.errors import DeviceError, InvalidRequest
+from htpsim_device.core.api.fields import MAX_NAME_CHARACTERS
+from htpsim_device.core.reporting import catalogue
 from htpsim_device.core.reporting.format import MIB, format_bytes, quoted
 from htpsim_device.profiles.accuracy import FITTED
 from htpsim_device.profiles.profile import Profile
@@ -56,6 +59,7 @@ class _Check:
                 NamedDimensions(path, position, each.dimension_names, each.dimensions_needing_size)
                 for each in models
             ]
+        _tell_namesakes_apart(self._models)
         for model, dimensions in zip(self._models, dimensions_of_each(request, named), strict=True):
             with self._step("analysing", model.path):
                 model.analyse(dimensions)
@@ -108,7 +112,11 @@ class _Check:
         ]
         outcome = fit(graphs, profile, auto_sessions=request.auto_sessions)
         reports = list(map(_model_report, self._models, plans, outcome.shared_bytes))
-        assumptions = [*_assumptions(reports), *self._about_unverified()]
+        assumptions = [
+            *_assumptions(reports),
+            *_about_doubtful_targets(graphs),
+            *self._about_unverified(),
+        ]
         return ChipReport(
             profile=profile.model,
             arch=chip.arch,
@@ -147,6 +155,16 @@ def _naming(path: Path) -> Iterator[None]:
 def _as_text(path: Path) -> str:
     """Return a path as text that JSON can hold, even if the name is not UTF-8."""
     return str(path).encode(errors="replace").decode()
+
+
+def _tell_namesakes_apart(models: Sequence[ModelToCheck]) -> None:
+    """Name models by their paths where different files have one name, such as model.onnx."""
+    paths: dict[str, set[Path]] = defaultdict(set)
+    for model in models:
+        paths[model.name].add(model.path)
+    for model in models:
+        if len(paths[model.name]) > 1:
+            model.name = _as_text(model.path.parent / model.name)[-MAX_NAME_CHARACTERS:]
 
 
 def _is_verified(binary: BinaryOnDisk, probe: binary_probe.ProbeResult | None) -> bool:
@@ -229,3 +247,17 @@ def _assumptions(models: Sequence[ModelReport]) -> Iterator[str]:
     estimated = (model for model in models if model.plan.source == "estimate")
     if names := [model.name for model in estimated if model.plan.unsized_nodes]:
         yield f"Tensors that have no size before a run are left out, for {quoted(names, most=3)}."
+
+
+def _about_doubtful_targets(graphs: Sequence[GraphToLoad]) -> Iterator[str]:
+    """Yield a note on the files whose `target-mismatch` is only a warning, if there are any."""
+    doubtful = [
+        each.name
+        for each in graphs
+        for found in each.graph.violations
+        if found.rule is catalogue.TARGET_MISMATCH and found.severity == "warning"
+    ]
+    if doubtful:
+        yield (
+            f"A chip with a target-mismatch warning is assumed to load {quoted(doubtful, most=3)}."
+        )

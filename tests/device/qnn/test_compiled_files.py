@@ -122,6 +122,25 @@ def test_a_model_is_checked_against_its_target(tmp_path, compatibility, profile,
         assert [finding.severity for finding in dev.findings()] == [severity] * bool(severity)
 
 
+@pytest.mark.parametrize(("target", "profile"), [("69:36", "SM8650"), ("73:43", "SM7550")])
+def test_a_doubtful_target_is_no_plain_fit(tmp_path, target, profile):
+    compatibility = f"v2:6:2.51.0:5.51.0:{target}:8:0"
+    path = save_with_binary(tmp_path / "m.onnx", MIB, compatibility, max_size=MIB)
+    (chip,) = report(path, "--profile", profile)
+    assert (rules_in(chip), chip["complete"]) == ([("target-mismatch", "warning")], False)
+    assert any("is assumed to load 'm.onnx'" in sentence for sentence in chip["rests_on"])
+
+
+def test_files_of_one_name_are_told_apart_by_their_folders(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names = ["encoder/model.onnx", "decoder/model.onnx", "decoder/head.onnx"]
+    for name in names:
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        save_with_binary(tmp_path / name, MIB)
+    (chip,) = report(*names)
+    assert [model["name"] for model in chip["models"]] == [*names[:2], "head.onnx"]
+
+
 @pytest.mark.parametrize("compatibility", [None, "v2:6:2.51.0:5.51.0:0:0:0:0", "v3:new"])
 def test_what_a_model_does_not_state_is_unknown_and_qualifies_the_verdict(tmp_path, compatibility):
     path = save_with_binary(tmp_path / "m.onnx", MIB, compatibility)
