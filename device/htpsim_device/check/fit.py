@@ -74,7 +74,7 @@ class _Group:
     members: int = 0
     weights: dict[str, int] = field(default_factory=dict)  # Sizes, by digest.
     binaries: set[Hashable] = field(default_factory=set)
-    spill_fills: set[Hashable] = field(default_factory=set)
+    spill_fills: dict[Hashable, int] = field(default_factory=dict)  # The largest, by binaries.
 
     def overlap(self, graph: CompiledGraph) -> float:
         """Return the share of weights that `graph` and the group have in common, or 0 if small."""
@@ -91,9 +91,9 @@ class _Group:
         shared_bytes = round(plan.dsp_weights_bytes * common_share(sizes, self.weights))
         shared_bytes += sum(each.size_bytes for each in plan.binaries if each.id in self.binaries)
         if ids and all(ids):
-            spill_fill = ids, plan.spill_fill_bytes
-            shared_bytes += plan.spill_fill_bytes * (spill_fill in self.spill_fills)
-            self.spill_fills.add(spill_fill)
+            held_bytes = self.spill_fills.get(ids, 0)
+            shared_bytes += min(plan.spill_fill_bytes, held_bytes)
+            self.spill_fills[ids] = max(plan.spill_fill_bytes, held_bytes)
         self.members += 1
         self.weights |= sizes
         self.binaries.update(filter(None, ids))

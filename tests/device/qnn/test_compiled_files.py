@@ -162,6 +162,27 @@ def test_a_model_that_states_everything_simply_fits(tmp_path):
     assert "Fits SM8650: 0 errors" in text_of(save_ep_context(tmp_path / "m.onnx", nodes))
 
 
+@pytest.mark.parametrize("sizes_mib", [(3, 7), (7, 3)])
+def test_models_on_one_binary_share_the_largest_spill_fill(local, context, tmp_path, sizes_mib):
+    """The provider writes into each model the largest need of those that it has compiled so far."""
+    save_sparse(tmp_path / "all.bin", MIB)
+    paths = [
+        save_ep_context(tmp_path / f"{size}.onnx", [beside("all.bin", max_size=size * MIB)])
+        for size in sizes_mib
+    ]
+    assert report(*paths)[0]["needed_bytes"] == 8 * MIB + 64
+    for path in paths:
+        context.load(path)
+    assert used_bytes(local) == 8 * MIB
+
+
+def test_conversions_that_the_provider_left_to_the_cpu_name_its_option(tmp_path):
+    save_sparse(tmp_path / "m.bin", MIB)
+    nodes = [node("QuantizeLinear", "x scale", "q"), beside("m.bin", "q", "y")]
+    path = save_ep_context(tmp_path / "m.onnx", nodes, constants={"scale": np.float32(1)})
+    assert "offload_graph_io_quantization=0" in text_of(path, "--no-cpu-fallback", status=1)
+
+
 def test_a_stated_spill_fill_can_refuse_a_load(local, tmp_path):
     path = save_with_binary(tmp_path / "m.onnx", MIB, max_size=2 * MIB)
     with refused("spill-fill-too-small"):

@@ -8,9 +8,11 @@ from htpsim_device.core.reporting import catalogue
 from htpsim_device.core.reporting.findings import Violation
 from htpsim_device.core.reporting.format import format_bytes, join_words, plural, quoted
 from htpsim_device.core.settings import Settings
+from htpsim_device.qnn.compiler.network import DEQUANTIZE, QUANTIZE
 from htpsim_device.qnn.compiler.placement.support import SHAPE_VARIES
 from htpsim_device.qnn.graphs.plan import Plan
 
+NOT_COMPILED = "it was not compiled"  # The reason for any CPU node of an EPContext model.
 _MOST_KINDS_SHOWN = 12
 _MOST_NODES_IN_DATA = 1000
 
@@ -94,6 +96,11 @@ def _remedy(nodes: Sequence[NodeOnCpu]) -> str | None:
         for node in nodes
     ):
         return "HTP takes static quantization, in QDQ form: quantize the float model that way."
+    if all(node.op in (QUANTIZE, DEQUANTIZE) and node.reason == NOT_COMPILED for node in nodes):
+        return (
+            "By default the provider leaves a model's first Quantize and last Dequantize to the "
+            "CPU. Compile it with the option offload_graph_io_quantization=0."
+        )
     if any(node.op == "Erf" for node in nodes):
         return "If an Erf is part of a Gelu, export the Gelu as one node, before any quantizing."
     return None

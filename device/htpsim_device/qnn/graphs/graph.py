@@ -39,6 +39,7 @@ class Graph(DeviceObject):
 
     session: Session = field(init=False)
     weight_claims: list[Claim] = field(default_factory=list)
+    spill_fill_claims: list[Claim] = field(default_factory=list)  # Unless it is only estimated.
     # For each of `weight_sizes`, the claim that holds that weight. It may be another graph's.
     claim_by_weight: dict[str, Claim] = field(default_factory=dict)
 

@@ -93,9 +93,10 @@ class Loader:
         mismatch, too_small = assign_weight_claims(graph), None
         claims, estimate = graph.weight_claims, None
         if group is None and plan.source == "estimate":
-            estimate = _spill_fill_claim(graph)
+            estimate = _spill_fill_claim(graph, plan.spill_fill_bytes)
         elif group is None:
-            claims = [*claims, _spill_fill_claim(graph)]
+            graph.spill_fill_claims = _stated_spill_fill_claims(graph)
+            claims = [*claims, *graph.spill_fill_claims]
         elif plan.spill_fill_bytes > group.size_bytes:
             too_small = _group_too_small(graph, group)
             if too_small.severity == "error":
@@ -174,11 +175,23 @@ def _check_aliases(graph: Graph) -> None:
                 )
 
 
-def _spill_fill_claim(graph: Graph) -> Claim:
-    """Return the claim for a graph's spill-fill. Graphs on the same binaries share one."""
-    size_bytes = graph.plan.spill_fill_bytes
-    owner = tuple(claim.key for claim in graph.weight_claims) if graph.plan.binaries else graph
-    return Claim((owner, "spill-fill", size_bytes), size_bytes, "spill-fill", graph)
+def _spill_fill_claim(graph: Graph, size_bytes: int) -> Claim:
+    return Claim((graph, "spill-fill"), size_bytes, "spill-fill", graph)
+
+
+def _stated_spill_fill_claims(graph: Graph) -> list[Claim]:
+    """Return a graph's claims for spill-fill. Graphs on the same binaries share the largest."""
+    shared: list[Claim] = []
+    if graph.plan.binaries:
+        binaries = [claim.key for claim in graph.weight_claims]
+        held = (
+            other.spill_fill_claims
+            for other in graphs_of(graph.context)
+            if [claim.key for claim in other.weight_claims] == binaries
+        )
+        shared = max(held, key=len)  # Each list extends the one before it.
+    extra_bytes = graph.plan.spill_fill_bytes - sum(claim.size_bytes for claim in shared)
+    return [*shared, _spill_fill_claim(graph, extra_bytes)] if extra_bytes > 0 else shared
 
 
 def _io_overestimated(graph: Graph) -> Violation | None:

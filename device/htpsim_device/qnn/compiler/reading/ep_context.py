@@ -18,7 +18,7 @@ from htpsim_device.qnn.compiler.network import Operand
 from htpsim_device.qnn.compiler.precompiled import PrecompiledModel
 from htpsim_device.qnn.compiler.reading.model import OnnxModel, operands
 from htpsim_device.qnn.compiler.reading.shapes import Value
-from htpsim_device.qnn.compiler.violations import NodeOnCpu
+from htpsim_device.qnn.compiler.violations import NOT_COMPILED, NodeOnCpu
 from htpsim_device.qnn.files.onnx_file import stored_bytes
 from htpsim_device.qnn.graphs.calls import BinaryFile
 from htpsim_device.qnn.graphs.plan import ContextBinary
@@ -132,7 +132,7 @@ def read_ep_context(model: OnnxModel, files: Mapping[str, BinaryFile]) -> Precom
     graph, main = model.proto.graph, main_nodes(model.proto)
     binaries = {node.file or node: node.binary(files) for node in main}
     on_cpu = [
-        NodeOnCpu(node.name or f"{node.op_type}_{index}", node.op_type, "it was not compiled")
+        NodeOnCpu(node.name or f"{node.op_type}_{index}", node.op_type, NOT_COMPILED)
         for index, node in enumerate(graph.node)
         if node.op_type not in (_OPERATOR, "Constant")
     ]
