@@ -3,11 +3,12 @@ BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
 # One worker for each core. A file's tests stay together, so that they share its fixtures.
 PARALLEL := --numprocesses auto --maxprocesses 8 --dist loadfile
-SUITE := $(PARALLEL) -m 'not qnn'
+OWN_TESTS := not qnn and not other_onnxruntime
+SUITE := $(PARALLEL) -m '$(OWN_TESTS)'
 # The newest Python that ONNX Runtime has wheels for.
 CONDA_PYTHON := 3.14
 
-.PHONY: demo test test-lowest test-conda test-qnn conformance coverage installs docs bench fuzz \
+.PHONY: demo test test-lowest test-conda test-qnn test-onnxruntime conformance coverage installs docs bench fuzz \
 	compose load lint format
 
 demo: .venv/.run
@@ -28,12 +29,16 @@ test-conda: .venv/conda/.test
 test-qnn: .venv/.qnn
 	$(BIN)/pytest $(PARALLEL) -m qnn
 
+# Programs in C, C++ and Python, on other builds of ONNX Runtime. It needs micromamba.
+test-onnxruntime: .venv/.dev .venv/onnxruntime/.installed
+	$(BIN)/pytest $(PARALLEL) -m other_onnxruntime tests/onnxruntime
+
 # Other people's programs, run on htpsim. Each test installs or builds what it needs in a cache.
 conformance: .venv/.qnn
 	$(BIN)/pytest tests/conformance
 
 coverage: .venv/.dev
-	$(BIN)/coverage run --branch --source=device -m pytest -m 'not qnn'
+	$(BIN)/coverage run --branch --source=device -m pytest -m '$(OWN_TESTS)'
 	$(BIN)/coverage report --skip-covered --show-missing --fail-under=95
 
 # A wheel and a git URL, each installed in a new environment.
@@ -91,4 +96,16 @@ format: .venv/.dev
 	micromamba create --yes --quiet --prefix '$(CURDIR)/$(@D)' --channel conda-forge \
 		python=$(CONDA_PYTHON) pip
 	$(@D)/bin/python -m pip install --quiet --editable '.[test]'
+	touch $@
+
+# The C library and headers, and the Python package, of the oldest ONNX Runtime that can load
+# htpsim's provider; and the Python package of one that cannot.
+.venv/onnxruntime/.installed:
+	rm -rf $(@D)
+	micromamba create --yes --quiet --prefix '$(CURDIR)/$(@D)/cpp' --channel conda-forge \
+		'onnxruntime-cpp=1.24=*cpu'
+	for version in 1.24 1.22; do \
+		$(PYTHON) -m venv $(@D)/$$version && \
+		$(@D)/$$version/bin/pip install --quiet "onnxruntime==$$version.*" || exit; \
+	done
 	touch $@

@@ -10,7 +10,7 @@ import pytest
 from hypothesis import settings
 
 import htpsim
-from tests.support import minilm_path, serving
+from tests.support import ROOT, minilm_path, serving
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -24,10 +24,13 @@ os.environ["no_proxy"] = ",".join(
 
 
 def pytest_runtest_setup(item):
-    """Skip a test marked `qnn` on a machine without that extra, but never in CI."""
+    """Skip a marked test on a machine without what it needs, but never in CI."""
     is_installed = importlib.util.find_spec("onnxruntime_qnn")
     if item.get_closest_marker("qnn") and not is_installed and not os.environ.get("CI"):
         pytest.skip("needs the extra `qnn`")
+    has_builds = (ROOT / ".venv/onnxruntime/.installed").exists()
+    if item.get_closest_marker("other_onnxruntime") and not has_builds and not os.environ.get("CI"):
+        pytest.skip("needs what `make test-onnxruntime` installs")
 
 
 @pytest.fixture(scope="session")

@@ -28,6 +28,8 @@ from htpsim_device.memory.host import HostMemory
 from htpsim_device.memory.memory import PageSource
 from htpsim_device.memory.pages import Pages
 from htpsim_device.native.assembly import native_subsystems
+from htpsim_device.native.ort.assembly import QnnServices
+from htpsim_device.native.ort.planning import OutlinePlanner
 from htpsim_device.native.process.open_files import OpenFiles
 from htpsim_device.profiles.spec import DeviceSpec
 from htpsim_device.qnn.contexts import Contexts
@@ -49,7 +51,7 @@ class SimulatedDevice(Dispatcher):
     """Builds every subsystem of one chip, and answers calls to them."""
 
     # These parts need the user's data, so a replay substitutes its own.
-    files_type = OpenFiles
+    files_type, planner_type = OpenFiles, OutlinePlanner
     core_type, models_type, loader_type = Core, Models, Loader
 
     def __init__(
@@ -91,6 +93,14 @@ class SimulatedDevice(Dispatcher):
         known_kernels = library(kernels)
         loader = KernelLoader(services, known_kernels)
         invoker = Invoker(services, marshaller, kernel_seconds)
+        qnn = QnnServices(
+            self.planner_type(core, engine),
+            contexts,
+            registrations,
+            self.loader_type(core, contexts, engine),
+            Executor(core, contexts, OutputBuffers(core, host, registrations), vtcm),
+        )
+        files = self.files_type(core, host)
         subsystems = [
             BufferHandlers(core, host),
             sessions,
@@ -100,12 +110,12 @@ class SimulatedDevice(Dispatcher):
             CopyHandlers(core, services.dma),
             loader,
             invoker,
-            *native_subsystems(services, self.files_type(core, host), registry, loader, invoker),
+            *native_subsystems(services, files, registry, loader, invoker, qnn),
             contexts,
             registrations,
             self.models_type(core, engine),
-            self.loader_type(core, contexts, engine),
-            Executor(core, contexts, OutputBuffers(core, host, registrations), vtcm),
+            qnn.loader,
+            qnn.executor,
             faults,
             inspection,
             Lifecycle(core, host, sessions, vtcm, inspection),

@@ -4,7 +4,7 @@ import importlib.util
 import os
 import sys
 
-from tests.benchmarks import device, emulator, graphs, service
+from tests.benchmarks import device, emulator, graphs, provider, service
 
 ROWS = [
     (
@@ -14,6 +14,12 @@ ROWS = [
         device.minilm_in_process,
     ),
     ("The same through a server's socket", "plain ONNX Runtime", 1.15, service.minilm_over_socket),
+    (
+        "Float MiniLM, in an ONNX Runtime program under `htpsim run`",
+        "its CPU provider",
+        1.25,
+        provider.float_minilm_in_a_program,
+    ),
     ("QDQ ResNet-18", "Qualcomm's x86 emulator", 1 / 50, emulator.resnet18_beside_the_emulator),
     ("A one-node graph, in-process", "ONNX Runtime's `run`", 10, graphs.one_node_run),
     ("Allocate or free over REST", "an empty route", 1.6, service.allocate_or_free_over_rest),

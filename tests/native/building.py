@@ -31,6 +31,7 @@ def compile_c(source, folder, *flags, linked=True):
 
 def run(*command, mode="faithful", faults=(), kernels=(probe,), kernel_seconds=100, **overrides):
     """Do as `htpsim run` does, with no interpreter to start, and check that the journal replays."""
+    redirect_dlopen = overrides.pop("redirect_dlopen", False)
     spec, journals = device_spec("SM8650", mode, overrides=overrides), []
     report = run_program(
         list(map(str, command)),
@@ -38,6 +39,7 @@ def run(*command, mode="faithful", faults=(), kernels=(probe,), kernel_seconds=1
         kernels=kernels,
         faults=faults,
         kernel_seconds=kernel_seconds,
+        redirect_dlopen=redirect_dlopen,
         take_journal=journals.append,
     )
     assert report.htpsim_failure is None

@@ -9,7 +9,10 @@ import onnxruntime_qnn
 
 PROVIDER = "QNNExecutionProvider"
 
-ort.register_execution_provider_library(PROVIDER, onnxruntime_qnn.get_library_path())
+# Under its own name, `htpsim run` would put htpsim's provider in its place.
+library = Path(sys.argv[1]).with_name("libreal_provider.so")
+library.symlink_to(onnxruntime_qnn.get_library_path())
+ort.register_execution_provider_library(PROVIDER, str(library))
 options = ort.SessionOptions()
 options.add_provider_for_devices(
     [device for device in ort.get_ep_devices() if device.ep_name == PROVIDER],

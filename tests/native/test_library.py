@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from htpsim.native.library import NAME, SYMBOLS, built_library
+from htpsim.native.library import BRIDGE, NAME, SYMBOLS, built_library
 from htpsim_device.control.calls import Inject
 from htpsim_device.kernels.discovery import load_kernels
 from tests.native.building import (
@@ -149,7 +149,7 @@ def test_a_program_with_its_own_declarations(built, capfd, lacks, output, warnin
 
 def test_it_exports_the_listed_symbols_and_no_more():
     listing = subprocess.check_output(["nm", "-D", "--defined-only", built_library() / NAME])
-    assert sorted(listing.decode().split()[2::3]) == sorted(SYMBOLS)
+    assert sorted(listing.decode().split()[2::3]) == sorted([*SYMBOLS, BRIDGE])
 
 
 @pytest.mark.parametrize("sanitizers", ["address,undefined", "thread"])

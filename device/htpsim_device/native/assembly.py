@@ -13,6 +13,7 @@ from htpsim_device.native.cdsprpc.mmap import MmapHandlers
 from htpsim_device.native.cdsprpc.register_buf import RegisterBufHandlers
 from htpsim_device.native.cdsprpc.rpcmem import Rpcmem
 from htpsim_device.native.cdsprpc.session_control import SessionControls
+from htpsim_device.native.ort.assembly import QnnServices, provider_subsystems
 from htpsim_device.native.process.open_files import OpenFiles
 from htpsim_device.native.process.table import ProcessTable
 
@@ -23,6 +24,7 @@ def native_subsystems(
     registry: RegisteredRanges,
     loader: KernelLoader,
     invoker: Invoker,
+    qnn: QnnServices,
 ) -> list[object]:
     """Return the objects whose methods handle native calls."""
     core, host, mappings = services.core, services.host, services.mappings
@@ -31,13 +33,15 @@ def native_subsystems(
     registrations = RegisterBufHandlers(core, processes, files, registry)
     handles = Handles(core, processes, domains, loader)
     pointers = Pointers(core, host, mappings, registry)
+    rpcmem = Rpcmem(core, processes, host, files, registrations)
     return [
         processes,
         registrations,
         handles,
-        Rpcmem(core, processes, host, files, registrations),
+        rpcmem,
         MmapHandlers(core, processes, files, domains, mappings),
         InvokeHandlers(core, processes, handles, pointers, invoker),
         HandleControls(core, processes, domains, handles),
         SessionControls(core, processes, domains),
+        *provider_subsystems(core, processes, rpcmem, qnn),
     ]

@@ -50,6 +50,10 @@ class Result(Reply):
 class NativeCall(Call[Result]):
     """A call of a process that began with `Start`."""
 
+    def refusal(self, error: RuleBroken) -> Result:
+        """Return the reply that tells the library that this call was refused."""
+        return Result.of_refusal(error)
+
 
 class Start(NativeCall):
     """A process makes its first call, or is about to fork. The reply has its number."""

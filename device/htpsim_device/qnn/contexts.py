@@ -80,16 +80,32 @@ class Contexts:
         group = self._group_named(call.spill_fill_group) if call.spill_fill_group else None
         auto = call.session == AUTO_SESSION
         session = None if auto else self._sessions.named_or_default(call.session)
-        context = self._core.objects.add(
-            Context(name=call.name, reused_io_bytes=call.reused_io_bytes)
-        )
-        if group is None and call.spill_fill_bytes:
-            group = self._groups[context.id] = SpillFillGroup(context, call.spill_fill_bytes, {})
+        return self.open(
+            call.name,
+            session=session,
+            group=group,
+            spill_fill_bytes=call.spill_fill_bytes,
+            reused_io_bytes=call.reused_io_bytes,
+        ).info()
+
+    def open(
+        self,
+        name: str | None,
+        *,
+        session: Session | None,
+        group: SpillFillGroup | None,
+        spill_fill_bytes: int | None,
+        reused_io_bytes: int | None,
+    ) -> Context:
+        """Open a context as `OpenContext` does. With no `session`, its first use places it."""
+        context = self._core.objects.add(Context(name=name, reused_io_bytes=reused_io_bytes))
+        if group is None and spill_fill_bytes:
+            group = self._groups[context.id] = SpillFillGroup(context, spill_fill_bytes, {})
         if group is not None:
             self._join(context, group)
         if session is not None:
             self._enter(context, session)
-        return context.info()
+        return context
 
     def charge(
         self,

@@ -77,16 +77,23 @@ class Registrations:
     def register(self, call: Register) -> RegistrationInfo:
         context = self._core.objects.use(Context, call.context)
         tensor = Tensor.named_by(self._core, call)
-        tensor.buffer.require_fd("registered")
-        tensor.require_aligned()
+        _require_registrable(tensor)
         registration = self._find_duplicate(context, tensor, call.mem_type)
         if registration is None:
-            registration = self.add(context, tensor, call.mem_type, call.name, owner=context)
-            self._core.clock.advance(self._core.clock.round_trip_us())
+            registration = self.register_new(context, tensor, call.mem_type, call.name)
         elif not call.reuse or _key(registration.tensor) != _key(tensor):
             raise _duplicate(tensor, registration)
         registration.add_reference()
         return registration.info()
+
+    def register_new(
+        self, context: Context, tensor: Tensor, mem_type: MemType, name: str | None
+    ) -> Registration:
+        """Register a tensor that is known to be no duplicate. It starts with no reference."""
+        _require_registrable(tensor)
+        registration = self.add(context, tensor, mem_type, name, owner=context)
+        self._core.clock.advance(self._core.clock.round_trip_us())
+        return registration
 
     @handles(Deregister)
     def deregister(self, call: Deregister) -> Reply:
@@ -168,6 +175,11 @@ class Registrations:
             del self._index[place][key]
             if not self._index[place]:
                 del self._index[place]
+
+
+def _require_registrable(tensor: Tensor) -> None:
+    tensor.buffer.require_fd("registered")
+    tensor.require_aligned()
 
 
 def _duplicate(tensor: Tensor, earlier: Registration) -> Violation:

@@ -38,6 +38,7 @@ class ReplayDevice(SimulatedDevice):
 
     core_type = ReplayCore
     files_type = stubs.RecordedFiles
+    planner_type = stubs.RecordedPlanner
     models_type = stubs.AbsentModels
     loader_type = stubs.RecordedLoader
     _core: ReplayCore

@@ -14,6 +14,7 @@ from htpsim_device.memory import calls as memory
 from htpsim_device.memory.region import tensor_bytes
 from htpsim_device.native import calls as native
 from htpsim_device.native.cdsprpc import control_structs
+from htpsim_device.native.ort import calls as ort
 from htpsim_device.qnn import calls as qnn
 from htpsim_device.qnn.graphs import calls as graphs
 from htpsim_device.vtcm import calls as vtcm
@@ -28,7 +29,7 @@ def _calls_in(*modules: object) -> Iterator[type[Call[Any]]]:
 
 REPEATABLE = {
     each.call_name: each
-    for each in _calls_in(control, fastrpc, kernels, memory, native, qnn, graphs, vtcm)
+    for each in _calls_in(control, fastrpc, kernels, memory, native, ort, qnn, graphs, vtcm)
     if each is not control.Close
 } | {each.call_name: each for each in (ContinueCall, EndCall)}
 
@@ -43,7 +44,7 @@ def call_of(entry: JournalEntry) -> Call[Any]:
         fields["payload"] = _bytes_like(payload["size"], payload["digest"])
     elif call_type is native.Listen:
         fields["deliver"] = lambda _: None
-    elif call_type is graphs.UploadModel:
+    elif call_type in (graphs.UploadModel, ort.OrtPartition, ort.OrtLoad, ort.OrtCheckPeaks):
         fields["payload"] = memoryview(b"")
     elif call_type is graphs.Load and not fields.keys() & {"model", "weights_bytes"}:
         fields["nodes"] = ()

@@ -2,7 +2,7 @@
 
 import contextlib
 import functools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, cast
 
@@ -21,6 +21,8 @@ from htpsim_device.memory.buffer import Buffer
 from htpsim_device.memory.hazards import Access, Use
 from htpsim_device.memory.memory import Memory
 from htpsim_device.memory.ranges import Span
+from htpsim_device.native.ort.options import ProviderOptions
+from htpsim_device.native.ort.planning import CompiledPartition, ModelPlacement, OutlinePlanner
 from htpsim_device.native.process.open_files import FileFacts, OpenFiles
 from htpsim_device.qnn.engines.base import Arrays
 from htpsim_device.qnn.graphs.calls import Load, UploadModel
@@ -64,6 +66,31 @@ class RecordedLoader(Loader):
         recorded.trust(what, set(recorded.entry.rules) - {recorded.refused_by})
         compiled = CompiledGraph.from_journal(learned)
         return Prepared(compiled, _RecordedProgram(core, compiled.outputs))
+
+
+class RecordedPlanner(OutlinePlanner):
+    """Takes the plans of ONNX Runtime's partitions, and their findings, from the journal."""
+
+    _WHAT = "the placement, plans and values of ONNX Runtime's models"
+
+    def place(self, outline: memoryview, options: ProviderOptions, label: str) -> ModelPlacement:
+        self.report(())
+        return ModelPlacement()
+
+    def compile(
+        self, outline: memoryview, placement: ModelPlacement, options: ProviderOptions, label: str
+    ) -> CompiledPartition:
+        recorded = cast("ReplayCore", self._core).recorded
+        if "plan" not in recorded.entry.learned:
+            recorded.trust_refusal(self._WHAT)
+        recorded.trust(self._WHAT, set(recorded.entry.rules) - {recorded.refused_by})
+        return CompiledPartition.from_journal(recorded.entry.learned)
+
+    def report(self, violations: Sequence[Violation]) -> None:
+        recorded = cast("ReplayCore", self._core).recorded
+        if recorded.entry.error:
+            recorded.trust_refusal(self._WHAT)
+        recorded.trust(self._WHAT, recorded.entry.rules)
 
 
 class _RecordedProgram:

@@ -36,7 +36,7 @@ class NativeClient:
         try:
             result = self.device.call(call, Caller(self._process, site), self._while_kernel_runs)
         except RuleBroken as error:
-            return Result.of_refusal(error)
+            return call.refusal(error)
         finally:
             self._clients.waiting_for_kernels.discard(self)
         self._process = result.process or self._process

@@ -99,7 +99,12 @@ __attribute__((constructor)) static void watch_forks(void)
 struct call call_begin(const void *caller)
 {
     /* The site comes first: it takes the loader's lock, whose holder may be waiting for ours. */
-    struct call call = {.site = site_of(caller), .request.fd = NO_FD, .reply.fd = NO_FD};
+    return call_begin_at(site_of(caller));
+}
+
+struct call call_begin_at(char *site)
+{
+    struct call call = {.site = site, .request.fd = NO_FD, .reply.fd = NO_FD};
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &call.cancel_state);
     take_lock();
     notice_closed_connection();

@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include "addresses.h"
-#include "call.h"
+#include "bridge.h"
 #include "freed.h"
 
 /* Holds the lowest free fd for the pages. A second must be free too, for them to arrive on. */
@@ -34,20 +34,42 @@ static bool take_pages(int pages, void *address, size_t size_bytes, int fd)
 }
 
 /* The address and the fd are set aside first, so that one request can tell the device both. */
-static void *allocate(size_t size_bytes, const void *caller)
+static void *allocate(struct call *call, const char *name, size_t size_bytes)
 {
-    struct call call = call_begin(caller);
     void *address = reserve_range(NULL, size_bytes);
     int fd = reserve_fd();
-    int status = call_ask(&call, "rpcmem_alloc", WORD("size") "," WORD("address") ",\"fd\":%d",
+    int status = call_ask(call, name, WORD("size") "," WORD("address") ",\"fd\":%d",
                           AS_WORD(size_bytes), AS_WORD(address), fd);
-    if (status != 0 || !take_pages(call.reply.fd, address, size_bytes, fd)) {
+    if (status != 0 || !take_pages(call->reply.fd, address, size_bytes, fd)) {
         if (address)
             munmap(address, size_bytes);
         if (fd != NO_FD)
             close(fd);
         address = NULL;
     }
+    return address;
+}
+
+static void release(struct call *call, const char *name, void *memory)
+{
+    call_ask(call, name, WORD("address"), AS_WORD(memory));
+    size_t freed_bytes = (size_t)call_result(call, "freed_bytes");
+    if (freed_bytes) {
+        freed_watch(memory, freed_bytes); /* First, as another thread may be using it now. */
+        reserve_range(memory, freed_bytes);
+        close((int)call_result(call, "value"));
+    }
+    call_release_range(call);
+}
+
+const struct bridge htpsim_bridge = {
+    call_begin_at, call_ask, call_result, call_end, allocate, release,
+};
+
+static void *allocate_for(const void *caller, size_t size_bytes)
+{
+    struct call call = call_begin(caller);
+    void *address = allocate(&call, "rpcmem_alloc", size_bytes);
     call_end(&call);
     return address;
 }
@@ -55,26 +77,19 @@ static void *allocate(size_t size_bytes, const void *caller)
 void *rpcmem_alloc(int heap, uint32_t flags, int size)
 {
     (void)heap, (void)flags;
-    return allocate((size_t)size, CALLER);
+    return allocate_for(CALLER, (size_t)size);
 }
 
 void *rpcmem_alloc2(int heap, uint32_t flags, size_t size)
 {
     (void)heap, (void)flags;
-    return allocate(size, CALLER);
+    return allocate_for(CALLER, size);
 }
 
 void rpcmem_free(void *memory)
 {
     struct call call = call_begin(CALLER);
-    call_ask(&call, "rpcmem_free", WORD("address"), AS_WORD(memory));
-    size_t freed_bytes = (size_t)call_result(&call, "freed_bytes");
-    if (freed_bytes) {
-        freed_watch(memory, freed_bytes); /* First, as another thread may be using it now. */
-        reserve_range(memory, freed_bytes);
-        close((int)call_result(&call, "value"));
-    }
-    call_release_range(&call);
+    release(&call, "rpcmem_free", memory);
     call_end(&call);
 }
 

@@ -8,7 +8,7 @@
 void *or_die(void *allocated)
 {
     if (!allocated) {
-        fputs("htpsim: libcdsprpc.so is out of memory\n", stderr);
+        fputs("htpsim: the program is out of memory\n", stderr);
         abort();
     }
     return allocated;

@@ -57,12 +57,18 @@ def run(
     max_kernel_seconds: Annotated[
         float, typer.Option(help="Real time for one call of your kernel.")
     ] = DEFAULT_KERNEL_SECONDS,
+    redirect_dlopen: Annotated[
+        bool,
+        typer.Option(
+            "--redirect-dlopen", help="For a program that opens libonnxruntime.so by dlopen."
+        ),
+    ] = False,
     report: Annotated[Path | None, typer.Option(help="Write findings and stats as JSON.")] = None,
     journal: Annotated[
         Path | None, typer.Option(help="Save the calls, for `htpsim replay` and `htpsim report`.")
     ] = None,
 ) -> None:
-    """Run a native program with a stand-in libcdsprpc.so, and then explain what it did wrong."""
+    """Run a program that uses libcdsprpc.so or ONNX Runtime's QNN provider, and check it."""
     from htpsim.native.running import run_program
 
     with reporting_wrong_use():
@@ -85,6 +91,7 @@ def run(
                 kernels=own_kernels,
                 faults=faults,
                 kernel_seconds=max_kernel_seconds,
+                redirect_dlopen=redirect_dlopen,
                 signals=signals,
                 take_journal=partial(texts.__setitem__, journal) if journal else None,
             )

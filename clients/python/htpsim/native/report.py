@@ -24,6 +24,17 @@ class RunReport(Record):
         None, description="Why htpsim could not answer a call. If set, the findings prove nothing."
     )
 
+    def merge_repeats(self) -> None:
+        """Merge the findings that the device kept apart only because one line has several sites."""
+        merged: dict[object, ReportedFinding] = {}
+        for finding in self.findings:
+            site = finding.history[-1].site
+            cause = (finding.rule, finding.severity, *finding.objects, site, finding.injected)
+            if earlier := merged.pop(cause, None):
+                finding.count += earlier.count
+            merged[cause] = finding
+        self.findings = list(merged.values())
+
     def allow(self, rules: Collection[str]) -> None:
         """Mark the findings of `rules` as allowed."""
         for finding in self.findings:

@@ -9,7 +9,7 @@ from pathlib import Path
 from subprocess import Popen
 
 from htpsim.native.child import Signals, start_child, wait_for_child
-from htpsim.native.library import NAME, built_library
+from htpsim.native.library import AUDIT, NAME, PROVIDER, REDIRECT, built_library, built_provider
 from htpsim.native.report import ReportedFinding, RunReport
 from htpsim.native.symbols import symbolized
 from htpsim_device.control.calls import Close, GetFindings, GetStats, Inject, ListFaults
@@ -37,6 +37,7 @@ _LIMITS = ServiceLimits(
     device_paged_buffers=ServiceLimits().total_paged_buffers,
 )
 _STOP_WITHIN_S = 0.02
+_PYTHON_HOOKS = Path(__file__).with_name("hooks")
 
 
 def run_program(
@@ -46,6 +47,7 @@ def run_program(
     kernels: Sequence[KernelDefinition] = (),
     faults: Sequence[Inject] = (),
     kernel_seconds: float = DEFAULT_KERNEL_SECONDS,
+    redirect_dlopen: bool = False,
     signals: Signals | None = None,
     take_journal: Callable[[str], object] | None = None,
 ) -> RunReport:
@@ -56,7 +58,7 @@ def run_program(
     """
     settings = spec.resolved_profile().settings
     _require_known_requests(settings)
-    library = built_library(settings.missing_symbols)
+    loading = _loading(settings, redirect_dlopen)
     limits = _LIMITS.model_copy(update={"kernel_seconds": kernel_seconds})
     with _private_server(limits, kernels) as server:
         device = server.devices.create(spec)
@@ -64,7 +66,7 @@ def run_program(
             device.call(fault, Caller(site="--inject"))
         address = {"HTPSIM_SOCKET": str(server.path), "HTPSIM_DEVICE": device.id}
         with device.keep_alive(server):
-            child = start_child(command, os.environ | address | _loading(library, settings))
+            child = start_child(command, os.environ | address | loading)
             status = _serve_until_exit(server, child, signals or Signals())
             if device.call(GetOverview(since=len(faults), calls=0), Caller()) is None:
                 device.call(NothingObserved(program=printable(command[0])), Caller())
@@ -102,13 +104,22 @@ def _private_server(
                 yield server
 
 
-def _loading(library: Path, settings: Settings) -> dict[str, str]:
-    """Return the environment variables that make the program load the stand-in library."""
-    ours = {"LD_LIBRARY_PATH": str(library)}
-    if not settings.io_coherent:
-        # Cache work matters here, so `ioctl` must reach the library even if that is `dlopen`ed.
-        ours |= {"LD_PRELOAD": NAME, "ASAN_OPTIONS": "verify_asan_link_order=0"}
-    return {
+def _loading(settings: Settings, redirect_dlopen: bool) -> dict[str, str]:
+    """Return the environment variables that lead the program to the stand-in libraries."""
+    library, provider = built_library(settings.missing_symbols), built_provider()
+    # Spaces separate the entries of LD_PRELOAD, so a path with one is left to the loader's search.
+    redirect = REDIRECT if " " in str(provider) else str(provider / REDIRECT)
+    ours = {
+        "LD_LIBRARY_PATH": f"{library}:{provider}",
+        # Where cache work matters, `ioctl` must reach the library even if that is `dlopen`ed.
+        "LD_PRELOAD": redirect if settings.io_coherent else f"{NAME}:{redirect}",
+        "ASAN_OPTIONS": "verify_asan_link_order=0",
+        "PYTHONPATH": str(_PYTHON_HOOKS),
+    }
+    if redirect_dlopen:
+        # Not by default: with it, glibc cannot start a program that has ThreadSanitizer.
+        ours["LD_AUDIT"] = str(provider / AUDIT)
+    return {"HTPSIM_PROVIDER": str(provider / PROVIDER)} | {
         name: ":".join(filter(None, [value, os.environ.get(name)])) for name, value in ours.items()
     }
 
@@ -124,7 +135,9 @@ def _conclude(device: HostedDevice, status: int, failure: str | None) -> RunRepo
         htpsim_failure=failure,
     )
     device.call(Close(), caller)
-    return RunReport.model_validate_json(symbolized(report.model_dump_json()))
+    report = RunReport.model_validate_json(symbolized(report.model_dump_json()))
+    report.merge_repeats()
+    return report
 
 
 def _require_known_requests(settings: Settings) -> None:

@@ -62,7 +62,7 @@ class ObjectTable:
     def use(self, of: type[ObjectT], object_id: str) -> ObjectT:
         """Return the object with this id. Refuse one that is freed, stale or another process's."""
         obj = self.inspect(of.kind, object_id)
-        self._require_own(obj)
+        self.require_own(obj)
         self.require_not_stale(obj)
         return cast("ObjectT", obj)
 
@@ -121,7 +121,7 @@ class ObjectTable:
         """
         obj = self._live[call.of].get(call.id)
         if obj is not None:
-            self._require_own(obj)
+            self.require_own(obj)
         elif (gone := self._gone(call.of, call.id)) and not call.missing_ok:
             self._raise_or_record(lifetime_violations.deleted_after_end(gone))
         return obj
@@ -212,7 +212,7 @@ class ObjectTable:
         for obj in affected:
             obj.release()
 
-    def _require_own(self, obj: DeviceObject) -> None:
+    def require_own(self, obj: DeviceObject) -> None:
         """Refuse another process's object. A caller that named no process becomes its owner's."""
         call_context = self._call_context()
         if obj.any_process:

@@ -56,7 +56,7 @@ class Rpcmem:
         The addresses stay reserved for a while, so that a later use of them can be recognized.
         """
         process = self._processes.caller
-        allocation = _holding(process, call.address)
+        allocation = allocation_holding(process, call.address)
         if allocation is None or allocation.address != call.address:
             if call.address:
                 self._core.raise_or_record(_bad_free(call.address, allocation))
@@ -77,7 +77,7 @@ class Rpcmem:
     def to_fd(self, call: RpcmemToFd) -> Result:
         """Return the fd of the allocation that starts at the address, or -1. Refuse a freed one."""
         process = self._processes.caller
-        allocation = _holding(process, call.address)
+        allocation = allocation_holding(process, call.address)
         if allocation is None:  # This is how a program asks whether a pointer is rpcmem.
             return Result(value=_NO_FD)
         if allocation in process.freed:
@@ -91,7 +91,7 @@ class Rpcmem:
     def explain_invalid_access(self, call: InvalidAccess) -> Result:
         """Record a finding if the address that caused a SIGSEGV is in freed rpcmem."""
         process = self._processes.caller
-        allocation = _holding(process, call.address)
+        allocation = allocation_holding(process, call.address)
         if allocation and allocation in process.freed:
             violation = _used_after_free(process, allocation, "touched")
             offset = call.address - allocation.address
@@ -131,7 +131,7 @@ class Rpcmem:
         return result
 
 
-def _holding(process: NativeProcess, address: int) -> Allocation | None:
+def allocation_holding(process: NativeProcess, address: int) -> Allocation | None:
     """Return the allocation that holds `address`, or None.
 
     There are several only if the program unmapped one itself, and then the newest counts.

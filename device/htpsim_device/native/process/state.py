@@ -89,6 +89,7 @@ class NativeProcess:
     dma_handles: dict[int, DmaHandle] = field(default_factory=dict)
     domain_states: dict[int, DomainState] = field(default_factory=dict)
     deliver: Callable[[StatusEvent], object] = lambda _: None
+    on_exit: dict[str, Callable[[], object]] = field(default_factory=dict)  # By what each clears.
 
     def domain_state(self, domain: int) -> DomainState:
         return self.domain_states.setdefault(domain, DomainState(domain))

@@ -58,6 +58,8 @@ class ProcessTable:
         process = self.caller
         del self._running[self._numbers.pop(process.name)]
         process.deliver = lambda _: None
+        for clear in process.on_exit.values():
+            clear()
         self._core.objects.end_process(process.name, f"process {process.name!r}")
         return Result()
 
@@ -67,7 +69,9 @@ class ProcessTable:
 
     @handles(NothingObserved)
     def nothing_observed(self, call: NothingObserved) -> Result:
-        detail = f"{call.program!r} made no call to libcdsprpc.so, so htpsim has checked nothing."
+        detail = (
+            f"{call.program!r} used neither libcdsprpc.so nor QNN, so htpsim has checked nothing."
+        )
         self._core.record(Violation(catalogue.NOTHING_OBSERVED, detail, program=call.program))
         return Result()
 

@@ -18,7 +18,7 @@ from htpsim_device.qnn.compiler.reading.shapes import Inference, Value
 from htpsim_device.qnn.execution.fp16_overflow import FP16_MAX, OverflowWatch, Probe
 from htpsim_device.qnn.files.onnx_file import tensors_in
 
-_STANDS_FOR_INFINITY = 1e38
+STANDS_FOR_INFINITY = 1e38
 # ONNX Runtime may fuse a normalization together with the Cast before it, and then refuse its own
 # node for mixing types. A copy between the two keeps the chain as it is.
 _START_A_NORMALIZATION = ("Pow", "ReduceMean")
@@ -135,7 +135,7 @@ def _saturate_infinities(model: onnx.ModelProto) -> None:
     for tensor in tensors_in(model):
         if tensor.data_type == TensorProto.FLOAT:
             array = numpy_helper.to_array(tensor)
-            extreme = np.isfinite(array) & (np.abs(array) >= _STANDS_FOR_INFINITY)
+            extreme = np.isfinite(array) & (np.abs(array) >= STANDS_FOR_INFINITY)
             if extreme.any():
                 saturated = np.where(extreme, np.copysign(np.float32(FP16_MAX), array), array)
                 tensor.CopyFrom(numpy_helper.from_array(saturated, tensor.name))

@@ -25,9 +25,14 @@ _NOISE = re.compile(
 _NO_MEMORY = re.compile(r"std::bad_alloc|Failed to allocate memory|pthread_create failed")
 
 
+def plain_message(message: str) -> str:
+    """Strip the internal details from one of ONNX Runtime's messages."""
+    return " ".join(_NOISE.sub("", message).split())[:1000]
+
+
 def _plain(error: Exception) -> EngineError:
     """Convert one of ONNX Runtime's errors to ours, without its internal details."""
-    text = " ".join(_NOISE.sub("", str(error)).split())[:1000]
+    text = plain_message(str(error))
     out_of_memory = isinstance(error, MemoryError) or _NO_MEMORY.search(text)
     return EngineOutOfMemory(text) if out_of_memory else EngineError(text)
 

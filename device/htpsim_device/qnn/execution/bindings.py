@@ -38,6 +38,7 @@ class Binding:
     tensor: Tensor | None = None
     registration: Registration | None = None
     inline: NDArray[Any] | None = None
+    why_copied: str | None = None  # Given for a tensor that stays in a native program's memory.
 
     def __str__(self) -> str:
         return f"{self.role} {self.port.name!r}"
@@ -126,6 +127,11 @@ class Binder:
         if shape is not None:
             require_room(self.graph, binding, shape)
         return binding
+
+    def require_exact(self, binding: Binding) -> None:
+        """Refuse a binding that does not have the very type and shape of its port."""
+        if binding.dtype != binding.port.dtype or binding.shape != binding.port.shape:
+            self._match(binding, binding.port.shape)
 
     def _resolve(self, role: Role, port: Port, given: RegistrationRef | TensorRef) -> Binding:
         if isinstance(given, TensorRef):

@@ -29,6 +29,9 @@ from htpsim_device.qnn.graphs.graph import Graph
 from htpsim_device.qnn.graphs.ports import Port
 from htpsim_device.vtcm.manager import VtcmManager
 
+# ONNX Runtime has no way to declare that an output may lie over an input, so that only warns.
+_IN_PLACE_HINT = "Unless the model is made to be updated in place, give the output its own memory."
+
 
 @dataclass(slots=True)
 class _Destination:
@@ -71,6 +74,31 @@ class Executor:
             return self._repeat(graph, last)
         graph.context.cached_runs.pop(graph, None)
         return self._bind_and_run(graph, call, key)
+
+    def account_for_run(
+        self, graph: Graph, every_binding: Sequence[Binding], *, copy_hint: str
+    ) -> None:
+        """Check and count a run that a native program computes itself, with every port bound."""
+        inputs = [binding for binding in every_binding if binding.role == "input"]
+        outputs = [binding for binding in every_binding if binding.role == "output"]
+        try:
+            bindings.overlapped_outputs(graph, inputs, outputs)
+        except Violation as overlap:
+            if overlap.data["tensors"][1] not in graph.inputs:
+                raise
+            overlap.severity, overlap.hint = "warning", _IN_PLACE_HINT
+            self._core.record(overlap)
+        self._check_access(every_binding)
+        self._reserve_staging(graph, every_binding)
+        self._start(graph)
+        for binding in outputs:
+            if binding.tensor:
+                _note_written(binding.tensor)
+        sized = ((binding, binding.size_bytes) for binding in every_binding)
+        if copied := [(b, size) for b, size in sized if b.registration is None and size]:
+            self._core.raise_or_record(_hidden_copy(graph, copied, copy_hint))
+        transfers = [_transfer(graph, b.role, b.port.name, b, b.tensor) for b in every_binding]
+        self._finish(graph, {}, transfers)
 
     def _repeat(self, graph: Graph, run: CachedRun) -> Executed:
         """Run a graph again on its cached bindings, without checking them."""
@@ -200,15 +228,17 @@ class Executor:
         tensor.check(self._core, Agent.DMA, Use.WRITE)
         return _Destination(tensor, None, slot)
 
-    def _run(self, graph: Graph, inputs: Arrays, in_place: Arrays) -> Arrays:
-        """Compute the graph, and return those of its outputs that were not written `in_place`."""
+    def _start(self, graph: Graph) -> None:
         self._vtcm.run_with(graph, graph.vtcm_bytes, graph.plan.vtcm_peak_bytes)
         graph.session.runs += 1
+
+    def _run(self, graph: Graph, inputs: Arrays, in_place: Arrays) -> Arrays:
+        """Compute the graph, and return those of its outputs that were not written `in_place`."""
+        self._start(graph)
         try:
             others = graph.program.run(inputs, in_place)
         except EngineError as error:
-            detail = f"{graph} failed while it ran, and its outputs are undefined: {error}"
-            raise Violation(catalogue.GRAPH_FAILED, detail, graph) from None
+            raise run_failed(graph, str(error)) from None
         if (watch := graph.overflow_watch) is None:
             return others
         if overflow := watch.first_overflow(graph, others[watch.output]):
@@ -223,9 +253,7 @@ class Executor:
                 tensor.array(Agent.DSP)[...] = others[name]
             if result.slot:
                 self._own_outputs.commit(result.slot, tensor, busy)
-            if tensor.memory.hazards:
-                tensor.note(Agent.DMA, Use.WRITE)
-                tensor.invalidate_cache()
+            _note_written(tensor)
 
     def _report_copies(
         self, graph: Graph, inputs: Iterable[Binding], results: Iterable[_Destination]
@@ -243,6 +271,18 @@ class Executor:
         self._core.limits.require("returned_elements", elements, subject, advice)
 
 
+def run_failed(graph: Graph, cause: str) -> Violation:
+    """Build the violation for a run in which an operator could not compute."""
+    detail = f"{graph} failed while it ran, and its outputs are undefined: {cause}"
+    return Violation(catalogue.GRAPH_FAILED, detail, graph)
+
+
+def _note_written(tensor: Tensor) -> None:
+    if tensor.memory.hazards:
+        tensor.note(Agent.DMA, Use.WRITE)
+        tensor.invalidate_cache()
+
+
 def _transfer(
     graph: Graph, role: Role, port: str, binding: Binding | None, tensor: Tensor | None
 ) -> ArgumentTransfer:
@@ -250,7 +290,7 @@ def _transfer(
 
     Inline data has no `tensor`, and an output that the graph holds itself has no `binding`.
     """
-    sized = tensor if role == "output" else binding
+    sized = tensor if role == "output" and tensor else binding
     assert sized is not None
     buffer_id, name = (tensor.buffer.id, tensor.buffer.name) if tensor else (None, None)
     copied = binding is not None and binding.registration is None
@@ -268,14 +308,14 @@ def _array(binding: Binding) -> NDArray[Any]:
 
 def _why_copied(binding: Binding) -> str:
     if binding.tensor is None:
-        return "it is plain data, in no buffer"
+        return binding.why_copied or "it is plain data, in no buffer"
     buffer = binding.tensor.buffer
     if buffer.fd is None:
         return f"{buffer} is heap memory"
     return f"{buffer} is bound as a raw tensor, not through a registration"
 
 
-def _hidden_copy(graph: Graph, copied: Sequence[tuple[Binding, int]]) -> Violation:
+def _hidden_copy(graph: Graph, copied: Sequence[tuple[Binding, int]], hint: str = "") -> Violation:
     copied_bytes = sum(size for _, size in copied)
     causes = usage_table.table((size, f"{b}: {_why_copied(b)}") for b, size in copied)
     all_have_fds = all(b.tensor and b.tensor.buffer.fd is not None for b, _ in copied)
@@ -285,7 +325,7 @@ def _hidden_copy(graph: Graph, copied: Sequence[tuple[Binding, int]]) -> Violati
         f"a run of {graph} copies {format_bytes(copied_bytes)}:{causes}",
         graph,
         *(obj for binding, _ in copied for obj in binding.objects),
-        hint=f"{first_step} the tensor once in {graph.context}, and bind the registration.",
+        hint=hint or f"{first_step} the tensor once in {graph.context}, and bind the registration.",
         copied_bytes=copied_bytes,
         tensors=[
             {"name": b.port.name, "role": b.role, "copied_bytes": size, "reason": _why_copied(b)}

@@ -1,6 +1,6 @@
 """Load a graph: compile it, check that it fits, and charge its memory to a session."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -16,7 +16,7 @@ from htpsim_device.qnn.contexts import Context, Contexts, SpillFillGroup
 from htpsim_device.qnn.engines.base import Engine, EngineError, Program
 from htpsim_device.qnn.engines.declared import DeclaredProgram
 from htpsim_device.qnn.execution.fp16_overflow import OverflowWatch
-from htpsim_device.qnn.graphs.calls import GraphInfo, Load
+from htpsim_device.qnn.graphs.calls import GraphInfo, Load, Precision
 from htpsim_device.qnn.graphs.compiling import CompiledGraph, compile_graph
 from htpsim_device.qnn.graphs.graph import Graph, graphs_of
 from htpsim_device.qnn.graphs.models import Model
@@ -57,37 +57,67 @@ class Loader:
             self._core.call_context.learned.update(prepared.compiled.for_journal())
         else:
             prepared = self._declare(call, call.weights_bytes)
+        return self.add_graph(
+            context,
+            name,
+            prepared,
+            weights_key=call.weights,
+            precision=call.precision,
+            vtcm_bytes=call.vtcm_bytes,
+            bounds=call.bounds,
+            aliases=call.aliases,
+            declared=call.weights_bytes is not None,
+        ).info()
+
+    def add_graph(
+        self,
+        context: Context,
+        name: str | None,
+        prepared: Prepared,
+        *,
+        weights_key: str | None,
+        precision: Precision,
+        vtcm_bytes: int | None = None,
+        bounds: Mapping[str, int] | None = None,
+        aliases: Mapping[str, str] | None = None,
+        declared: bool = False,
+        expects_common_weights: bool = True,
+    ) -> Graph:
+        """Put a prepared graph in a context, and charge its memory. The options are `Load`'s.
+
+        Without `expects_common_weights`, it is no finding if its key's graphs have none in common.
+        """
         compiled = prepared.compiled
-        vtcm_bytes = compiled.vtcm_bytes or call.vtcm_bytes or 0
+        vtcm_bytes = compiled.vtcm_bytes or vtcm_bytes or 0
         graph = Graph(
             name=name,
             owner=context,
             context=context,
             inputs={port.name: port for port in compiled.inputs},
             outputs={port.name: port for port in compiled.outputs},
-            bounds=call.bounds,
-            aliases=call.aliases,
+            bounds=bounds or {},
+            aliases=aliases or {},
             plan=compiled.plan,
             program=prepared.program,
-            declared=call.weights_bytes is not None or compiled.plan.source == "file",
-            weights_key=call.weights,
+            declared=declared or compiled.plan.source == "file",
+            weights_key=weights_key,
             weight_sizes=compiled.weight_sizes,
             io_bytes=compiled.io_bytes,
             # It can be more than the chip's only where that size is assumed.
             vtcm_bytes=min(vtcm_bytes, self._core.settings.vtcm_bytes) or None,
-            precision=call.precision,
+            precision=precision,
             overflow_watch=prepared.overflow_watch,
         )
         graph.on_release(prepared.release)
         _check_aliases(graph)
         context.add_graph(self._core.objects.add(graph))
-        self._charge(graph)
+        self._charge(graph, expects_common_weights)
         for warning in compiled.violations:
             self._core.raise_or_record(_about(graph, warning))
         self._core.clock.advance(self._core.clock.round_trip_us(graph.plan.dsp_weights_bytes))
-        return graph.info()
+        return graph
 
-    def _charge(self, graph: Graph) -> None:
+    def _charge(self, graph: Graph, expects_common_weights: bool) -> None:
         """Take address space for the graph's weights and spill-fill."""
         context, plan, group = graph.context, graph.plan, graph.context.group
         mismatch, too_small = assign_weight_claims(graph), None
@@ -102,6 +132,7 @@ class Loader:
             if too_small.severity == "error":
                 raise too_small
         graph.session = self._contexts.charge(context, graph, claims, estimate)
+        mismatch = mismatch if expects_common_weights else None
         for warning in filter(None, (mismatch, too_small, _io_overestimated(graph))):
             self._core.record(warning)
 

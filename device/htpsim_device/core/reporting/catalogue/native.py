@@ -15,7 +15,7 @@ from htpsim_device.core.reporting.rules import fails, silent
 BAD_ARGUMENT = rule(
     "bad-argument",
     "error",
-    "A function of libcdsprpc.so is given a value that it does not accept.",
+    "libcdsprpc.so, or ONNX Runtime's QNN provider, is given a value that it does not accept.",
     "Correct the argument, and check what the function returns.",
     fails(None, "a size or fd is wrong, and the function returns NULL", RPCMEM, case="null"),
     fails(
@@ -89,6 +89,7 @@ NOTHING_OBSERVED = rule(
     "warning",
     "The program under `htpsim run` never reached the device.",
     "Check that it takes its DSP path, that it loads libcdsprpc.so by name and not by a full "
-    "path, and that nothing on the way to it clears LD_LIBRARY_PATH or HTPSIM_SOCKET.",
+    "path, and that nothing on the way to it clears its environment. For ONNX Runtime, start "
+    "Python without -E, -I or -S, and give --redirect-dlopen if the program opens it by dlopen.",
     silent("the program runs without the DSP", "by definition"),
 )

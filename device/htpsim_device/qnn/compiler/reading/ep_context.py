@@ -138,7 +138,7 @@ def read_ep_context(model: OnnxModel, files: Mapping[str, BinaryFile]) -> Precom
     ]
     # The provider gives all of a model's contexts one buffer, of the largest size.
     spill_fill_bytes = max(node.spill_fill_bytes for node in main)
-    targets = _targets(model.proto)
+    targets = targets_of(model.proto)
     unknown = {} if spill_fill_bytes else {"spill_fill_bytes": _LEARN_SPILL_FILL}
     if not targets:
         unknown["target"] = _LEARN_TARGET
@@ -158,7 +158,7 @@ def read_ep_context(model: OnnxModel, files: Mapping[str, BinaryFile]) -> Precom
     )
 
 
-def _targets(proto: onnx.ModelProto) -> list[Target]:
+def targets_of(proto: onnx.ModelProto) -> list[Target]:
     """Return the chips that the metadata names, or none if one of them cannot be identified."""
     text = next((e.value for e in proto.metadata_props if e.key == _COMPATIBILITY_KEY), "")
     match = next(filter(None, (re.fullmatch(form, text) for form in _COMPATIBILITY_FORMS)), None)

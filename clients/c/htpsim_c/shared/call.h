@@ -22,6 +22,7 @@ struct call {
  * and addresses is done before another thread can make a request, or fork.
  */
 struct call call_begin(const void *caller);
+struct call call_begin_at(char *site); /* It frees `site`, which is JSON without its quotes. */
 void call_end(struct call *call);
 
 /* Sends a request, and returns the status for the program. `fields` are a JSON object's. */

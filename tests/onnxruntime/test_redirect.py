@@ -1,0 +1,64 @@
+"""What `htpsim run` changes in a Python program, and what it leaves alone."""
+
+import subprocess
+import sys
+
+import pytest
+
+from tests.native.building import run
+from tests.onnxruntime.versions import TOO_OLD_PYTHON, needs_python_allocator
+from tests.support import rules
+
+ON_THE_CPU = """
+import sys, onnxruntime as ort, sitecustomize
+session = ort.InferenceSession("neg.onnx", providers=ort.get_available_providers())
+print(session.get_providers(), sys.path, sitecustomize.WORD, type(ort.__loader__))
+"""
+SUITE = """
+import numpy as np, onnxruntime, pytest
+
+@pytest.fixture(scope="module")
+def session():
+    return onnxruntime.InferenceSession("neg.onnx", providers=["QNNExecutionProvider"])
+
+@pytest.mark.parametrize("value", [1, 2])
+def test_it_negates(session, value):
+    assert session.run(None, {"x": np.full(4, value, np.float32)})[0][0] == -value
+"""
+ASKS = {
+    "by name": "ort.InferenceSession('neg.onnx', providers=['QNNExecutionProvider'])",
+    "as a plugin": "ort.register_execution_provider_library('a', qnn.get_library_path())",
+}
+
+
+def test_a_program_that_does_not_ask_for_qnn_runs_as_it_would(models, tmp_path, monkeypatch, capfd):
+    (tmp_path / "sitecustomize.py").write_text("WORD = 'its own'")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    monkeypatch.chdir(models)
+    subprocess.run([sys.executable, "-c", ON_THE_CPU], check=True)
+    alone = capfd.readouterr()
+    report = run(sys.executable, "-c", ON_THE_CPU)
+    assert (capfd.readouterr(), "its own" in alone.out) == (alone, True)
+    assert (report.exit_status, rules(report.findings)) == (0, ["nothing-observed"])
+
+
+@needs_python_allocator
+def test_a_pytest_suite_runs_under_it(models, tmp_path, monkeypatch, capfd):
+    (tmp_path / "test_suite.py").write_text(SUITE)
+    monkeypatch.chdir(models)
+    report = run(sys.executable, "-m", "pytest", "-q", "-p", "no:schemathesis", tmp_path)
+    assert (report.exit_status, "2 passed" in capfd.readouterr().out) == (0, True)
+    (finding,) = report.findings
+    assert (finding.rule, finding.count) == ("hidden-copy", 2)
+    assert finding.history[-1].site == f"{tmp_path}/test_suite.py:10"
+
+
+@pytest.mark.other_onnxruntime
+@pytest.mark.parametrize("way", ASKS)
+def test_an_old_onnxruntime_gets_a_clear_message(way, models, monkeypatch, capfd):
+    monkeypatch.chdir(models)
+    report = run(
+        TOO_OLD_PYTHON, "-c", f"import onnxruntime as ort, onnxruntime_qnn as qnn; {ASKS[way]}"
+    )
+    assert report.exit_status == 1
+    assert "needs ONNX Runtime 1.24 or later, and this program has 1.22" in capfd.readouterr().err
