@@ -83,7 +83,8 @@ def test_a_connection_is_one_process_from_its_start(server):
         assert "problem" in ask(raw, "native_start", {"program": "app", "parent": 9})
         assert ask(raw, "native_start", {"program": "app"})["reply"]["value"] == 1
         assert (
-            "'app#1' already" in ask(raw, "native_start", {"program": "app"})["problem"]["detail"]
+            "to process 'app#1'"
+            in ask(raw, "native_start", {"program": "app"})["problem"]["detail"]
         )
 
 
