@@ -82,14 +82,19 @@ class PartitionLoader:
         compiled = partition.graph
         # The program computes the results, so the device never runs this one.
         prepared = Prepared(compiled, DeclaredProgram(self._core.seed), partition.overflow_watch)
-        graph = self._loader.add_graph(
-            context,
-            session.next_graph_name,
-            prepared,
-            weights_key=None if compiled.weight_sizes is None else _WEIGHTS_KEY,
-            precision="fp16" if partition.overflow_watch else "exact",
-            expects_common_weights=False,
-        )
+        try:
+            graph = self._loader.add_graph(
+                context,
+                session.next_graph_name,
+                prepared,
+                weights_key=None if compiled.weight_sizes is None else _WEIGHTS_KEY,
+                precision="fp16" if partition.overflow_watch else "exact",
+                expects_common_weights=False,
+            )
+        except Violation as violation:
+            if violation.rule is catalogue.SPILL_FILL_TOO_SMALL:
+                violation.hint = "Make the session of the model with the largest need first."
+            raise
         session.graphs.append(graph)
         backend, binary = session.backend, _binary_of(partition)
         if backend.contexts.get(binary) is not context:

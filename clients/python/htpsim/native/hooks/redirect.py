@@ -55,16 +55,24 @@ class Redirect:
         _replace(ort.InferenceSession, "_create_inference_session", self._create_session)
         _replace(ort.SessionOptions, "add_provider", self._add_provider)
         _replace(ort, "register_execution_provider_library", self._register)
-        if self._real_register is None:
-            ort.register_execution_provider_library = lambda *_: self._require_new_enough()
+        if self._real_register is None and not hasattr(ort, "__getattr__"):
+            ort.__getattr__ = self._explain_missing
+
+    def _explain_missing(self, name: str) -> None:
+        """Say why a plugin cannot be registered, in an error on which `hasattr` still works."""
+        why = f". {self._too_old}" if name == "register_execution_provider_library" else ""
+        raise AttributeError(f"module 'onnxruntime' has no attribute {name!r}{why}")
+
+    @property
+    def _too_old(self) -> str:
+        return (
+            f"htpsim's {QNN} needs ONNX Runtime {'.'.join(map(str, _OLDEST_VERSION))} or later, "
+            f"and this program has {self._ort.__version__}. Upgrade it to run under `htpsim run`."
+        )
 
     def _require_new_enough(self) -> None:
-        version = self._ort.__version__
-        if tuple(map(int, version.split(".")[:2])) < _OLDEST_VERSION:
-            raise TooOld(
-                f"htpsim's {QNN} needs ONNX Runtime {'.'.join(map(str, _OLDEST_VERSION))} or "
-                f"later, and this program has {version}. Upgrade it to run under `htpsim run`."
-            )
+        if tuple(map(int, self._ort.__version__.split(".")[:2])) < _OLDEST_VERSION:
+            raise TooOld(self._too_old)
 
     def _register(self, real: Callable[..., None], name: str, path: Any) -> None:
         if not Path(path).name.startswith(_QUALCOMMS_LIBRARY):

@@ -19,6 +19,8 @@ class GraphOutline:
         except DecodeError:
             raise InvalidRequest("its outline does not parse") from None
         graph = self.proto.graph
+        if not graph.node:
+            raise InvalidRequest("its outline has no nodes")
         self.nodes = list(graph.node)
         self.inputs = frozenset(value.name for value in graph.input)
         self.outputs = frozenset(value.name for value in graph.output)

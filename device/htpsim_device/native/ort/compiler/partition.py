@@ -32,7 +32,7 @@ def compile_partition(
     """Plan an outlined partition for the options in its metadata, with which it was first built."""
     outline = GraphOutline(raw)
     proto, graph = outline.proto, outline.proto.graph
-    for output in outline.nodes[0].output[:1] if outline.nodes else ():
+    for output in outline.nodes[0].output[:1]:
         if precompiled := placement.precompiled.get(output):
             return _in_order_of(graph, precompiled)
     built_with = ProviderOptions.parse({entry.key: entry.value for entry in proto.metadata_props})

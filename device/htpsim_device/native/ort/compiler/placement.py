@@ -179,6 +179,7 @@ def _violations(
         found = [violations.cpu_fallback(inputs.label, fallen, plan)]
     else:
         found = [violations.unsupported(inputs.label, fallen)]
+        found[0].hint = "Replace those nodes, or do not set session.disable_cpu_ep_fallback."
     if varying := [node for node in fallen if node.reason == SHAPE_VARIES]:
         found.append(violations.dynamic_shapes(inputs.label, varying, inputs.chip))
         for violation in found:
