@@ -22,8 +22,8 @@ from htpsim_server.logs import log
 from htpsim_server.metrics import Metrics
 from htpsim_server.protocol.messages import DeviceInfo
 from htpsim_server.protocol.routes import DEVICES_PATH
-from htpsim_server.quick_calls import ServedDevice
 from htpsim_server.quotas import DevicePages, PageBudget, Quota
+from htpsim_server.served_device import ServedDevice
 from htpsim_server.workers.engine import WorkerEngine
 from htpsim_server.workers.pool import WorkerPool
 
@@ -66,6 +66,7 @@ class HostedDevice:
         )
         if isinstance(call, Close):
             self._home.forget(self)
+            self._device.discard_history()
         return reply
 
     async def run(

@@ -16,6 +16,8 @@ from collections.abc import Iterator
 # Python's memory blocks, beyond those at start-up. That is some thousands of buffers. Freezing
 # delays the reuse of deleted devices' memory, so a server with few objects never does it.
 LARGE_HEAP_BLOCKS = 500_000
+# A deleted device is a cycle, and Python would let dozens of them pile up before collecting.
+COLLECT_AFTER_BLOCKS = 50_000
 MOST_DELAY_SECONDS = 60  # A server that is never quiet collects everything this often, at most.
 _CHANGE = 1.25  # Python itself collects everything once the heap has grown by a quarter.
 _CHECK_SECONDS = 1
@@ -31,6 +33,7 @@ def short_pauses() -> Iterator[None]:
         cpu_s = time.process_time()
         while not stopped.wait(_CHECK_SECONDS):
             collector.thaw_if_due(is_quiet=time.process_time() - cpu_s < _QUIET_CPU_SECONDS)
+            collector.collect_if_grown()
             cpu_s = time.process_time()
 
     gc.callbacks.append(collector.on_collection)
@@ -48,14 +51,21 @@ class Collector:
     def __init__(self) -> None:
         self._thawed_s, self._blocks_at_thaw = time.monotonic(), sys.getallocatedblocks()
         self._large_heap_blocks = self._blocks_at_thaw + LARGE_HEAP_BLOCKS
+        self._blocks_at_collection = self._blocks_at_thaw
         self._needs_thaw = False
 
     def on_collection(self, phase: str, info: dict[str, int]) -> None:
         """Freeze the survivors of a full collection. Python calls this around each collection."""
-        has_ended_full = phase == "stop" and info["generation"] == 2
-        if has_ended_full and sys.getallocatedblocks() > self._large_heap_blocks:
-            gc.freeze()
-            self._needs_thaw = True
+        if phase == "stop" and info["generation"] == 2:
+            self._blocks_at_collection = sys.getallocatedblocks()
+            if self._blocks_at_collection > self._large_heap_blocks:
+                gc.freeze()
+                self._needs_thaw = True
+
+    def collect_if_grown(self) -> None:
+        """Collect what is not frozen, if the heap has grown since that was last done."""
+        if sys.getallocatedblocks() > self._blocks_at_collection + COLLECT_AFTER_BLOCKS:
+            gc.collect()
 
     def thaw_if_due(self, *, is_quiet: bool) -> None:
         """Collect everything, if the heap has changed enough for that to be worth a pause."""

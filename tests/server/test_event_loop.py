@@ -11,10 +11,12 @@ from types import SimpleNamespace
 import pytest
 from fastapi.testclient import TestClient
 
+from htpsim_device.control.calls import Close, ExitProcess
+from htpsim_device.core.api.calls import Caller
 from htpsim_device.memory.buffer import Buffer
 from htpsim_device.memory.calls import Alloc
 from htpsim_device.profiles.spec import DeviceSpec
-from htpsim_server import garbage, json_codec, quick_calls
+from htpsim_server import garbage, json_codec, served_device
 from htpsim_server.config import ServerConfig
 from htpsim_server.devices import Devices, HostedDevice
 from htpsim_server.protocol.messages import Problem
@@ -68,7 +70,7 @@ def places(client, monkeypatch):
     return seen
 
 
-def test_only_the_quick_calls_run_on_the_loop(client, places):
+def test_only_the_served_device_run_on_the_loop(client, places):
     on_loop = set()
     for route in ROUTES:
         places.clear()
@@ -77,7 +79,7 @@ def test_only_the_quick_calls_run_on_the_loop(client, places):
         assert places, route
         if "loop" in places:
             on_loop.add(route.call)
-    assert on_loop == quick_calls.QUICK_CALLS
+    assert on_loop == served_device.QUICK_CALLS
 
 
 @pytest.mark.parametrize("path", ["/v1/devices", DEVICE, "/metrics", "/openapi.json"])
@@ -120,7 +122,7 @@ ONE_BYTE = {"src": "buffer-1", "dst": "buffer-2", "size": 1}
 def test_a_quick_call_gets_a_thread_if_the_devices_state_could_make_it_long(
     client, places, monkeypatch, made, on_loop
 ):
-    monkeypatch.setattr(quick_calls, "MAX_OBJECTS", 5)
+    monkeypatch.setattr(served_device, "MAX_OBJECTS", 5)
     for collection, body in made:
         assert client.post(f"{DEVICE}/{collection}", json=body).status_code == 201
     places.clear()
@@ -129,7 +131,7 @@ def test_a_quick_call_gets_a_thread_if_the_devices_state_could_make_it_long(
 
 
 def test_a_scattered_allocation_is_not_quick():
-    device = quick_calls.ServedDevice(DeviceSpec())
+    device = served_device.ServedDevice(DeviceSpec())
     blocks = {"kind": "vtcm", "reservation": "reservation-1", "blocks": 2, "block_size": 128}
     assert device.is_quick(Alloc(**blocks))
     assert not device.is_quick(Alloc(**blocks, scattered=True))
@@ -164,6 +166,15 @@ def test_another_device_is_answered_in_the_midst_of(client, monkeypatch, owner, 
     assert in_time == [True]
 
 
+def test_a_deleted_devices_findings_are_freed_at_once():
+    hosted = Devices(ServerConfig().limits).create(DeviceSpec())
+    hosted.call(Alloc(size=1), Caller())
+    leak = weakref.ref(hosted.call(ExitProcess(name="main"), Caller()).findings[0])
+    assert leak() is not None
+    hosted.call(Close(), Caller())
+    assert leak() is None
+
+
 class Cycle:
     def __init__(self):
         self.itself = self
@@ -191,6 +202,15 @@ def test_only_a_large_heap_is_frozen(heap, excess):
     survivor = survivor_of_a_collection(heap, heap.blocks + garbage.LARGE_HEAP_BLOCKS + excess)
     gc.collect()
     assert (survivor() is not None) == bool(excess)
+
+
+def test_a_heap_that_has_grown_is_collected(heap, monkeypatch):
+    collected_at, start = [], heap.blocks
+    monkeypatch.setattr(gc, "collect", lambda: collected_at.append(heap.blocks - start))
+    for growth in (garbage.COLLECT_AFTER_BLOCKS, garbage.COLLECT_AFTER_BLOCKS + 1):
+        heap.blocks = start + growth
+        heap.collector.collect_if_grown()
+    assert collected_at == [garbage.COLLECT_AFTER_BLOCKS + 1]
 
 
 def test_frozen_cycles_are_collected_when_the_heap_has_changed_and_the_server_is_quiet(heap):

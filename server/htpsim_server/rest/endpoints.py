@@ -19,9 +19,9 @@ from htpsim_device.core.reporting.format import quoted
 from htpsim_server import json_codec
 from htpsim_server.devices import MAX_SITE_CHARACTERS, Devices
 from htpsim_server.protocol.routes import DEVICES_PATH, PROCESS_HEADER, ROUTES, SITE_HEADER, Route
-from htpsim_server.quick_calls import QUICK_CALLS
 from htpsim_server.rest import bodies, errors
 from htpsim_server.rest.bodies import Body, JsonBody, Upload
+from htpsim_server.served_device import QUICK_CALLS
 
 DEVICE_PATH = DEVICES_PATH + "/{device_id}"
 

@@ -1,4 +1,4 @@
-"""Which calls are sure to be quick, and so may run on the event loop.
+"""The server's kind of device, which knows the calls that may run on the event loop.
 
 Handing a call to a thread and back costs more than an allocation does, and much more on a busy
 machine. The commonest calls are spared that, when no data of the client's can make them long.
@@ -33,7 +33,7 @@ _KINDS = tuple(Kind)
 
 
 class ServedDevice(SimulatedDevice):
-    """A device that can tell whether a call will be quick."""
+    """A device, with what only a server needs of it."""
 
     def is_quick(self, call: Call[Any]) -> bool:
         """Return whether `call` takes a few milliseconds at most. The caller holds the lock."""
@@ -47,3 +47,9 @@ class ServedDevice(SimulatedDevice):
             and not objects.count(Kind.COPY)  # Touching a buffer may complete one.
             and sum(map(objects.count, _KINDS)) <= MAX_OBJECTS
         )
+
+    def discard_history(self) -> None:
+        """Free a closed device's journal and findings now, without waiting for the collector."""
+        with self.lock:
+            self._core.journal.clear()
+            self._core.findings.clear()
