@@ -138,9 +138,19 @@ def _save_compiled(folder):
         onnx.save(model, path)
 
 
+def _save_too_large(folder):
+    """Save a model with 2 GiB of weights, in a sparse file."""
+    model = _unary([node("MatMul", "x w", "y")], (1, 2**14), result=(1, 2**15))
+    weights = model.graph.initializer.add(name="w", dims=[2**14, 2**15])
+    weights.data_type, weights.data_location = onnx.TensorProto.FLOAT, onnx.TensorProto.EXTERNAL
+    weights.external_data.add(key="location", value=save_sparse(folder / "w.bin", 2 * GIB).name)
+    (folder / "too_large.onnx").write_bytes(model.SerializeToString())
+
+
 def save_all(folder):
     for name, model in source_models().items():
         (folder / f"{name}.onnx").write_bytes(model.SerializeToString())
     onnx.save(_product(0), folder / "external.onnx", save_as_external_data=True, location="w.data")
     _save_compiled(folder)
+    _save_too_large(folder)
     return folder

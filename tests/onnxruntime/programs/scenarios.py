@@ -167,6 +167,11 @@ def weights_may_be_external_or_in_memory():
         assert (y == on_cpu("product.onnx", x=ROW)).all()
 
 
+def a_partition_of_2_gib_is_refused():
+    with failing("2147483648 bytes of weights"):
+        Session("too_large.onnx", **qnn())
+
+
 def quantization_at_the_edges_goes_to_the_cpu():
     (y,) = Session("quantized.onnx", **qnn()).run(None, {"x": X})  # finds: hidden-copy
     assert (y == on_cpu("quantized.onnx", x=X)).all()

@@ -47,9 +47,8 @@ static void free_names(struct names names)
 
 static OrtStatus *create(const struct bytes *model, bool one_thread, OrtSession **session)
 {
-    if (model->size > INT_MAX)
-        return ort_error("htpsim cannot compute a partition that has 2 GiB of weights or more. "
-                         "Split the model, or check it with `htpsim check`.");
+    if (model->size > INT_MAX) /* ONNX Runtime would take its size for a negative one. */
+        return ort_error("htpsim cannot compute a partition of 2 GiB or more");
     OrtEnv *env; /* A process has only one, so this is the program's own. */
     TRY(ort.CreateEnv(ORT_LOGGING_LEVEL_WARNING, "htpsim", &env));
     OrtSessionOptions *options;

@@ -352,10 +352,33 @@ OrtStatus *outline_of_model(const OrtGraph *graph, const struct options *options
     return put_model(&writer, graph_inputs(graph), graph_outputs(graph));
 }
 
+/* Refuses, before any is copied, weights that are too large for one message of Protocol Buffers. */
+static OrtStatus *require_weights_fit(const OrtGraph *graph)
+{
+    struct values values = graph_initializers(graph);
+    OrtStatus *status = NULL;
+    size_t total_bytes = 0;
+    for (size_t index = 0; !status && index < values.count; index++) {
+        const OrtValue *data = NULL;
+        size_t size_bytes = 0;
+        status = ort.ValueInfo_GetInitializerValue(values.items[index], &data);
+        if (!status)
+            status = ort.GetTensorSizeInBytes(data, &size_bytes);
+        total_bytes += size_bytes;
+    }
+    free(values.items);
+    if (status || total_bytes <= INT32_MAX)
+        return status;
+    return ort_error("a partition has %zu bytes of weights, and htpsim can compute only one with "
+                     "less than 2 GiB. Split the model, or check it with `htpsim check`.",
+                     total_bytes);
+}
+
 OrtStatus *outline_of_partition(const OrtGraph *graph, const OrtNode *fused,
                                 const struct options *options, struct bytes *outline,
                                 struct bytes *weights)
 {
+    TRY(require_weights_fit(graph));
     /* The provider's options go with it, so that a saved partition keeps its target. */
     for (const struct option *each = options->items; each->key; each++)
         if (!strchr(each->key, '.'))
