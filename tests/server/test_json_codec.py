@@ -6,11 +6,11 @@ import sys
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from pydantic import ValidationError
+from pydantic import TypeAdapter, ValidationError
 
 import htpsim
 from htpsim_device.control.calls import Reset
-from htpsim_device.core.api.calls import Caller, reply_codec
+from htpsim_device.core.api.calls import Caller
 from htpsim_device.memory.calls import Alloc
 from htpsim_device.qnn.graphs.calls import Execute, Load
 from htpsim_server import json_codec
@@ -78,7 +78,9 @@ def test_replies_are_encoded_as_pydantic_would():
     with htpsim.Device() as dev:
         scene.play(dev)
         for call in calls:
-            reply, codec = dev._link.transport.call(call, Caller()), reply_codec(type(call))
+            reply = dev._link.transport.call(call, Caller())
+            # Not the cached adapter: one that a client first used for parsing writes NaN as null.
+            codec = TypeAdapter(call.reply_type())
             assert json_codec.encode(reply, codec) == codec.dump_json(reply), call
 
 
