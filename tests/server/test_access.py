@@ -28,7 +28,8 @@ def client_of(**settings):
 @pytest.fixture(scope="module")
 def guarded(tmp_path_factory):
     variables = {"HTPSIM_TOKEN": TOKEN + "\n", "HTPSIM_SOCKET_MODE": "660"}
-    with serving(tmp_path_factory.mktemp("guarded"), env=os.environ | variables) as server:
+    folder, unset_in_a_script = tmp_path_factory.mktemp("guarded"), ["--token", ""]
+    with serving(folder, *unset_in_a_script, env=os.environ | variables) as server:
         yield server
 
 

@@ -6,11 +6,11 @@ import sys
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from pydantic import TypeAdapter, ValidationError
+from pydantic import ValidationError
 
 import htpsim
 from htpsim_device.control.calls import Reset
-from htpsim_device.core.api.calls import Caller
+from htpsim_device.core.api.calls import Caller, reply_codec
 from htpsim_device.memory.calls import Alloc
 from htpsim_device.qnn.graphs.calls import Execute, Load
 from htpsim_server import json_codec
@@ -18,7 +18,7 @@ from htpsim_server.protocol import json_depth
 from htpsim_server.protocol.json_depth import require_shallow
 from htpsim_server.protocol.routes import ROUTES
 from tests.dashboard import scene
-from tests.support import node, port
+from tests.support import node, port, run_python
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -78,9 +78,7 @@ def test_replies_are_encoded_as_pydantic_would():
     with htpsim.Device() as dev:
         scene.play(dev)
         for call in calls:
-            reply = dev._link.transport.call(call, Caller())
-            # Not the cached adapter: one that a client first used for parsing writes NaN as null.
-            codec = TypeAdapter(call.reply_type())
+            reply, codec = dev._link.transport.call(call, Caller()), reply_codec(type(call))
             assert json_codec.encode(reply, codec) == codec.dump_json(reply), call
 
 
@@ -134,3 +132,15 @@ def test_the_search_for_mistakes_stops_at_the_first_piece_that_has_any():
     with pytest.raises(htpsim.InvalidRequest, match=r"unknown field 'k3'$") as unknown:
         json_codec.validate(Alloc, {f"k{i}": 1 for i in range(1000)} | {"size": 1})
     assert "more" not in f"{bad_nodes.value} {unknown.value}"
+
+
+def test_a_reply_keeps_its_nan_though_its_codec_was_first_used_for_parsing():
+    script = """
+from htpsim_device.core.api.calls import reply_codec
+from htpsim_device.qnn.graphs.calls import Execute
+y = {"buffer": "b", "offset": 0, "dtype": "float32", "shape": [1], "registration": None}
+reply = {"outputs": {"y": y | {"data": [float("nan")]}}, "copied_bytes": 0, "time_us": 0}
+codec = reply_codec(Execute)
+print(codec.dump_json(codec.validate_python(reply)))
+"""
+    assert '"data":["NaN"]' in run_python("-c", script)

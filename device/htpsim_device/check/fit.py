@@ -45,12 +45,12 @@ class Fit(NamedTuple):
 
 def fit(graphs: Sequence[GraphToLoad], profile: Profile, *, auto_sessions: bool) -> Fit:
     """Load each graph and register its inputs and outputs. A refusal does not stop the rest."""
-    groups: list[_Group] = []
+    groups: list[_SharedContext] = []
     homes, shared_bytes = [], []
     for each in graphs:
         group = max(groups, key=lambda group: group.overlap(each.graph), default=None)
         if group is None or not group.overlap(each.graph):
-            groups.append(group := _Group())
+            groups.append(group := _SharedContext())
         shared_bytes.append(group.add(each.graph))
         homes.append(group)
     sharing = [each for each in graphs if each.graph.weight_sizes]
@@ -67,7 +67,7 @@ def fit(graphs: Sequence[GraphToLoad], profile: Profile, *, auto_sessions: bool)
 
 
 @dataclass(eq=False)
-class _Group:
+class _SharedContext:
     """Graphs that go into one context, because they share weights or a context binary."""
 
     context: str | None = None
@@ -117,7 +117,7 @@ def _with_mismatch(alone: GraphToLoad, sharing: Sequence[GraphToLoad]) -> GraphT
 
 
 def _load(
-    device: SimulatedDevice, each: GraphToLoad, group: _Group, *, auto_sessions: bool
+    device: SimulatedDevice, each: GraphToLoad, group: _SharedContext, *, auto_sessions: bool
 ) -> None:
     """Load a graph into its group's context, and register a buffer for its inputs and outputs."""
     caller = Caller(site=each.site)

@@ -71,6 +71,8 @@ def _parameter(name: str, field: FieldInfo) -> inspect.Parameter:
     )
     if is_repeated:  # Typer would split the variable at spaces, which a path may contain.
         option.envvar, option.default = None, lambda: [os.environ.get(variable, "")]
+    elif not is_flag:  # `--token "$UNSET"` must not switch off the token of the variable.
+        option.callback = lambda value: value or os.environ.get(variable)
     of = bool if is_flag else list[str] if is_repeated else str
     return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=option, annotation=of)
 

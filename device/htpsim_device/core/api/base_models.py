@@ -1,6 +1,5 @@
 """The base classes of everything that crosses a transport: `Request` and `Record`."""
 
-from collections.abc import Iterator
 from typing import get_args
 
 from pydantic import BaseModel, ConfigDict
@@ -19,8 +18,7 @@ class _LazyModel(BaseModel):
         pydantic cannot serialize such an instance where any type may stand, as in a plain dict.
         """
         for field in cls.model_fields.values():
-            for model in _models_in(field.annotation):
-                model.model_rebuild()
+            build_models_in(field.annotation)
 
 
 class Request(_LazyModel):
@@ -39,9 +37,9 @@ class Record(_LazyModel):
     model_config = ConfigDict(json_schema_serialization_defaults_required=True)
 
 
-def _models_in(annotation: object) -> Iterator[type[BaseModel]]:
-    """Yield the models that a type such as `list[Finding] | None` mentions."""
+def build_models_in(annotation: object) -> None:
+    """Build the models that a type such as `list[Finding] | None` mentions."""
     if isinstance(annotation, type) and issubclass(annotation, BaseModel):
-        yield annotation
+        annotation.model_rebuild()
     for argument in get_args(annotation):
-        yield from _models_in(argument)
+        build_models_in(argument)

@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
 from pydantic import Field, TypeAdapter
 
-from htpsim_device.core.api.base_models import Record, Request
+from htpsim_device.core.api.base_models import Record, Request, build_models_in
 from htpsim_device.core.api.fields import Id, Name
 from htpsim_device.core.api.kinds import Kind
 from htpsim_device.core.reporting.findings import Finding
@@ -119,7 +119,9 @@ class EndCall(ContinueCall):
 @cache
 def reply_codec(call_type: type[Call[Any]]) -> TypeAdapter[Any]:
     """Return the adapter that converts this call's reply to and from JSON."""
-    return TypeAdapter(call_type.reply_type())
+    reply_type = call_type.reply_type()
+    build_models_in(reply_type)  # Else the adapter may lack their setting for NaN.
+    return TypeAdapter(reply_type)
 
 
 def handles(call_type: type[Call[Any]]) -> Callable[[HandlerT], HandlerT]:
