@@ -100,7 +100,11 @@ class _HtpSpec(NamedTuple):
 
 
 def read_pte(path: Path) -> list[Method]:
-    """Return the methods that compute something. Exporters add others that return a constant."""
+    """Read an ExecuTorch program, and return those of its methods that compute something.
+
+    Exporters add other methods, which only return a constant. A file that is corrupt, or has no
+    method that computes, raises `InvalidRequest`.
+    """
     with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as raw:
         try:
             methods = _Reader(raw, str(measure_file(path).id)).methods()

@@ -20,6 +20,10 @@ _NO_REASON = "The provider gave no reason."
 
 
 def main() -> None:
+    """Compile a model for each line of stdin, and answer each with a line of JSON on stdout.
+
+    A compilation that raises is answered with its `error`, and the next request is still served.
+    """
     replies = os.fdopen(os.dup(sys.stdout.fileno()), "w")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # What the libraries print goes to the log.
     onnxruntime.set_default_logger_severity(_ERRORS_ONLY)

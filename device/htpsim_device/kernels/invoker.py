@@ -134,15 +134,22 @@ class UsersKernelWork(UnlockedWork[ReplyT], Generic[ReplyT]):
         self.thread.start()
 
     def wait(self, timeout_s: float) -> bool:
+        """Wait up to `timeout_s`, and tell whether the kernel has ended or run out of time."""
         return self.thread.done.wait(timeout_s) or time.monotonic() > self._deadline_s
 
     def pause(self) -> dict[str, Any]:
+        """Keep the kernel's borrowed VTCM from other calls, and return what the kernel holds."""
         return self.invocation.pause()
 
     def resume(self) -> None:
+        """Give the kernel back the VTCM that `pause` set aside, before it uses the device again.
+
+        The time and DMA traffic of the calls in between are left out of the kernel's counts.
+        """
         self.invocation.resume()
 
     def end(self) -> ReplyT:
+        """Return the call's reply, or raise its refusal. A crash or a timeout kills the session."""
         core, kernel, thread = self.invocation.core, self.invocation.kernel, self.thread
         core.objects.require_not_stale(kernel, unforeseeable=True)
         if gone := kernel.freed:  # Closing a session is a legal way to give up on a call.

@@ -33,7 +33,10 @@ def largest(holders: Iterable[Holder]) -> list[Holder]:
 
 
 def table(rows: Iterable[tuple[int, str]]) -> str:
-    """Format sizes and their descriptions as indented lines, with the sizes aligned."""
+    """Format sizes and their descriptions as indented lines, with the sizes aligned.
+
+    Each line starts with a newline, so that the table can be appended to a sentence.
+    """
     return "".join(f"\n  {format_size(size_bytes):>12}  {what}" for size_bytes, what in rows)
 
 

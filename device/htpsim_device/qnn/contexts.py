@@ -43,6 +43,7 @@ class Context(DeviceObject):
         return [Claim(group, group.size_bytes, "spill-fill", group.first)] if group else []
 
     def add_graph(self, graph: DeviceObject) -> None:
+        """Count a graph among the context's own, until the graph is released."""
         self.graphs[graph] = None
         graph.on_release(lambda: self.graphs.pop(graph))
 

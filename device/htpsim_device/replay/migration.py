@@ -91,7 +91,11 @@ class _Files:
         self._by_address: defaultdict[str, AddressIndex[_Range]] = defaultdict(AddressIndex)
 
     def with_facts(self, entry: JournalEntry) -> JournalEntry:
-        """Return an entry with the facts of the files that it names. Pass entries in order."""
+        """Return an entry with the facts of the files that it names, which old journals lack.
+
+        Pass every entry, in order, since the facts follow from earlier calls. A `DmaBufSync` is
+        only marked as not recorded, so that a replay accepts its outcome.
+        """
         request = entry.request
         if entry.call == native.Start.call_name:
             self._start(entry.process, request["parent"])
@@ -163,6 +167,7 @@ class _Range:
 
 
 def _not_recorded(what: str) -> str:
+    """Return the phrase by which a replay names something that an old journal lacks."""
     return f"{what}, which that release did not record"
 
 

@@ -27,6 +27,7 @@ class UninitializedTracker:
         self._unfilled.add(span)
 
     def inspect(self, access: Access) -> list[Violation]:
+        """Report any access to a yielded reservation's buffer, or a read of unwritten bytes."""
         buffer = access.buffer
         assert isinstance(buffer, VtcmBuffer)
         if violation := buffer.reservation.used_while_yielded(buffer):
@@ -41,6 +42,10 @@ class UninitializedTracker:
         return [_uninitialized(buffer, unwritten)] if unwritten else []
 
     def note(self, access: Access) -> None:
+        """Put junk in unwritten bytes before a read or a view, and mark written bytes as such.
+
+        A raw view counts as a write too, since htpsim cannot see what is done through it.
+        """
         for _, span in access.pieces:
             if access.use is not Use.WRITE:
                 for part in self._unfilled.within(span):

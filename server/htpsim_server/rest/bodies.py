@@ -49,6 +49,10 @@ class JsonBody(Body):
         self.is_small = sum(map(len, self._chunks)) <= _SMALL_JSON_BYTES
 
     def fields(self) -> dict[str, Any]:
+        """Parse the body as a JSON object, and refuse one that was not sent as `application/json`.
+
+        Call this only once, since it drops the received bytes.
+        """
         text = b"".join(self._chunks)
         self._chunks.clear()
         if not text:

@@ -100,7 +100,10 @@ def _fits(chip: ChipReport) -> str:
 
 
 def _share(share: float | None) -> str:
-    """Format a share, which only rounds to 0% or 100% if it is exactly that."""
+    """Format a share as a percentage, or as the word "part" if it is None.
+
+    It shows 0% or 100% only if it is exactly that, since these read as "none" and "all".
+    """
     if share is None:
         return "part"
     return f"{share if share in (0, 1) else min(max(share, 0.01), 0.99):.0%}"

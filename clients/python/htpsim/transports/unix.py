@@ -95,7 +95,10 @@ class UnixTransport:
         args: bytes = b"{}",
         payload: memoryview | bytes = b"",
     ) -> tuple[Any, Frame]:
-        """Send one frame, and return the reply with the frame that carried it."""
+        """Send one frame, and return the reply with its frame, or raise the server's refusal.
+
+        It closes `connection` if the exchange is cut short or the server refuses the frame unread.
+        """
         start = to_json(header | {"seq": next(self._seqs)}).removesuffix(b"}")
         try:
             # A server hangs up on a frame that is too large, but its reason can still be read.

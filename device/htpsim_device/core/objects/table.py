@@ -89,7 +89,10 @@ class ObjectTable:
         return obj
 
     def inspect_any(self, object_id: str) -> DeviceObject:
-        """Return the live object with this id, of whatever kind, as `inspect` does."""
+        """Return the live object with this id, of any kind, even if stale or another process's.
+
+        It raises for an id that is unknown or freed, where `find` returns None.
+        """
         kind = next((kind for kind in Kind if object_id.startswith(kind)), None)
         if kind is None:
             raise NotFound(f"no object has the id {object_id!r}")

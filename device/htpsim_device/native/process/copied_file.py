@@ -51,6 +51,11 @@ class CopiedFile(Memory):
         return ()
 
     def note(self, access: Access) -> None:
+        """Exchange the accessed ranges with the file now, and again later if they may be written.
+
+        The second exchange is after the kernel's step for a write, and at the end of the call for a
+        raw view, since only then are the new bytes in the copy.
+        """
         context = self._core.call_context
         for _, span in access.pieces:
             self._exchange(span)
@@ -91,6 +96,7 @@ class CopiedFile(Memory):
         return data
 
     def _write(self, data: Bytes, offset: int) -> None:
+        """Write to the program's file, and drop whatever lies past its present end."""
         # A write past the end would undo the program's shrinking of its file.
         data = data[: max(0, os.fstat(self._descriptor).st_size - offset)]
         try:

@@ -278,6 +278,7 @@ def run_failed(graph: Graph, cause: str) -> Violation:
 
 
 def _note_written(tensor: Tensor) -> None:
+    """Record that DMA wrote a run's output, and invalidate the CPU's cache so the host sees it."""
     if tensor.memory.hazards:
         tensor.note(Agent.DMA, Use.WRITE)
         tensor.invalidate_cache()

@@ -112,6 +112,11 @@ class Redirect:
         *rest: Any,
         **keywords: Any,
     ) -> None:
+        """Create a session through `real`, with htpsim's provider if the arguments ask for QNN.
+
+        The provider is added to the session's options, which may be the program's own object, and
+        the other providers in the arguments are then dropped.
+        """
         wanted, options = _options_for_qnn(providers, provider_options), session._sess_options
         if wanted is not None and options is not None and self._has_own_providers(options):
             # The program registered the plugin and added it, and names it here as well.

@@ -95,6 +95,7 @@ def _shape(operand: Operand) -> tuple[int, ...]:
 
 
 def _convolution_macs(op: Operation) -> int:
+    """Count a convolution's multiplications, with its sizes rounded up to whole tiles."""
     swept = op.inputs[0] if op.type == "ConvTranspose" else op.outputs[0]
     weight = op.input_at.get(3, op.inputs[1]) if op.type == "QLinearConv" else op.inputs[1]
     batch, channels, *extent = _shape(swept)
@@ -108,6 +109,7 @@ def _convolution_macs(op: Operation) -> int:
 
 
 def _matrix_product_macs(op: Operation) -> int:
+    """Count a matrix product's multiplications, with its sizes rounded up to whole tiles."""
     *batch, rows, columns = _shape(op.outputs[0])
     depth = _shape(op.inputs[0])[-2 if op.attribute("transA", 0) else -1]
     if len(_shape(op.inputs[1])) == 2:  # One matrix serves the whole batch.
@@ -130,7 +132,10 @@ def _einsum_macs(op: Operation) -> int:
 
 
 def _attention_macs(op: Operation) -> int:
-    """Count two multiplications for each element of the output and each key, past ones too."""
+    """Count two multiplications for each element of the output and each key, past ones too.
+
+    The number of keys is rounded up to whole tiles, since a partly filled tile costs as much.
+    """
     keys = op.inputs[0] if op.inputs[1].constant else op.inputs[1]  # A constant is a projection.
     present = [out for out in op.outputs[1:2] if len(_shape(out)) >= 4]
     key_count = _shape(present[0] if present else keys)[-2]

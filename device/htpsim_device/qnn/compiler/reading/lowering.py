@@ -104,7 +104,11 @@ class _Lowering:
         return not op.activations
 
     def _add_weight(self, op: Operation) -> None:
-        """Fold an operation on constants, but keep a Dequantize so its weight stays quantized."""
+        """Leave an operation on constants out of the network, unless it dequantizes a weight.
+
+        A Dequantize is kept so that its weight stays quantized. A reshape or a transpose of its
+        result becomes another Dequantize, and an Identity's result becomes a name for its input.
+        """
         result, source = op.outputs[0], op.input_at.get(0)
         if source is None:
             return
