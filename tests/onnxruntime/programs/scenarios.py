@@ -92,6 +92,22 @@ def provider_options_may_come_apart():
         Session("neg.onnx", None, [QNN], [{"vtcm_mb": "x"}], enable_fallback=0)  # finds: bad-argument
 
 
+def malformed_providers_get_onnxruntimes_own_errors():
+    options = {"backend_path": "QnnHtp.dll"}
+    with failing("should be the same length"):
+        Session("neg.onnx", None, [QNN, CPU], [options], enable_fallback=0)
+    with failing("'provider_options' should be a sequence"):
+        Session("neg.onnx", None, [QNN], options, enable_fallback=0)
+    with failing("must be either strings or"):
+        Session("neg.onnx", None, [(QNN, None)], enable_fallback=0)
+    assert Session("neg.onnx", None, [QNN, CPU], [options]).get_providers() == [CPU]
+
+
+def a_session_on_qnn_does_not_change_what_is_available():
+    Session("neg.onnx", **qnn())
+    assert QNN not in set(ort.get_available_providers())
+
+
 def other_options_are_accepted():
     session = Session("neg.onnx", **qnn(htp_performance_mode="burst", soc_model="SM8550"))
     session.set_ep_dynamic_options({"ep.dynamic.workload_type": "Efficient"})

@@ -33,6 +33,10 @@ class _AvailableProviders(list):  # type: ignore[type-arg]
     def __contains__(self, name: object) -> bool:
         return name == QNN or super().__contains__(name)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Pickle as a plain list, because no process can import this class."""
+        return list, (list(self),)
+
 
 class Redirect:
     """Replaces the functions of one `onnxruntime` module by which a program can ask for QNN."""
@@ -44,19 +48,24 @@ class Redirect:
         self._lock = threading.RLock()
         self._registered_unasked = False
         # Python cannot copy a `SessionOptions`, so QNN is added to the program's own. These have
-        # it for that reason alone, each with the keys of the provider's options that it was given.
-        self._borrowed: weakref.WeakKeyDictionary[Any, set[str]] = weakref.WeakKeyDictionary()
+        # it for that reason alone. Each maps to the provider's options that it was last given.
+        self._borrowed: weakref.WeakKeyDictionary[Any, dict[str, str]] = weakref.WeakKeyDictionary()
 
     def install(self) -> None:
         ort = self._ort
         if not (self._library and hasattr(ort, "InferenceSession")):
             return
-        _replace(ort, "get_available_providers", lambda real: _AvailableProviders(real()))
+        _replace(ort, "get_available_providers", self._available_providers)
         _replace(ort.InferenceSession, "_create_inference_session", self._create_session)
         _replace(ort.SessionOptions, "add_provider", self._add_provider)
         _replace(ort, "register_execution_provider_library", self._register)
         if self._real_register is None and not hasattr(ort, "__getattr__"):
             ort.__getattr__ = self._explain_missing
+
+    def _available_providers(self, real: Callable[[], list[str]]) -> list[str]:
+        """List QNN only if the program has registered it itself."""
+        hidden = QNN if self._registered_unasked else None
+        return _AvailableProviders(name for name in real() if name != hidden)
 
     def _explain_missing(self, name: str) -> None:
         """Say why a plugin cannot be registered, in an error on which `hasattr` still works."""
@@ -117,7 +126,7 @@ class Redirect:
         The provider is added to the session's options, which may be the program's own object, and
         the other providers in the arguments are then dropped.
         """
-        wanted, options = _options_for_qnn(providers, provider_options), session._sess_options
+        wanted, options = self._options_for_qnn(providers, provider_options), session._sess_options
         if wanted is not None and options is not None and self._has_own_providers(options):
             # The program registered the plugin and added it, and names it here as well.
             return real(session, None, None, *rest, **keywords)
@@ -130,6 +139,22 @@ class Redirect:
             warnings.filterwarnings("ignore", "Specified 'providers'/'provider_options'")
             return real(session, providers or [_CPU], provider_options, *rest, **keywords)
 
+    def _options_for_qnn(self, providers: Any, provider_options: Any) -> dict[str, str] | None:
+        """Return the options that a session's arguments give QNN, or None if it gets no node.
+
+        ONNX Runtime's own function reads them, so what it refuses on a device is refused here.
+        """
+        if not _asks_for_qnn(providers):
+            return None
+        wrappers = self._ort.capi.onnxruntime_inference_collection
+        try:
+            names, options = wrappers.check_and_normalize_provider_args(
+                providers, provider_options, self._ort.get_available_providers()
+            )
+        except ValueError:
+            return None  # ONNX Runtime raises it again, once it is ready to fall back to the CPU.
+        return dict(options[names.index(QNN)])
+
     def _has_own_providers(self, options: Any) -> bool:
         self._require_new_enough()
         return options not in self._borrowed and bool(options.has_providers())
@@ -139,24 +164,20 @@ class Redirect:
         if options not in self._borrowed:
             self._add_qnn(options, wanted)
         else:
-            for key in self._borrowed[options] | wanted.keys():
+            # ONNX Runtime logs a warning for each entry that is overwritten, so set only changes.
+            changed = {key for key, _ in self._borrowed[options].items() ^ wanted.items()}
+            for key in changed:
                 options.add_session_config_entry(f"ep.{QNN.lower()}.{key}", wanted.get(key, ""))
-        self._borrowed[options] = set(wanted)
+        self._borrowed[options] = dict(wanted)
         return options
 
 
-def _options_for_qnn(providers: Any, provider_options: Any) -> dict[str, str] | None:
-    """Return the options that a session's arguments give QNN, or None if it would get no node."""
+def _asks_for_qnn(providers: Any) -> bool:
+    """Tell whether `providers` names QNN before the CPU, which would leave no node for it."""
     if not isinstance(providers, Sequence):
-        return None
-    for index, provider in enumerate(providers):
-        name, options = provider if isinstance(provider, tuple) else (provider, {})
-        if name == _CPU:  # It takes every node before a later provider is asked.
-            return None
-        if name == QNN:
-            options = provider_options[index] if provider_options else options
-            return {str(key): str(value) for key, value in options.items()}
-    return None
+        return False
+    names = (each[0] if isinstance(each, tuple) else each for each in providers)
+    return next((name for name in names if name in (QNN, _CPU)), None) == QNN
 
 
 def _replace(owner: Any, name: str, replacement: Callable[..., Any]) -> None:
