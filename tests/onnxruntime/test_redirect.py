@@ -10,9 +10,10 @@ from tests.onnxruntime.versions import TOO_OLD_PYTHON, needs_python_allocator
 from tests.support import rules
 
 ON_THE_CPU = """
-import sys, onnxruntime as ort, sitecustomize
+import pickle, sys, onnxruntime as ort, sitecustomize
 session = ort.InferenceSession("neg.onnx", providers=ort.get_available_providers())
 print(session.get_providers(), sys.path, sitecustomize.WORD, type(ort.__loader__))
+print(pickle.loads(pickle.dumps(ort.get_available_providers())))
 """
 SUITE = """
 import numpy as np, onnxruntime, pytest
@@ -24,6 +25,12 @@ def session():
 @pytest.mark.parametrize("value", [1, 2])
 def test_it_negates(session, value):
     assert session.run(None, {"x": np.full(4, value, np.float32)})[0][0] == -value
+"""
+SHARING_OPTIONS = """
+import onnxruntime as ort
+options = ort.SessionOptions()
+for _ in range(2):
+    ort.InferenceSession("neg.onnx", options, [("QNNExecutionProvider", {"backend_type": "htp"})])
 """
 ASKS = {
     "by name": "ort.InferenceSession('neg.onnx', providers=['QNNExecutionProvider'])",
@@ -40,6 +47,29 @@ def test_a_program_that_does_not_ask_for_qnn_runs_as_it_would(models, tmp_path, 
     report = run(sys.executable, "-c", ON_THE_CPU)
     assert (capfd.readouterr(), "its own" in alone.out) == (alone, True)
     assert (report.exit_status, rules(report.findings)) == (0, ["nothing-observed"])
+
+
+@pytest.mark.parametrize(
+    ("python", "remedy"),
+    [
+        ([sys.executable, "-I"], "without -E, -I or -S"),
+        (["env", "PYTHONPATH=.", sys.executable], "add to PYTHONPATH"),
+    ],
+    ids=["isolated", "with its own PYTHONPATH"],
+)
+def test_python_that_misses_the_hook_is_said_to_be_unchecked(python, remedy, models, monkeypatch):
+    monkeypatch.chdir(models)
+    report = run(*python, "-c", f"import onnxruntime as ort; {ASKS['by name']}")
+    assert (report.exit_status, rules(report.findings)) == (0, ["nothing-observed"])
+    assert remedy in report.findings[0].hint
+
+
+@needs_python_allocator
+def test_sessions_may_share_their_options_in_silence(models, monkeypatch, capfd):
+    monkeypatch.chdir(models)
+    report = run(sys.executable, "-c", SHARING_OPTIONS)
+    assert (report.exit_status, report.findings) == (0, [])
+    assert "overwritten" not in capfd.readouterr().err
 
 
 @needs_python_allocator

@@ -90,6 +90,7 @@ NOTHING_OBSERVED = rule(
     "The program under `htpsim run` never reached the device.",
     "Check that it takes its DSP path, that it loads libcdsprpc.so by name and not by a full "
     "path, and that nothing on the way to it clears its environment. For ONNX Runtime, start "
-    "Python without -E, -I or -S, and give --redirect-dlopen if the program opens it by dlopen.",
+    "Python without -E, -I or -S, add to PYTHONPATH instead of replacing it, and give "
+    "--redirect-dlopen if the program opens it by dlopen.",
     silent("the program runs without the DSP", "by definition"),
 )
