@@ -56,6 +56,14 @@ def test_a_program_may_open_the_library_itself(models, tmp_path, monkeypatch, ca
     assert "needs ONNX Runtime 1.24 or later, and this program has 1.22" in capfd.readouterr().out
 
 
+def test_opening_it_without_the_flag_is_said_to_be_unchecked(models, tmp_path, monkeypatch, capfd):
+    monkeypatch.chdir(models)
+    program = compile_program(PROGRAMS / "opens_library.c", tmp_path / "opens", linked=False)
+    (finding,) = run(program, CPP / "lib/libonnxruntime.so").findings
+    assert (finding.rule, "--redirect-dlopen" in finding.hint) == ("nothing-observed", True)
+    assert "QNN execution provider is not supported" in capfd.readouterr().out
+
+
 def probe_of_our_header():
     """Write a program that prints each size, offset and constant that our header declares."""
     text = re.sub(r"/\*.*?\*/", "", (ORT_HEADERS / "ort_types.h").read_text(), flags=re.DOTALL)

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from tests.native.building import run
+from tests.native.building import compile_c, run
 from tests.onnxruntime.versions import TOO_OLD_PYTHON, needs_python_allocator
 from tests.support import rules
 
@@ -31,6 +31,12 @@ import onnxruntime as ort
 options = ort.SessionOptions()
 for _ in range(2):
     ort.InferenceSession("neg.onnx", options, [("QNNExecutionProvider", {"backend_type": "htp"})])
+"""
+# The tests have no static ONNX Runtime, so this program brings an entry point of its own.
+LINKED_STATICALLY = """
+const char *OrtGetApiBase(void) { return "its own"; }
+int puts(const char *);
+int main(void) { return puts(OrtGetApiBase()) < 0; }
 """
 ASKS = {
     "by name": "ort.InferenceSession('neg.onnx', providers=['QNNExecutionProvider'])",
@@ -62,6 +68,13 @@ def test_python_that_misses_the_hook_is_said_to_be_unchecked(python, remedy, mod
     report = run(*python, "-c", f"import onnxruntime as ort; {ASKS['by name']}")
     assert (report.exit_status, rules(report.findings)) == (0, ["nothing-observed"])
     assert remedy in report.findings[0].hint
+
+
+def test_a_program_that_links_it_statically_is_said_to_be_unchecked(tmp_path, capfd):
+    (tmp_path / "static.c").write_text(LINKED_STATICALLY)
+    report = run(compile_c(tmp_path / "static.c", tmp_path, linked=False))
+    assert (report.exit_status, rules(report.findings)) == (0, ["nothing-observed"])
+    assert capfd.readouterr().out == "its own\n"
 
 
 @needs_python_allocator
