@@ -18,8 +18,9 @@ test: .venv/.dev
 	$(BIN)/pytest $(SUITE)
 
 # The same tests on the oldest version of each dependency that pyproject.toml allows.
+# Its ONNX Runtime is too old for the stand-in provider, so the tests of that are left out.
 test-lowest: .venv/lowest/.test
-	.venv/lowest/bin/pytest $(SUITE)
+	.venv/lowest/bin/pytest $(PARALLEL) -m '$(OWN_TESTS) and not python_allocator'
 
 # The same tests on conda-forge's Python, with the newest version of everything. It needs micromamba.
 test-conda: .venv/conda/.test

@@ -2,6 +2,7 @@
 
 import contextlib
 import importlib.util
+import inspect
 import os
 import urllib.request
 
@@ -31,6 +32,10 @@ def pytest_runtest_setup(item):
     has_builds = (ROOT / ".venv/onnxruntime/.installed").exists()
     if item.get_closest_marker("other_onnxruntime") and not has_builds and not os.environ.get("CI"):
         pytest.skip("needs what `make test-onnxruntime` installs")
+    if item.get_closest_marker("python_allocator") and not os.environ.get("CI"):
+        allocate = importlib.import_module("onnxruntime").OrtValue.ortvalue_from_shape_and_type
+        if "memory_info" not in inspect.signature(allocate).parameters:
+            pytest.skip("needs a newer ONNX Runtime")
 
 
 @pytest.fixture(scope="session")

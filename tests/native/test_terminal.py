@@ -10,7 +10,8 @@ import time
 import pytest
 
 START = """
-import os, sys
+import os, signal, sys
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
 terminal = os.dup(1)
 os.login_tty(terminal)
 if sys.argv.pop(1) == "redirected":

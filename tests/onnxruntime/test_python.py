@@ -14,10 +14,10 @@ import pytest
 
 from htpsim_device.control.calls import Inject
 from tests.native.building import run
-from tests.onnxruntime.versions import PROGRAMS, needs_python_allocator
+from tests.onnxruntime.versions import PROGRAMS
 from tests.support import MIB
 
-pytestmark = needs_python_allocator
+pytestmark = pytest.mark.python_allocator
 PROGRAM = PROGRAMS / "scenarios.py"
 FAULTS = [Inject(call=call) for call in ("load", "alloc", "register", "execute")]
 # A scenario whose name starts with one of these needs such a device.

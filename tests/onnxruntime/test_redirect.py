@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from tests.native.building import compile_c, run
-from tests.onnxruntime.versions import TOO_OLD_PYTHON, needs_python_allocator
+from tests.onnxruntime.versions import TOO_OLD_PYTHON
 from tests.support import rules
 
 ON_THE_CPU = """
@@ -77,7 +77,7 @@ def test_a_program_that_links_it_statically_is_said_to_be_unchecked(tmp_path, ca
     assert capfd.readouterr().out == "its own\n"
 
 
-@needs_python_allocator
+@pytest.mark.python_allocator
 def test_sessions_may_share_their_options_in_silence(models, monkeypatch, capfd):
     monkeypatch.chdir(models)
     report = run(sys.executable, "-c", SHARING_OPTIONS)
@@ -85,7 +85,7 @@ def test_sessions_may_share_their_options_in_silence(models, monkeypatch, capfd)
     assert "overwritten" not in capfd.readouterr().err
 
 
-@needs_python_allocator
+@pytest.mark.python_allocator
 def test_a_pytest_suite_runs_under_it(models, tmp_path, monkeypatch, capfd):
     (tmp_path / "test_suite.py").write_text(SUITE)
     monkeypatch.chdir(models)

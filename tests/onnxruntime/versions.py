@@ -1,11 +1,7 @@
 """The builds of ONNX Runtime that the tests use: this environment's, and those beside it."""
 
-import inspect
 import subprocess
 from pathlib import Path
-
-import onnxruntime
-import pytest
 
 from tests.native.building import WARNINGS
 from tests.support import EXAMPLES, ROOT
@@ -18,12 +14,6 @@ CPP = ROOT / ".venv/onnxruntime/cpp"
 HEADERS = CPP / "include/onnxruntime/core/session"
 OLDEST_PYTHON = ROOT / ".venv/onnxruntime/1.24/bin/python"
 TOO_OLD_PYTHON = ROOT / ".venv/onnxruntime/1.22/bin/python"
-
-_ALLOCATE = inspect.signature(onnxruntime.OrtValue.ortvalue_from_shape_and_type)
-needs_python_allocator = pytest.mark.skipif(
-    "memory_info" not in _ALLOCATE.parameters,
-    reason="this ONNX Runtime is too old to give Python a tensor from a provider's allocator",
-)
 
 
 def compile_program(source, program, *flags, linked=True):

@@ -10,6 +10,7 @@ import socket
 import struct
 from pathlib import Path
 
+import httpx2
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -179,7 +180,9 @@ def test_with_no_descriptor_left_a_client_is_refused_at_once_and_that_is_logged(
         (tmp_path / "log").open("w") as log,
         serving(tmp_path, stderr=log) as server,
         RawSocket(server) as first,
+        httpx2.Client() as http,
     ):
+        http.get(f"{server.url}/healthz")  # The server has then opened all that it needs to start.
         first.hello()
         first.ask("native_start", args={"program": "app"})
         pid, open_now = (

@@ -219,7 +219,7 @@ def test_a_kernel_cannot_keep_its_tensors_or_call_the_host():
     [
         (lambda: htpsim.kernel(print), "needs a name"),
         (lambda: htpsim.kernel("k")(lambda x: x), r"must take \(dsp, inputs, outputs\)"),
-        (lambda: htpsim.Device(kernels=[print]), "is no kernel"),
+        (lambda: htpsim.Device(kernels=[print]), "is not a kernel"),
         (lambda: library([scale, htpsim.kernel("scale")(overruns)]), "two kernels"),
         (lambda: load_kernels(["no_such_module"]), "ModuleNotFoundError"),
         (lambda: load_kernels(["json"]), "no function marked"),

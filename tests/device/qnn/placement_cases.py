@@ -5,9 +5,8 @@
 
 from typing import NamedTuple
 
-import ml_dtypes
 import numpy as np
-from onnx import helper, numpy_helper, parser, shape_inference
+from onnx import TensorProto, helper, numpy_helper, parser, shape_inference
 
 _REALS = {"half": 0.5, "one": 1, "two": 2, "root": 2**0.5, "eps": 1e-5, "row": [2] * 8}
 _CONSTANTS = {name: np.float32(value) for name, value in _REALS.items()} | {
@@ -85,7 +84,8 @@ RANK_6 = "a = Reshape(x, split) b = Transpose<perm=[0,1,3,2,4,5]>(a) y = Reshape
 N_BITS = "y = ms.MatMulNBits<K=32, N=8, bits=4, block_size=32>(x, packed, row{})"
 PACKED = {"packed": np.ones((8, 1, 16), "uint8")}
 WEIGHTED = "d = DequantizeLinear{}({}) m = MatMul(a, d)"
-BLOCKS = {"w4": np.ones((32, 8), ml_dtypes.int4), "scales": np.ones((1, 8), "float32")}
+_INT4_ONES = helper.make_tensor("w4", TensorProto.INT4, (32, 8), [1] * 256)
+BLOCKS = {"w4": numpy_helper.to_array(_INT4_ONES), "scales": np.ones((1, 8), "float32")}
 BLOCKWISE = WEIGHTED.format("<axis=0, block_size=32>", "w4, scales")
 ROWS_OF_32 = "float[1,4,32] x"
 RECURRENT = {"gates": np.ones((1, 6, 8), "float32"), "state": np.ones((1, 6, 2), "float32")}
