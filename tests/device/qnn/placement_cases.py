@@ -32,7 +32,7 @@ class Case(NamedTuple):
     profile: str
 
 
-def model_of(body, inputs="float[1,4,8] x", opset=21, **constants):
+def model_of(body, inputs="float[1,4,8] x", opset=21, y_shape=None, **constants):
     """A model from nodes in ONNX's text form. Its output is `y`."""
     opsets = f'["": {opset}, "com.microsoft": 1]'
     body = body.replace("ms.", "com.microsoft.")
@@ -45,8 +45,8 @@ def model_of(body, inputs="float[1,4,8] x", opset=21, **constants):
         if name in read:
             graph.initializer.append(numpy_helper.from_array(np.asarray(value), name))
     inferred = [v for v in shape_inference.infer_shapes(model).graph.value_info if v.name == "y"]
-    like_x = helper.make_tensor_value_info("y", graph.input[0].type.tensor_type.elem_type, None)
-    graph.output.append(inferred[0] if inferred else like_x)
+    like_x = helper.make_tensor_value_info("y", graph.input[0].type.tensor_type.elem_type, y_shape)
+    graph.output.append(inferred[0] if inferred and y_shape is None else like_x)
     return model
 
 
@@ -181,7 +181,9 @@ CASES = {
         N_BITS.format(', "", "", row'), "bias", inputs=ROWS_OF_32, **PACKED
     ),
     "rank 5 by a matrix": refused("y = MatMul(x, w)", "4 at most", inputs="float[2,2,2,2,8] x"),
-    "scalar GatherND": refused("y = GatherND(x, n)", "scalar", inputs="float[4] x", n=[0]),
+    "scalar GatherND": refused(
+        "y = GatherND(x, n)", "scalar", inputs="float[4] x", n=[0], y_shape=[]
+    ),
     "ScatterND of one index": refused(
         "y = ScatterND(x, n, row)", "two axes", inputs="float[4,8] x", n=[0]
     ),
