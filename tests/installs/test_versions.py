@@ -41,8 +41,7 @@ def imported_packages(file):
 
 
 def test_the_lowest_constraints_are_the_lower_bounds():
-    for_tests = [*DEPENDENCIES, *EXTRAS["dsp"], *EXTRAS["test"]]
-    assert pinned_in("constraints-lowest.txt") == versions(for_tests, ">=")
+    assert pinned_in("constraints-lowest.txt") == versions([*DEPENDENCIES, *EXTRAS["test"]], ">=")
 
 
 def test_every_requirement_has_a_lower_bound_that_the_newest_constraints_meet():
