@@ -41,7 +41,8 @@ def imported_packages(file):
 
 
 def test_the_lowest_constraints_are_the_lower_bounds():
-    assert pinned_in("constraints-lowest.txt") == versions([*DEPENDENCIES, *EXTRAS["test"]], ">=")
+    for_tests = [*DEPENDENCIES, *EXTRAS["dsp"], *EXTRAS["test"]]
+    assert pinned_in("constraints-lowest.txt") == versions(for_tests, ">=")
 
 
 def test_every_requirement_has_a_lower_bound_that_the_newest_constraints_meet():
