@@ -171,7 +171,10 @@ enum fastrpc_map_flags {
     FASTRPC_MAP_RESERVED_13 = 13,
     FASTRPC_MAP_RESERVED_14 = 14,
     FASTRPC_MAP_RESERVED_15 = 15,
-    FASTRPC_MAP_FD_NOMAP = 16
+    FASTRPC_MAP_FD_NOMAP = 16,
+    /* Newer libraries have these. The open-source one rejects them, and so does htpsim's. */
+    FASTRPC_MAP_FD_EXTENDED = 17,
+    FASTRPC_MAP_FD_DELAYED_EXTENDED = 18
 };
 
 int fastrpc_mmap(int domain, int fd, void *memory, int offset, size_t size,
@@ -267,7 +270,8 @@ enum session_control_req_id {
     FASTRPC_GET_URI = 15,
     FASTRPC_MAX_THREAD_PARAM = 16,
     FASTRPC_CONTEXT_CREATE = 17,
-    FASTRPC_CONTEXT_DESTROY = 18
+    FASTRPC_CONTEXT_DESTROY = 18,
+    FASTRPC_MANAGE_DSP_LIBRARY_PATH = 1000 /* No open source gives its value, so this is assumed. */
 };
 
 int remote_session_control(uint32_t request, void *data, uint32_t size);
@@ -358,6 +362,37 @@ typedef struct remote_rpc_get_uri {
     uint32_t uri_len;
 } remote_rpc_get_uri_t;
 
+/* Requests about the whole system. The open-source library lacks them, so the names are those that
+ * callers use, and the values and layouts are assumed.
+ */
+
+typedef enum { FASTRPC_GET_DOMAINS } system_req_id;
+typedef enum { FASTRPC_ALL_DOMAINS, FASTRPC_NSP, FASTRPC_LPASS } fastrpc_domain_type;
+
+#define DOMAINS_LIST_FLAGS_SET_TYPE(flags, type) ((uint64_t)(flags) >> 8 << 8 | (uint64_t)(type))
+
+typedef struct {
+    int id;
+    fastrpc_domain_type type;
+    int status; /* 1 if it is up. */
+    int instance_id;
+    char name[32];
+} fastrpc_domain;
+
+typedef struct {
+    fastrpc_domain *domains; /* Out, with room for `max_domains`. NULL asks only for the count. */
+    int max_domains;
+    int num_domains; /* Out. */
+    uint64_t flags;
+} fastrpc_domains_info;
+
+typedef struct {
+    system_req_id id;
+    fastrpc_domains_info sys;
+} system_req_payload;
+
+int remote_system_request(system_req_payload *request);
+
 /* htpsim does not model what follows. It is declared so that programs build: a call returns
  * AEE_EUNSUPPORTED, with an `unsupported-call` warning.
  */
@@ -373,6 +408,15 @@ typedef struct fastrpc_context_destroy {
     uint64_t ctx;
     uint64_t flags;
 } fastrpc_context_destroy;
+
+/* The layout is assumed, as the value of FASTRPC_MANAGE_DSP_LIBRARY_PATH is. */
+typedef enum { FASTRPC_SET_PATH } fastrpc_path_request;
+typedef struct {
+    int effec_domain_id;
+    fastrpc_path_request type;
+    char *path;
+    size_t pathlen;
+} fastrpc_manage_dsp_lib_path;
 
 enum remote_mem_map_flags { REMOTE_MAP_MEM_STATIC };
 
