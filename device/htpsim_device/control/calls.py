@@ -8,6 +8,7 @@ from htpsim_device.core.api.base_models import Record
 from htpsim_device.core.api.calls import Call, Create, Delete, Get, Info, ListAll, Reply
 from htpsim_device.core.api.fields import MAX_NUMBER, Id, Name, Positive, QueryNatural
 from htpsim_device.core.api.kinds import Kind
+from htpsim_device.core.reporting.figures import Figure
 from htpsim_device.core.reporting.findings import Finding
 from htpsim_device.core.reporting.journal import JournalEntry
 from htpsim_device.core.reporting.rules import Severity
@@ -159,6 +160,9 @@ class Stats(Record):
     address_space: dict[str, AddressSpaceUse] = Field(description="By open session.")
     dropped_journal_entries: int
     dropped_findings: int
+    figures: dict[str, Figure] = Field(
+        {}, description="What a budget can limit, by name. Release 0.1.0 did not record these."
+    )
 
 
 class GetStats(Call[Stats]):

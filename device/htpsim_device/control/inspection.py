@@ -16,6 +16,7 @@ from htpsim_device.control.calls import (
 from htpsim_device.core.api.calls import Get, Info, ListAll, handles
 from htpsim_device.core.api.kinds import Kind
 from htpsim_device.core.core import Core
+from htpsim_device.core.reporting.figures import Usage
 from htpsim_device.core.reporting.findings import Finding
 from htpsim_device.core.reporting.journal import JournalEntry
 from htpsim_device.fastrpc.sessions import Sessions
@@ -42,10 +43,12 @@ class Inspection:
         for kind in self._core.call_context.added:
             self._peak_counts[kind] = max(self._peak_counts[kind], self._core.objects.count(kind))
         self._peak_heap_bytes = max(self._peak_heap_bytes, self._host.heap_used_bytes)
+        self._core.usage.note_copies(self._core.call_context)
 
     def forget_peaks(self) -> None:
         self._peak_counts.clear()
-        self._peak_heap_bytes = self._vtcm.peak_bytes = 0
+        self._peak_heap_bytes = 0
+        self._core.usage = Usage()
 
     @handles(Get)
     def get(self, call: Get[Any]) -> Info:
@@ -86,4 +89,5 @@ class Inspection:
             address_space={s.id: s.space.use() for s in self._sessions.open_in(None)},
             dropped_journal_entries=core.journal.dropped,
             dropped_findings=core.findings.dropped,
+            figures=core.usage.figures(core.traffic.copied_bytes),
         )

@@ -11,6 +11,7 @@ from htpsim_device.core.call_context import CallContext
 from htpsim_device.core.clock import Clock
 from htpsim_device.core.limits import Limits
 from htpsim_device.core.objects.table import ObjectTable
+from htpsim_device.core.reporting.figures import Usage
 from htpsim_device.core.reporting.findings import Event, Finding, FindingLog, Violation
 from htpsim_device.core.reporting.journal import Journal, Row, digest
 from htpsim_device.core.reporting.rules import Mode
@@ -39,6 +40,7 @@ class Core:
         self.call_context = CallContext(call="boot", seq=0, site=None, known_process=None)
         self.clock = Clock(settings)
         self.traffic = Traffic()
+        self.usage = Usage()
         self.journal = Journal(limits.journal_entries, limits.journal_bytes)
         self.findings = FindingLog(limits.findings)
         self.objects = ObjectTable(lambda: self.call_context, self.raise_or_record, limits)

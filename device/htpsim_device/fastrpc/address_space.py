@@ -20,6 +20,7 @@ class Claim(NamedTuple):
     size_bytes: int
     purpose: Purpose
     holder: DeviceObject
+    estimated: bool = False  # Its size is htpsim's estimate, and no fact.
 
     @classmethod
     def for_buffer(cls, buffer: Buffer) -> "Claim":
@@ -38,6 +39,7 @@ class Charge:
 
     claim: Claim
     span: Span
+    uncount: Callable[[], None]  # Takes it out of the device's figures.
     users: int = 1
     lingering: int = 0  # How many of those are ended mappings, kept by `delayed_unmap`.
 
@@ -48,6 +50,9 @@ class Charge:
         return self.claim._replace(purpose="unmapped") if idle else self.claim
 
 
+Meter = Callable[[Claim], Callable[[], None]]  # Counts a claim, and returns what uncounts it.
+
+
 class NoRoom(Exception):
     """The address space has no room for one of the claims."""
 
@@ -55,13 +60,14 @@ class NoRoom(Exception):
 class AddressSpace:
     """Hands out a session's addresses, lowest first."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, meter: Meter = lambda _: lambda: None) -> None:
         usable_bytes = settings.address_space_bytes // PAGE_BYTES * PAGE_BYTES
         # Where the usable part lies is not known. At the top, no small number is a valid address.
         self.ranges = RangeAllocator(Span(2**32 - usable_bytes, usable_bytes))
         self.max_mapping_bytes = settings.max_mapping_bytes
         self.charges: dict[Hashable, Charge] = {}
         self.peak_bytes = 0
+        self._meter = meter
 
     def hold(self, claims: Sequence[Claim]) -> Callable[[], None]:
         """Take addresses for all the claims, or raise `NoRoom` and take none.
@@ -104,7 +110,7 @@ class AddressSpace:
             elif claim.charged_bytes <= self.max_mapping_bytes and (
                 span := self.ranges.take_lowest(claim.charged_bytes)
             ):
-                charge = self.charges[claim.key] = Charge(claim, span)
+                charge = self.charges[claim.key] = Charge(claim, span, self._meter(claim))
             else:
                 self._drop(held)
                 raise NoRoom
@@ -119,3 +125,4 @@ class AddressSpace:
             if charge.users == 0:
                 del self.charges[charge.claim.key]
                 self.ranges.give_back(charge.span)
+                charge.uncount()

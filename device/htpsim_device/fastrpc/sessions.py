@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 from htpsim_device.core.api.calls import handles
 from htpsim_device.core.api.kinds import Kind
@@ -9,6 +10,7 @@ from htpsim_device.core.core import Core
 from htpsim_device.core.objects.base import DeviceObject
 from htpsim_device.core.reporting import catalogue
 from htpsim_device.core.reporting.cases import Case
+from htpsim_device.core.reporting.figures import Gauge, Origin
 from htpsim_device.core.reporting.findings import Violation
 from htpsim_device.core.reporting.format import plural
 from htpsim_device.fastrpc.address_space import AddressSpace, Claim, NoRoom
@@ -25,6 +27,7 @@ class Session(DeviceObject):
     on_dsp = True
 
     space: AddressSpace
+    gauge: Gauge  # What fills `space`.
     native: bool = False  # A C program's. The library decides when it ends.
     runs: int = 0  # Kernel calls and graph runs.
     # The latest mapping for each fd number, even if it is stale or freed. The real library goes by
@@ -128,6 +131,8 @@ class Sessions:
 
         core = self._core
         core.call_context.undo.append(undo)
+        for gauge in (session.gauge, core.usage.weights, core.usage.spill_fill):
+            gauge.note_peak(core.call_context.undo)
         # Recorded now, because a call's arguments give their addresses back before it ends.
         used_bytes = space.ranges.used_size
         core.journal.timeline.set_level(
@@ -153,12 +158,34 @@ class Sessions:
             raise _none_left(
                 process, self.open_in(process if in_process <= 0 else None), in_process
             )
-        space = AddressSpace(self._core.settings)
-        session = Session(name=name, implicit=implicit, native=native, space=space)
+        gauge = Gauge()
+        space = AddressSpace(self._core.settings, partial(self._count, gauge))
+        session = Session(name=name, implicit=implicit, native=native, space=space, gauge=gauge)
         self._open[self._core.objects.add(session)] = None
         session.on_release(lambda: self._open.pop(session))
+        self._core.usage.follow_session(session, gauge)
         self.on_open(session)
         return session
+
+    def _count(self, of_session: Gauge, claim: Claim) -> Callable[[], None]:
+        """Add a claim to the figures that it is part of, and return what takes it out again."""
+        usage, context = self._core.usage, self._core.call_context
+        purpose = None if claim.purpose == "buffer" else claim.purpose
+        origin = Origin.of(claim.holder, purpose, estimated=claim.estimated)
+        sizes = [(of_session, claim.charged_bytes)]
+        if purpose == "staging":  # The line that copies asks for it, not the one that loads.
+            origin = origin._replace(call=context.call, site=context.site)
+        elif purpose in ("weights", "spill-fill"):
+            total = usage.weights if purpose == "weights" else usage.spill_fill
+            sizes.append((total, claim.size_bytes))
+        for gauge, size_bytes in sizes:
+            gauge.add(origin, size_bytes)
+
+        def uncount() -> None:
+            for gauge, size_bytes in sizes:
+                gauge.add(origin, -size_bytes)
+
+        return uncount
 
     def _spare(self, process: str) -> tuple[int, int]:
         """Return how many more sessions the process's limit allows, and how many the chip's."""

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from htpsim_device.core.api.calls import handles
 from htpsim_device.core.core import Core
 from htpsim_device.core.objects.base import DeviceObject
+from htpsim_device.core.reporting.figures import Origin
 from htpsim_device.core.reporting.findings import Violation
 from htpsim_device.core.reporting.format import MIB
 from htpsim_device.core.reporting.timeline import VTCM
@@ -35,7 +36,6 @@ class VtcmManager:
         self._uninitialized = UninitializedTracker(self._memory, core.seed)
         self._memory.hazards.append(self._uninitialized)
         self.close = self._memory.hold()
-        self.peak_bytes = 0
 
     def use(self) -> VtcmUse:
         ranges = self.ranges
@@ -44,7 +44,7 @@ class VtcmManager:
             used_bytes=ranges.used_size,
             free_bytes=ranges.free_size,
             largest_gap_bytes=ranges.largest_gap,
-            peak_bytes=self.peak_bytes,
+            peak_bytes=self._core.usage.vtcm.peak_bytes,
         )
 
     @handles(Reserve)
@@ -98,7 +98,8 @@ class VtcmManager:
                 violation.objects = (graph.id, *violation.objects)
                 raise
             self._evict(span, graph)
-        self._note_peak(size_bytes or min(planned_bytes, self.ranges.largest_gap))
+        origin = Origin.of(graph, "a run", estimated=not size_bytes)
+        self._note_borrowed(origin, size_bytes or min(planned_bytes, self.ranges.largest_gap))
 
     def lend(self, borrower: DeviceObject, session: Session) -> Reservation:
         """Let a kernel place its tiles in the largest gap, for the length of one call.
@@ -118,8 +119,7 @@ class VtcmManager:
         """Grant `spans` to nobody else, until the function that this returns is called."""
         loans = [self._loan(borrower, session, span) for span in spans]
         for loan in loans:
-            self.ranges.take(loan.footprint)
-            self.held[loan] = None
+            self._hold(loan)
 
         def give_back() -> None:
             for loan in loans:
@@ -173,7 +173,8 @@ class VtcmManager:
         for span in placement.taken:
             self._uninitialized.refresh(span)
         if reservation.implicit:
-            self._note_peak(reservation.pool.ranges.used_size - reservation.others_bytes)
+            tile_bytes = reservation.pool.ranges.used_size - reservation.others_bytes
+            self._note_borrowed(_origin(reservation), tile_bytes)
         return buffer
 
     def _choose(
@@ -238,18 +239,36 @@ class VtcmManager:
     def _occupy(self, reservation: Reservation) -> None:
         """Take a reservation's range on the chip, evicting whoever holds it."""
         self._evict(reservation.footprint, reservation)
+        self._hold(reservation)
+        self._note_peak(0)
+
+    def _hold(self, reservation: Reservation) -> None:
         self.ranges.take(reservation.footprint)
         self.held[reservation] = None
-        self._note_peak(0)
+        self._core.usage.vtcm.add(_origin(reservation), reservation.footprint.size)
 
     def _vacate(self, reservation: Reservation) -> None:
         """Give a reservation's range back to the chip, if it holds it."""
         if reservation in self.held:
             del self.held[reservation]
             self.ranges.give_back(reservation.footprint)
+            self._core.usage.vtcm.add(_origin(reservation), -reservation.footprint.size)
+
+    def _note_borrowed(self, origin: Origin, size_bytes: int) -> None:
+        """Count VTCM that no reservation holds towards the level and the peak, for a moment."""
+        gauge = self._core.usage.vtcm
+        gauge.add(origin, size_bytes)
+        self._note_peak(size_bytes)
+        gauge.add(origin, -size_bytes)
 
     def _note_peak(self, borrowed_bytes: int) -> None:
         """Record VTCM's level and peak, counting `borrowed_bytes` that no reservation holds."""
         core, used_bytes = self._core, self.ranges.used_size + borrowed_bytes
-        self.peak_bytes = max(self.peak_bytes, used_bytes)
+        core.usage.vtcm.note_peak()
         core.journal.timeline.set_level(core.call_context.seq, core.clock.now_us, VTCM, used_bytes)
+
+
+def _origin(reservation: Reservation) -> Origin:
+    """Describe a reservation for the figures. A loan has the identity of its borrower."""
+    origin = Origin.of(reservation)
+    return origin._replace(purpose="tiles", kind="kernel") if reservation.implicit else origin

@@ -115,6 +115,8 @@ class Loader:
         for warning in compiled.violations:
             self._core.raise_or_record(_about(graph, warning))
         self._core.clock.advance(self._core.clock.round_trip_us(graph.plan.dsp_weights_bytes))
+        for figure, part in graph.plan.unknown_parts(own_spill_fill=context.group is None):
+            self._core.usage.note_unknown(figure, f"{part} of {graph}")
         return graph
 
     def _charge(self, graph: Graph, expects_common_weights: bool) -> None:
@@ -123,7 +125,7 @@ class Loader:
         mismatch, too_small = assign_weight_claims(graph), None
         claims, estimate = graph.weight_claims, None
         if group is None and plan.source == "estimate":
-            estimate = _spill_fill_claim(graph, plan.spill_fill_bytes)
+            estimate = _spill_fill_claim(graph, plan.spill_fill_bytes)._replace(estimated=True)
         elif group is None:
             graph.spill_fill_claims = _stated_spill_fill_claims(graph)
             claims = [*claims, *graph.spill_fill_claims]

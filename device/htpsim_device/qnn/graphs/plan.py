@@ -1,11 +1,21 @@
 """What a graph is expected to take of the chip."""
 
+from collections.abc import Iterator
 from typing import Any, Literal
 
 from pydantic import Field
 
 from htpsim_device.core.api.base_models import Record
 from htpsim_device.core.clock import Clock
+from htpsim_device.core.reporting.figures import FigureName
+
+# For each of a plan's unknowns that a budget needs: its name in a sentence, and what it is part of.
+_PARTS_OF_FIGURES: dict[str, tuple[str, tuple[FigureName, ...]]] = {
+    "weights_bytes": ("the compiled size", ("weights_bytes", "address_space_bytes")),
+    "spill_fill_bytes": ("the spill-fill", ("spill_fill_bytes", "address_space_bytes")),
+    "io_bytes": ("the inputs and outputs", ("address_space_bytes",)),
+    "vtcm_peak_bytes": ("the VTCM", ("vtcm_bytes",)),
+}
 
 
 class TimeSplit(Record):
@@ -82,6 +92,15 @@ class Plan(Record):
     def dsp_weights_bytes(self) -> int:
         """The weights that a session must hold: all but those that only the CPU reads."""
         return self.weights_bytes - self.cpu_weights_bytes
+
+    def unknown_parts(self, *, own_spill_fill: bool = True) -> Iterator[tuple[FigureName, str]]:
+        """Yield each figure that depends on one of its unknowns, with a name for that unknown.
+
+        Pass `own_spill_fill=False` if the graph uses a group's buffer, whose size is known.
+        """
+        for unknown, (part, figures) in _PARTS_OF_FIGURES.items():
+            if unknown in self.unknown and (own_spill_fill or unknown != "spill_fill_bytes"):
+                yield from ((figure, part) for figure in figures)
 
     def figures(self) -> dict[str, Any]:
         """Return the fields for a journal, which must not name a model's nodes or files."""
