@@ -30,9 +30,20 @@ extern "C" {
 __attribute__((weak)) void HAP_debug_v2(int level, const char *file, int line, const char *pattern,
                                         ...);
 
-/* Print nothing, like a device on which run-time messages have not been turned on. */
+/* Print a message if run-time messages are on, which only DSP code can ask for. */
 __attribute__((weak)) void HAP_debug_runtime(int level, const char *file, int line,
                                              const char *pattern, ...);
+
+#ifdef __hexagon__
+/* Print `text` as it is. */
+void HAP_debug(const char *text, int level, const char *file, int line);
+
+/* Turn on the run-time messages of each level whose bit is set in `mask`. If `file_count` is not
+ * 0, only the messages of those files are turned on.
+ */
+int HAP_setFARFRuntimeLoggingParams(unsigned int mask, const char *files[],
+                                    unsigned short file_count);
+#endif
 
 #ifdef __cplusplus
 }
