@@ -21,12 +21,14 @@ _MODULES = {
     "report": "report",
     "run": "run",
     "flags": "run",
+    "cc": "cc",
 }
 _CONTEXT_SETTINGS = {
     # Whatever follows the program's name is the program's, even with no `--` before it.
     "run": {"allow_interspersed_args": False},
     # A log that prints 0x8000040D with %d shows a negative number, which is not an option.
     "explain": {"ignore_unknown_options": True},
+    "cc": {"ignore_unknown_options": True, "allow_interspersed_args": False},
 }
 
 
