@@ -8,6 +8,8 @@ from functools import cache
 from pathlib import Path
 
 import htpsim
+from htpsim.gates import budgets
+from htpsim.gates.policy import parse_budgets
 from htpsim_device.core.reporting.catalogue import RULES
 from tests.docs.pages import printed_by
 from tests.native import building
@@ -37,7 +39,8 @@ def findings_of(rule, *, fixed):
     with contextlib.nullcontext() if fixed else contextlib.suppress(htpsim.RuleBroken):
         printed_by(code, names)
     with names["dev"] as dev:
-        return dev.findings()
+        limits = parse_budgets(names.get("budget", {}))
+        return [*dev.findings(), *budgets.exceeded(limits, dev.stats().figures)]
 
 
 def _findings_of_c(body):

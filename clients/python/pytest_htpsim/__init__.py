@@ -11,6 +11,8 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
+from pytest_htpsim.remarks import RemarkCollector
+
 if TYPE_CHECKING:
     from htpsim import CheckedDevice
     from pytest_htpsim.device_check import DeviceCheck
@@ -35,14 +37,20 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         metavar="FOLDER",
         help="Where failed tests leave their journals (default: %(default)s).",
     )
+    group.addoption(
+        "--htp-settings",
+        metavar="FILE",
+        help="Read this in place of the htpsim.toml or pyproject.toml nearest to each test.",
+    )
 
 
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line(
         "markers",
-        "htp(profile=, mode=, overrides=, fail_on=, seed=, kernels=): set up the `htp` device.",
+        "htp(profile=, mode=, overrides=, fail_on=, budget=, seed=, kernels=): set up `htp`.",
     )
     config.pluginmanager.register(_AfterTheTest())
+    config.pluginmanager.register(RemarkCollector())
 
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:

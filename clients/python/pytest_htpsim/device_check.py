@@ -14,13 +14,15 @@ import pytest
 
 import htpsim
 from htpsim.link import SDK_FILES
-from htpsim.testing.checked import CheckedDevice, known_rule
+from htpsim.testing.checked import CheckedDevice
 from htpsim.testing.rendering import render, source_of
 from htpsim_device.control.calls import Close, FaultInfo
 from htpsim_device.core.api.calls import Call, Caller
 from htpsim_device.core.reporting.format import quoted
+from pytest_htpsim.remarks import ATTRIBUTE
+from pytest_htpsim.settings import findings_as_properties, policy_for, remarks_on
 
-_OPTIONS = ("profile", "mode", "overrides", "fail_on", "seed", "kernels")
+_OPTIONS = ("profile", "mode", "overrides", "fail_on", "budget", "seed", "kernels")
 _LONGEST_FILE_STEM = 100
 
 
@@ -40,10 +42,9 @@ class DeviceCheck:
         self._journal_at_close: Path | None = None
         if unknown := [name for name in options if name not in _OPTIONS]:
             pytest.fail(f"the htp marker takes {quoted(_OPTIONS)}, not {quoted(unknown)}", False)
-        fail_on = options.pop("fail_on", ())
         try:
-            self._fail_on = [*map(known_rule, [fail_on] if isinstance(fail_on, str) else fail_on)]
-            self.device = CheckedDevice.around(self._open(options), self._fail_on)
+            self._policy = policy_for(item, options.pop("fail_on", ()), options.pop("budget", {}))
+            self.device = CheckedDevice.around(self._open(options), policy=self._policy)
         except (htpsim.DeviceError, ConnectionError) as error:
             raise pytest.fail.Exception(f"htpsim: {error}", pytrace=False) from None
         self.device.audit.on_call = self._save_journal_before_close
@@ -90,8 +91,15 @@ class DeviceCheck:
         finally:
             self._decided = True
             self.device.close()
-            if self._journal_at_close and os.getpid() == self._pid:
-                shutil.rmtree(self._journal_at_close.parent)
+            if os.getpid() == self._pid:
+                self._add_remarks()
+                if self._journal_at_close:
+                    shutil.rmtree(self._journal_at_close.parent)
+
+    def _add_remarks(self) -> None:
+        """Attach what does not fail the test to its report, and so to pytest's JUnit XML."""
+        self._item.user_properties += findings_as_properties(self.device, self._root)
+        setattr(self._item, ATTRIBUTE, remarks_on(self.device, self._policy))
 
     @property
     def _is_open_to_judge(self) -> bool:
@@ -102,7 +110,7 @@ class DeviceCheck:
         __tracebackhide__ = True
         if not self._is_open_to_judge:
             return
-        if with_leaks and "leak" in self._fail_on:
+        if with_leaks and "leak" in self._policy.fail_on:
             self.device.close()  # Closing is what reports the leaks.
         unfired = self.device.audit.unfired_faults()
         if failures := [*self._findings(), *map(_never_fired, unfired)]:

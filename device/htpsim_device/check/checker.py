@@ -132,6 +132,7 @@ class _Check:
             rests_on=[*_sources(reports, plans), *assumptions],
             complete=not assumptions,
             no_verdict=no_verdict,
+            fullest_session=outcome.fullest_session if outcome.sessions > 1 else None,
         )
 
     def _about_unverified(self) -> Iterator[str]:

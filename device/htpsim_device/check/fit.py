@@ -10,6 +10,7 @@ from pydantic import Field, InstanceOf, model_validator
 from htpsim_device.control.calls import Close, GetFindings, GetStats
 from htpsim_device.core.api.calls import Caller
 from htpsim_device.core.api.errors import RuleBroken
+from htpsim_device.core.reporting.figures import Figure
 from htpsim_device.core.reporting.findings import Finding
 from htpsim_device.device import SimulatedDevice
 from htpsim_device.memory.calls import Alloc
@@ -39,6 +40,7 @@ class Fit(NamedTuple):
     """The outcome of loading some graphs together on one chip."""
 
     sessions: int
+    fullest_session: Figure
     findings: list[Finding]
     shared_bytes: list[int]  # For each graph, what an earlier one has been charged for already.
 
@@ -60,10 +62,10 @@ def fit(graphs: Sequence[GraphToLoad], profile: Profile, *, auto_sessions: bool)
             each = _with_mismatch(each, sharing)
         with suppress(RuleBroken):  # The device keeps its finding.
             _load(device, each, group, auto_sessions=auto_sessions)
-    sessions = device.call(GetStats(), Caller()).live.sessions
+    stats = device.call(GetStats(), Caller())
     findings = device.call(GetFindings(), Caller())
     device.call(Close(), Caller())
-    return Fit(sessions, findings, shared_bytes)
+    return Fit(stats.live.sessions, stats.figures["address_space_bytes"], findings, shared_bytes)
 
 
 @dataclass(eq=False)

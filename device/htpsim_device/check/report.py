@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from htpsim_device.core.api.base_models import Record
+from htpsim_device.core.reporting.figures import Figure
 from htpsim_device.core.reporting.findings import Finding
 from htpsim_device.profiles.accuracy import Accuracy, measured_accuracy
 from htpsim_device.qnn.graphs.calls import PortInfo
@@ -55,6 +56,9 @@ class ChipReport(Record):
     rests_on: list[str] = Field([], description="The sources and assumptions behind the verdict.")
     complete: bool = Field(True, description="False if the verdict leaves out something unknown.")
     no_verdict: str | None = Field(None, description="Why Qualcomm's compiler gave no answer.")
+    fullest_session: Figure | None = Field(
+        None, description="The address space of the fullest session, if there are several."
+    )
 
 
 class Report(Record):

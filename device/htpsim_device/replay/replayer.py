@@ -45,6 +45,7 @@ class Replayed:
     trusted: list[Finding]  # Taken from the journal, since finding them needs the data.
     unchecked: dict[str, list[JournalEntry]]  # In words, with the calls that it concerns.
     differences: list[str]  # Between the journal and the replay. The first is the likely cause.
+    stats: Stats  # Of the replay's own device, at the end.
 
 
 def replay(journal: SavedJournal, kernels: Iterable[KernelDefinition] = ()) -> Replayed:
@@ -91,7 +92,7 @@ class _Replay:
             self._differences += _finding_differences(original, self._comparable(repeated))
         now = self._device.call(GetStats(), Caller())
         self._differences += _state_differences(journal.stats, now)
-        return Replayed(repeated, trusted, dict(self._unchecked), self._differences)
+        return Replayed(repeated, trusted, dict(self._unchecked), self._differences, now)
 
     def _repeat(self, entry: JournalEntry) -> None:
         """Repeat one entry, and note its findings, its differences and what had to be trusted."""

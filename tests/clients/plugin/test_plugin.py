@@ -19,7 +19,9 @@ def run_pytest(folder, *options):
     command += ["-p", "no:schemathesis", "--strict-markers", *options]
     done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
     endings = {
-        case.get("name"): next((ENDINGS[each.tag] for each in case), "passed")
+        case.get("name"): next(
+            (ENDINGS[each.tag] for each in case if each.tag in ENDINGS), "passed"
+        )
         for case in ElementTree.parse(folder / "out.xml").iter("testcase")
     }
     return endings, done.stdout
@@ -83,7 +85,8 @@ def test_on_two_chips_against_a_server_under_xdist(project, server):
 def test_a_run_that_does_not_use_it_imports_nothing(tmp_path):
     (tmp_path / "test_other.py").write_text(
         "import sys\n"
-        "def test_passed(): assert {'pytest_htpsim'} == {m for m in sys.modules if 'htpsim' in m}\n"
+        "def test_passed():\n"
+        "    assert {'pytest_htpsim'} == {m.split('.')[0] for m in sys.modules if 'htpsim' in m}\n"
     )
     assert run_pytest(tmp_path)[0] == {"test_passed": "passed"}
 

@@ -3,17 +3,35 @@
 import time
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
 from htpsim.cli import check_report
 from htpsim.cli.exits import FOUND_ERRORS, reporting_wrong_use
-from htpsim.cli.terminal import err
+from htpsim.cli.gate import (
+    Allow,
+    Budget,
+    FailOn,
+    Gate,
+    JunitFile,
+    ReportFile,
+    SarifFile,
+    SettingsFile,
+    json_text,
+    policy_from,
+    show_judged,
+    show_notes,
+)
+from htpsim.cli.outputs import write_all
+from htpsim.cli.terminal import err, out
 from htpsim.device import device_spec
+from htpsim.gates import observations
+from htpsim.gates.report import Verdict
 from htpsim_device.check.isolation import CheckProcess
 from htpsim_device.check.qnn_compiler import DEFAULT_TIMEOUT_S
+from htpsim_device.check.report import Report
 from htpsim_device.check.request import CheckRequest
 from htpsim_device.core.api.errors import InvalidRequest
 from htpsim_device.core.api.fields import MAX_NUMBER
@@ -65,11 +83,19 @@ def check(
     max_compiler_seconds: Annotated[
         float, typer.Option(help="The compiler's time limit for one model on one chip.")
     ] = DEFAULT_TIMEOUT_S,
+    fail_on: FailOn = None,
+    allow: Allow = None,
+    budget: Budget = None,
+    settings: SettingsFile = None,
+    report: ReportFile = None,
+    sarif: SarifFile = None,
+    junit: JunitFile = None,
 ) -> None:
     """Say whether models will run together on a chip, without running them."""
     with reporting_wrong_use():
         if not max_compiler_seconds > 0:
             raise InvalidRequest("--max-compiler-seconds must be more than 0")
+        gate = Gate(policy_from(settings, fail_on, allow, budget), report, sarif, junit)
         every = profile.lower() == _EVERY_PROFILE
         request = CheckRequest(
             models,
@@ -82,17 +108,54 @@ def check(
             use_compiler=compiler == "qnn",
             compiler_timeout_s=min(max_compiler_seconds, _MOST_SECONDS),
         )
+        gate.clear_files({f"model {path}": path for path in models})
         step_count = 2 * len(models) + len(request.profiles)
         with CheckProcess(request) as process, _Steps(step_count) as steps:
-            report = process.wait(steps.begin)
-    if as_json:
-        typer.echo(report.model_dump_json(indent=2))
-    elif every:
-        check_report.show_chips(report.chips)
-    else:
-        check_report.show_chip(report.chips[0])
-    if not report.fits:
+            outcome = process.wait(steps.begin)
+        verdict = gate.judge(observations.of_check(outcome.chips, str(models[0])))
+        own_fields = _own_fields(outcome, verdict)
+        try:
+            if as_json:
+                typer.echo(json_text(verdict, own_fields), nl=False)
+                show_notes(verdict, err)
+            else:
+                if every:
+                    check_report.show_chips(outcome.chips)
+                else:
+                    check_report.show_chip(outcome.chips[0])
+                if not gate.policy.is_default:
+                    _show_gate(verdict)
+        finally:  # Standard output may be a pipe that has closed.
+            write_all(gate.texts(verdict, own_fields))
+    if not verdict.passed:
         raise typer.Exit(FOUND_ERRORS)
+
+
+def _own_fields(outcome: Report, verdict: Verdict) -> dict[str, Any]:
+    """Return a check's part of the JSON report, with each chip's findings as they were judged."""
+    fields = outcome.model_dump(mode="json")
+    for chip in fields["chips"]:
+        findings = [each for each in verdict.findings if each.profile == chip["profile"]]
+        chip["findings"] = [each.model_dump(mode="json") for each in findings]
+    return fields
+
+
+def _show_gate(verdict: Verdict) -> None:
+    """Print what the policy adds to the chips' own report."""
+    out.print()
+    for finding in verdict.findings:
+        if finding.profile is None:  # A budget's, which no chip's report has shown.
+            show_judged(finding, out)
+            out.print()
+    decisions = (
+        f"{each.rule} in {each.location} " + (f"is {each.allowance}" if each.allowed else "fails")
+        for each in verdict.findings
+        if each.profile and (each.allowed or each.failing)
+    )
+    for decision in dict.fromkeys(decisions):
+        out.print(printable(f"htpsim: {decision}"), soft_wrap=True)
+    show_notes(verdict, out)
+    out.print(f"htpsim: {verdict.counts}", style="bold")
 
 
 def _sizes(option: str, given: Sequence[str] | None, *, least: int) -> dict[str, int]:

@@ -19,6 +19,7 @@ _MODULES = {
     "explain": "explain",
     "replay": "replay",
     "report": "report",
+    "diff": "diff",
     "run": "run",
     "flags": "run",
     "cc": "cc",

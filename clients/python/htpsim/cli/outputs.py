@@ -2,6 +2,7 @@
 
 import os
 import stat
+from collections.abc import Mapping
 from pathlib import Path
 
 from htpsim_device.core.api.errors import InvalidRequest
@@ -21,6 +22,18 @@ def write(path: Path, text: str) -> None:
         path.write_text(text, encoding="utf-8")
     except OSError as error:
         raise InvalidRequest(f"cannot write {path}: {error.strerror}") from None
+
+
+def write_all(texts: Mapping[Path, str]) -> None:
+    """Write each file that can be written, and then raise one error for those that cannot."""
+    causes = []
+    for path, text in texts.items():
+        try:
+            write(path, text)
+        except InvalidRequest as error:
+            causes.append(error.detail)
+    if causes:
+        raise InvalidRequest("; ".join(causes))
 
 
 def _identity(path: Path) -> object:

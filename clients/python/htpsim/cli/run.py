@@ -3,8 +3,7 @@
 import contextlib
 import json
 import shlex
-import sys
-from collections.abc import Collection
+import shutil
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
@@ -13,16 +12,30 @@ import typer
 from pydantic import ValidationError
 
 from htpsim.cli.exits import FOUND_ERRORS, WRONG_USE, reporting_wrong_use
-from htpsim.cli.outputs import require_apart, write
-from htpsim.cli.terminal import err, show_finding
+from htpsim.cli.gate import (
+    Allow,
+    Budget,
+    FailOn,
+    Gate,
+    JunitFile,
+    ReportFile,
+    SarifFile,
+    SettingsFile,
+    policy_from,
+    show_judged,
+    show_notes,
+)
+from htpsim.cli.outputs import require_apart, write, write_all
+from htpsim.cli.terminal import err
 from htpsim.device import device_spec
+from htpsim.gates import observations
+from htpsim.gates.report import Verdict
 from htpsim.native.child import catching_signals, described
 from htpsim.native.report import RunReport
-from htpsim.testing.checked import known_rule
 from htpsim_device.control.calls import Inject
 from htpsim_device.core.api.errors import InvalidRequest
 from htpsim_device.core.limits import DEFAULT_KERNEL_SECONDS
-from htpsim_device.core.reporting.format import format_size, plural, printable, quoted
+from htpsim_device.core.reporting.format import format_size, plural, printable
 from htpsim_device.core.reporting.rules import Mode
 from htpsim_device.kernels.discovery import load_kernels
 from htpsim_device.profiles.files import DEFAULT_PROFILE
@@ -48,12 +61,6 @@ def run(
         list[str] | None,
         _repeatable("CALL[:NTH[:EFFECT]]", "A fault, such as alloc:2 or invoke:3:restart."),
     ] = None,
-    fail_on: Annotated[
-        list[str] | None, _repeatable("RULE", "Fail on this warning too, such as leak.")
-    ] = None,
-    allow: Annotated[
-        list[str] | None, _repeatable("RULE", "Report this error, but do not fail on it.")
-    ] = None,
     max_kernel_seconds: Annotated[
         float, typer.Option(help="Real time for one call of your kernel.")
     ] = DEFAULT_KERNEL_SECONDS,
@@ -63,10 +70,16 @@ def run(
             "--redirect-dlopen", help="For a program that opens libonnxruntime.so by dlopen."
         ),
     ] = False,
-    report: Annotated[Path | None, typer.Option(help="Write findings and stats as JSON.")] = None,
     journal: Annotated[
         Path | None, typer.Option(help="Save the calls, for `htpsim replay` and `htpsim report`.")
     ] = None,
+    fail_on: FailOn = None,
+    allow: Allow = None,
+    budget: Budget = None,
+    settings: SettingsFile = None,
+    report: ReportFile = None,
+    sarif: SarifFile = None,
+    junit: JunitFile = None,
 ) -> None:
     """Run a program that uses libcdsprpc.so or ONNX Runtime's QNN provider, and check it."""
     from htpsim.native.running import run_program
@@ -74,17 +87,17 @@ def run(
     with reporting_wrong_use():
         spec = device_spec(profile, mode, overrides=dict(map(_setting, override or [])))
         faults = list(map(_fault, inject or []))
-        failing, allowed = _rules("--fail-on", fail_on), _rules("--allow", allow)
-        if both := sorted(failing & allowed):
-            raise InvalidRequest(f"--fail-on and --allow both name {quoted(both)}")
+        gate = Gate(policy_from(settings, fail_on, allow, budget), report, sarif, junit)
         if not max_kernel_seconds > 0:
             raise InvalidRequest(f"--max-kernel-seconds must be above 0 (got {max_kernel_seconds})")
         own_kernels = load_kernels(kernels or [])
-        require_apart(report=report, journal=journal)
+        executable = Path(shutil.which(program[0]) or program[0])
+        require_apart(program=executable, journal=journal, settings=gate.policy.file)
         texts: dict[Path, str] = {}
         with catching_signals() as signals:
-            for path in filter(None, (report, journal)):
-                write(path, "")  # Better to learn now that it cannot be written.
+            gate.clear_files({"program": executable, "journal": journal})
+            if journal:
+                write(journal, "")  # Better to learn now that it cannot be written.
             outcome = run_program(
                 program,
                 spec,
@@ -95,16 +108,15 @@ def run(
                 signals=signals,
                 take_journal=partial(texts.__setitem__, journal) if journal else None,
             )
-            outcome.allow(allowed)
-            if report:
-                texts[report] = outcome.model_dump_json(indent=2) + "\n"
+            verdict = gate.judge(observations.of_run(outcome, program[0]))
+            texts |= gate.texts(verdict, outcome.model_dump(mode="json"))
             try:
-                _show(outcome, failing)
+                _show(outcome, verdict)
             finally:  # Standard error may be a pipe that has closed.
-                _write_all(texts)
+                write_all(texts)
     if outcome.htpsim_failure:
         raise typer.Exit(WRONG_USE)
-    raise typer.Exit(outcome.exit_status or (FOUND_ERRORS if outcome.failures(failing) else 0))
+    raise typer.Exit(outcome.exit_status or (0 if verdict.passed else FOUND_ERRORS))
 
 
 def flags() -> None:
@@ -137,51 +149,25 @@ def _fault(text: str) -> Inject:
         raise InvalidRequest.from_validation(error.errors(), f"--inject {text!r}") from None
 
 
-def _rules(option: str, names: list[str] | None) -> set[str]:
-    """Return the rule ids given to `option`, and refuse an unknown one."""
-    try:
-        return set(map(known_rule, names or []))
-    except InvalidRequest as error:
-        raise InvalidRequest(f"{option}: {error}") from None
-
-
-def _write_all(texts: dict[Path, str]) -> None:
-    """Write each file that can be written, and then raise one error for those that cannot."""
-    causes = []
-    for path, text in texts.items():
-        try:
-            write(path, text)
-        except InvalidRequest as error:
-            causes.append(error.detail)
-    if causes:
-        raise InvalidRequest("; ".join(causes))
-
-
-def _show(outcome: RunReport, fail_on: Collection[str]) -> None:
+def _show(outcome: RunReport, verdict: Verdict) -> None:
     """Print the findings and a summary on standard error, as standard output is the program's."""
-    with contextlib.redirect_stdout(sys.stderr):
-        for finding in outcome.findings:
-            err.print()
-            show_finding(finding, Path.cwd())
-            if finding.allowed:
-                err.print("  (allowed by --allow)")
-    if outcome.findings:
+    for finding in verdict.findings:
         err.print()
+        show_judged(finding, err)
+    if verdict.findings:
+        err.print()
+    show_notes(verdict, err)
     for fault in outcome.faults:
         if not fault.fired:
             err.print(f"htpsim: no fault was injected: {fault.call} number {fault.nth} never came")
     if outcome.exit_status:  # A shell reports a crash only when its own child has one.
         err.print(f"htpsim: the program failed with status {described(outcome.exit_status)}")
-    err.print(f"htpsim: {printable(_summary(outcome, fail_on))}", soft_wrap=True)
+    err.print(f"htpsim: {printable(_summary(outcome, verdict))}", soft_wrap=True)
 
 
-def _summary(outcome: RunReport, fail_on: Collection[str]) -> str:
-    findings, stats = plural(len(outcome.findings), "finding"), outcome.stats
+def _summary(outcome: RunReport, verdict: Verdict) -> str:
     if outcome.htpsim_failure:
+        findings = plural(len(verdict.findings), "finding")
         return f"{findings}, but no verdict, as a call went unanswered: {outcome.htpsim_failure}"
-    allowed = sum(finding.allowed for finding in outcome.findings)
-    return (
-        f"{findings}, {len(outcome.failures(fail_on))} failing"
-        + (f", {allowed} allowed" if allowed else "")
-        + f"; {format_size(stats.zero_copy_bytes)} shared, {format_size(stats.copied_bytes)} copied"
-    )
+    shared, copied = map(format_size, (outcome.stats.zero_copy_bytes, outcome.stats.copied_bytes))
+    return f"{verdict.counts}; {shared} shared, {copied} copied"

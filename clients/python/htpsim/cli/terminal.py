@@ -6,6 +6,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from htpsim.gates.locations import shortened
 from htpsim_device.core.reporting.findings import Finding
 from htpsim_device.core.reporting.format import printable
 
@@ -22,8 +23,8 @@ def table(*columns: str) -> Table:
     return result
 
 
-def show_finding(finding: Finding, within: Path | None = None) -> None:
+def show_finding(finding: Finding, within: Path | None = None, console: Console = out) -> None:
     """Print a finding with its rule in colour. Paths under `within` are made relative."""
-    text = Text(printable(str(finding).replace(f"{within}/", "") if within else finding))
+    text = Text(printable(shortened(str(finding), within) if within else finding))
     text.stylize("bold red" if finding.severity == "error" else "bold yellow", 0, len(finding.rule))
-    out.print(text, soft_wrap=True)
+    console.print(text, soft_wrap=True)

@@ -10,7 +10,7 @@ from subprocess import Popen
 
 from htpsim.native.child import Signals, start_child, wait_for_child
 from htpsim.native.library import AUDIT, NAME, PROVIDER, REDIRECT, built_library, built_provider
-from htpsim.native.report import ReportedFinding, RunReport
+from htpsim.native.report import RunReport
 from htpsim.native.symbols import symbolized
 from htpsim_device.control.calls import Close, GetFindings, GetStats, Inject, ListFaults
 from htpsim_device.control.views.calls import GetOverview, SaveJournal
@@ -129,7 +129,7 @@ def _conclude(device: HostedDevice, status: int, failure: str | None) -> RunRepo
     caller = Caller()
     report = RunReport(
         exit_status=status,
-        findings=[ReportedFinding(**dict(each)) for each in device.call(GetFindings(), caller)],
+        findings=device.call(GetFindings(), caller),
         stats=device.call(GetStats(), caller),
         faults=device.call(ListFaults(), caller),
         htpsim_failure=failure,

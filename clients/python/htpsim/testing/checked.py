@@ -3,40 +3,37 @@
 import copy
 from collections import Counter, defaultdict
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Self
 
 from htpsim.device import Device
+from htpsim.gates import budgets
+from htpsim.gates.policy import AllowEntry, Policy, known_rule
 from htpsim.link import Link
 from htpsim.testing.audit import Audit
-from htpsim_device.core.api.errors import InvalidRequest, RuleBroken
-from htpsim_device.core.reporting.catalogue import RULES
+from htpsim_device.core.api.errors import RuleBroken
 from htpsim_device.core.reporting.findings import Finding
-from htpsim_device.core.reporting.format import nearest, quoted
-
-
-def known_rule(rule: str) -> str:
-    """Return `rule`, or raise an error that suggests similar ids if there is no such rule."""
-    if rule not in RULES:
-        guesses = quoted(nearest(str(rule), RULES))
-        raise InvalidRequest(f"there is no rule {rule!r}; the nearest are {guesses}")
-    return rule
 
 
 class CheckedDevice(Device):
     """The device of the `htp` fixture and of `sweep`. It can `expect` or `allow` a finding."""
 
     audit: Audit
-    _fail_on: frozenset[str]
+    _policy: Policy
+    _folder: Path  # What relative sites start from, even if the test leaves it.
     _allowed: Counter[str]  # For each rule, how many calls of `allow` are in force.
     # For each finding, which of its occurrences are excused. Repeats merge into one finding.
     _excused: defaultdict[str, set[int]]
 
     @classmethod
-    def around(cls, device: Device, fail_on: Iterable[str] = ()) -> Self:
+    def around(
+        cls, device: Device, fail_on: Iterable[str] = (), policy: Policy | None = None
+    ) -> Self:
         """Wrap `device` and take over closing it. `fail_on` names warnings to count as errors."""
         audit = Audit(device._link.transport)
         checked = cls._over(Link(audit), owned=True)
-        checked.audit, checked._fail_on = audit, frozenset(fail_on)
+        checked.audit, checked._folder = audit, Path.cwd()
+        checked._policy = (policy or Policy()).overridden(fail_on=fail_on)
         checked._allowed, checked._excused = Counter(), defaultdict(set)
         return checked
 
@@ -58,14 +55,31 @@ class CheckedDevice(Device):
         """Return the findings that fail the test. Each occurrence is returned only once."""
         unexcused = [
             finding
-            for finding in self.audit.findings()
-            if (finding.severity == "error" or finding.rule in self._fail_on)
-            and not (finding.injected or self._allowed[finding.rule])
-            and finding.count > len(self._excused[finding.id])
+            for finding in self.unexpected_findings()
+            if self._policy.fails_on(finding) and not self.entries_for(finding)
         ]
         for finding in unexcused:
             self._excused[finding.id].update(range(finding.count))
         return unexcused
+
+    def unexpected_findings(self) -> list[Finding]:
+        """List the findings that the test neither injected, expected nor allowed."""
+        return [
+            finding
+            for finding in self.all_findings()
+            if not (finding.injected or self._allowed[finding.rule])
+            and finding.count > len(self._excused[finding.id])
+        ]
+
+    def all_findings(self) -> list[Finding]:
+        """List every finding so far, with those of the budgets that are exceeded."""
+        limits = self._policy.budgets
+        over = budgets.exceeded(limits, self.audit.figures()) if limits else []
+        return [*self.audit.findings(), *over]
+
+    def entries_for(self, finding: Finding) -> list[AllowEntry]:
+        """List the settings' `allow` entries that accept a finding."""
+        return self._policy.entries_for(finding, self._folder)
 
 
 class _Excuse:
@@ -78,11 +92,11 @@ class _Excuse:
         self.findings: list[Finding] = []
 
     def __enter__(self) -> Self:
-        self._before = {finding.id: finding.count for finding in self._device.audit.findings()}
+        self._before = {finding.id: finding.count for finding in self._device.all_findings()}
         return self
 
     def _excuse_the_block(self) -> None:
-        for finding in self._device.audit.findings():
+        for finding in self._device.all_findings():
             repeats = range(self._before.get(finding.id, 0), finding.count)
             if repeats and finding.rule == self._rule:
                 self._device._excused[finding.id].update(repeats)

@@ -9,7 +9,8 @@ from typing import Any, NamedTuple, get_args
 
 from htpsim.connection import connect
 from htpsim.device import Device
-from htpsim.testing.checked import CheckedDevice, known_rule
+from htpsim.gates.policy import known_rule
+from htpsim.testing.checked import CheckedDevice
 from htpsim.testing.rendering import render
 from htpsim_device.control.calls import Effect, FaultableCall, Inject
 from htpsim_device.core.api.calls import Call, Caller

@@ -10,3 +10,4 @@ from htpsim_device.core.reporting.catalogue.graphs import *
 from htpsim_device.core.reporting.catalogue.fastrpc import *
 from htpsim_device.core.reporting.catalogue.dsp import *
 from htpsim_device.core.reporting.catalogue.native import *
+from htpsim_device.core.reporting.catalogue.gates import *

@@ -1,0 +1,1 @@
+"""The policy that decides what fails a build, and the reports of its verdict."""
