@@ -9,7 +9,7 @@ SUITE := $(PARALLEL) -m '$(OWN_TESTS)'
 CONDA_PYTHON := 3.14
 
 .PHONY: demo test test-lowest test-conda test-qnn test-onnxruntime conformance coverage installs docs bench fuzz \
-	compose load lint format
+	compose kubernetes load lint format
 
 demo: .venv/.run
 	$(BIN)/htpsim demo
@@ -61,6 +61,9 @@ fuzz: .venv/.dev
 compose: .venv/.run
 	.ci/compose
 
+kubernetes: .venv/kubernetes/.installed
+	.venv/kubernetes/bin/kubernetes-validate --strict docker/kubernetes.yaml
+
 load: .venv/.dev
 	$(BIN)/python -m tests.benchmarks.load
 
@@ -109,4 +112,10 @@ format: .venv/.dev
 		$(PYTHON) -m venv $(@D)/$$version && \
 		$(@D)/$$version/bin/pip install --quiet "onnxruntime==$$version.*" || exit; \
 	done
+	touch $@
+
+# The validator carries 100 MB of schemas, so `make test` does not install it.
+.venv/kubernetes/.installed:
+	$(PYTHON) -m venv --clear $(@D)
+	$(@D)/bin/pip install --quiet kubernetes-validate==1.37.0
 	touch $@
