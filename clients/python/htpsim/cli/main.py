@@ -23,6 +23,7 @@ _MODULES = {
     "run": "run",
     "flags": "run",
     "cc": "cc",
+    "idl": "idl",
 }
 _CONTEXT_SETTINGS = {
     # Whatever follows the program's name is the program's, even with no `--` before it.

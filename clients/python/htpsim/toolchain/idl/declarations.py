@@ -1,0 +1,239 @@
+"""Turns the syntax tree into types, constants and interfaces, and refuses what is wrong in it."""
+
+import re
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import cast
+
+from lark import Token
+
+from htpsim.toolchain.idl import limits
+from htpsim.toolchain.idl.builtin_types import builtin_types
+from htpsim.toolchain.idl.expressions import Evaluator
+from htpsim.toolchain.idl.scopes import Constant, Entity, Label, Scope, Text, c_identifier
+from htpsim.toolchain.idl.source import Node, Source
+from htpsim.toolchain.idl.syntax import name_of, resolve, spelled, subtrees, tokens
+from htpsim_device.kernels.idl.interface import Direction, Interface, Method, Parameter
+from htpsim_device.kernels.idl.types import Array, Enum, Member, Number, Sequence, Struct, Type
+
+_HANDLE_INTERFACE = "remote_handle64"
+_HANDLE_METHODS = ("open", "close")
+_VERSION = re.compile(r'"(\d{1,3}(\.\d{1,3}){0,2})"')
+
+
+@dataclass(frozen=True)
+class Typedef:
+    name: str
+    type: Type
+
+
+# A sequence stands here if it is an element, and so needs a struct, but no typedef names it.
+Declaration = Constant | Typedef | Struct | Enum | Sequence | Interface
+
+
+@dataclass
+class Unit:
+    """What one IDL file declares itself, in order, and the files that declare the rest."""
+
+    name: str
+    standard_types: bool
+    declarations: list[Declaration] = field(default_factory=list)
+    included: list[str] = field(default_factory=list)  # Without folders or suffixes.
+    version: str | None = None  # Its constant `IDL_VERSION`.
+
+    @property
+    def interfaces(self) -> list[Interface]:
+        return [each for each in self.declarations if isinstance(each, Interface)]
+
+
+def read_unit(source: Source, name: str, *, standard_types: bool) -> Unit:
+    """Read all the declarations in a file and in those that it includes."""
+    unit = Unit(name, standard_types)
+    _Reader(source, unit).read()
+    return unit
+
+
+class _Reader:
+    def __init__(self, source: Source, unit: Unit) -> None:
+        self._source = source
+        self._unit = unit
+        self._builtins = builtin_types(standard=unit.standard_types)
+        self._declared: list[Declaration] = []  # By the present top-level declaration.
+
+    def read(self) -> None:
+        scope = Scope(parent=Scope(members=dict(self._builtins)))
+        for node in subtrees(self._source.tree):
+            self._declared = []
+            self._declaration(scope, node)
+            if not self._source.is_included(node):
+                self._unit.declarations += self._declared
+            elif (file := Path(self._source.origin(node).file).stem) not in self._unit.included:
+                self._unit.included.append(file)
+        # The version may be declared after an interface, whose URI ends with it all the same.
+        suffix = f"&_idlver={self._unit.version}" if self._unit.version else ""
+        self._unit.declarations = [
+            replace(each, uri=each.uri + suffix)
+            if isinstance(each, Interface) and each.has_handles
+            else each
+            for each in self._unit.declarations
+        ]
+
+    def _declaration(self, scope: Scope, node: Node) -> None:
+        match node.data:
+            case "module":
+                self._module(scope, node)
+            case "interface":
+                self._interface(scope, node)
+            case "method":
+                self._method(scope, node)
+            case "constant":
+                self._constant(scope, node)
+            case "typedef":
+                for name, type_ in self._declarators(scope, node):
+                    self._declare(scope, name, replace(type_, name=scope.c_name(name)))
+                    self._declared.append(Typedef(scope.c_name(name), type_))
+            case "struct" | "enum":
+                self._type(scope, node)
+
+    def _declare(self, scope: Scope, name: Token, entity: Entity) -> None:
+        if name in scope.members:
+            raise self._source.error(name, f"'{name}' is declared twice")
+        scope.members[str(name)] = entity
+
+    def _module(self, scope: Scope, node: Node) -> None:
+        name = name_of(node)
+        module = scope.members.get(name)
+        if not isinstance(module, Scope) or module.methods is not None:  # A module may reopen.
+            module = Scope(scope, f"{scope.prefix}{name}_")
+            self._declare(scope, name, module)
+        for child in subtrees(node):
+            self._declaration(module, child)
+
+    def _interface(self, scope: Scope, node: Node) -> None:
+        name, exports = name_of(node), subtrees(node)
+        methods: list[Method] = []
+        inner = Scope(scope, f"{scope.prefix}{name}_", methods=methods)
+        if node.children[1] is not None:
+            base = resolve(self._source, scope, exports[0])
+            if not isinstance(base, Scope) or base.methods is None:
+                raise self._source.error(exports[0], f"{spelled(exports[0])!r} is no interface")
+            inner.base, inner.has_handles = base, base.has_handles
+            methods += base.methods
+            del exports[0]
+        self._declare(scope, name, inner)
+        if name == _HANDLE_INTERFACE:  # The generators write its two methods themselves.
+            inner.has_handles = True
+            return
+        for export in exports:
+            self._declaration(inner, export)
+        c_name = uri = scope.c_name(name)
+        if inner.has_handles:
+            uri = f"file:///lib{self._unit.name}_skel.so?{c_name}_skel_handle_invoke&_modver=1.0"
+        self._declared.append(Interface(c_name, uri, inner.has_handles, tuple(methods)))
+
+    def _method(self, scope: Scope, node: Node) -> None:
+        assert scope.methods is not None
+        name, children = name_of(node), subtrees(node)
+        is_void = node.children[0] == "void"
+        result = self._builtins["long"] if is_void else self._type(scope, children.pop(0))
+        if not isinstance(result, Number) or result.dtype not in ("int32", "uint32"):
+            cause = f"'{name}' must return a status, as a long; a result is a rout parameter"
+            raise self._source.error(name, cause)
+        reserved = _HANDLE_METHODS if scope.has_handles else ()
+        if name in reserved or isinstance(scope.member(name), Method):
+            raise self._source.error(name, f"the interface already has a method '{name}'")
+        parameters = tuple(self._parameter(scope, child) for child in children)
+        method = Method(str(name), len(reserved) + len(scope.methods), parameters, result.name)
+        self._refuse(name, limits.method_fault(method))
+        self._declare(scope, name, method)
+        scope.methods.append(method)
+
+    def _parameter(self, scope: Scope, node: Node) -> Parameter:
+        direction_node, type_node = subtrees(node)
+        [direction] = tokens(direction_node)
+        if direction in ("out", "inout"):
+            instead = direction.replace("out", "rout")
+            raise self._source.error(direction, f"FastRPC has no '{direction}'; write {instead!r}")
+        type_ = self._type(scope, type_node)
+        parameter = Parameter(str(name_of(node)), cast("Direction", str(direction)), type_)
+        self._refuse(node, limits.parameter_fault(parameter))
+        return parameter
+
+    def _constant(self, scope: Scope, node: Node) -> None:
+        name, (type_node, expression) = name_of(node), subtrees(node)
+        type_ = self._type(scope, type_node)
+        value = Evaluator(self._source, scope).value_for(type_, expression)
+        constant = Constant(scope.c_name(name), type_, value)
+        self._declare(scope, name, constant)
+        self._declared.append(constant)
+        if constant.name == "IDL_VERSION" and isinstance(value, Text):
+            if not (version := _VERSION.fullmatch(value.spelling)):
+                raise self._source.error(name, 'IDL_VERSION must be like "1.2.3", each below 1000')
+            self._unit.version = version[1]
+
+    def _declarators(self, scope: Scope, node: Node) -> list[tuple[Token, Type]]:
+        """Read a type and the names after it, such as `long count, sizes[4]`."""
+        type_node, *declarators = subtrees(node)
+        base = self._type(scope, type_node)
+        named = []
+        for declarator in declarators:
+            type_ = base
+            for length in reversed(subtrees(declarator)):
+                length_value = Evaluator(self._source, scope).length(length)
+                type_ = Array("", self._as_element(type_), length_value)
+                self._refuse(declarator, limits.type_fault(type_))
+            named.append((name_of(declarator), type_))
+        return named
+
+    def _type(self, scope: Scope, node: Node) -> Type:
+        match node.data:
+            case "integer":
+                return self._builtins[" ".join(tokens(node))]
+            case "string":  # A bound changes nothing in qaic's code, here or on a sequence.
+                return self._builtins[tokens(node)[0]]
+            case "sequence":
+                sequence = Sequence("", self._as_element(self._type(scope, subtrees(node)[0])))
+                self._refuse(node, limits.type_fault(sequence))
+                return sequence
+            case "struct":
+                return self._struct(scope, node)
+            case "enum":
+                return self._enum(scope, node)
+        found = resolve(self._source, scope, node)
+        if isinstance(found, Scope | Constant | Method):
+            raise self._source.error(node, f"{spelled(node)!r} is not a type that can be passed")
+        return found
+
+    def _as_element(self, type_: Type) -> Type:
+        """Give a sequence that has no name a struct of its own, which C needs for an element."""
+        if isinstance(type_, Sequence) and not type_.name:
+            type_ = replace(type_, name=f"__seq_{type_.element.name.replace(' ', '_')}")
+            self._declared.append(type_)
+        return type_
+
+    def _struct(self, scope: Scope, node: Node) -> Struct:
+        name = name_of(node)
+        inner = Scope(scope, f"{scope.prefix}{name}_")
+        members = tuple(
+            Member(str(member_name), type_)
+            for member in subtrees(node)
+            for member_name, type_ in self._declarators(inner, member)
+        )
+        struct = Struct(scope.c_name(name), members)
+        self._refuse(name, limits.type_fault(struct) or limits.members_fault(members))
+        self._declare(scope, name, struct)
+        self._declared.append(struct)
+        return struct
+
+    def _enum(self, scope: Scope, node: Node) -> Enum:
+        name, *labels = tokens(node)
+        enum = Enum(scope.c_name(name), tuple(map(str, labels)))
+        self._declare(scope, name, enum)
+        for number, label in enumerate(labels):  # As in qaic's code, a label gets no prefix.
+            self._declare(scope, label, Constant(c_identifier(label), enum, Label(label, number)))
+        self._declared.append(enum)
+        return enum
+
+    def _refuse(self, where: Node | Token, fault: str | None) -> None:
+        if fault:
+            raise self._source.error(where, fault)

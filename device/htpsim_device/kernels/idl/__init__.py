@@ -1,0 +1,1 @@
+"""The interfaces that IDL files declare, and calls to their methods by name."""

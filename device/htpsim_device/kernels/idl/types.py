@@ -1,0 +1,119 @@
+"""The types of FastRPC's IDL. `name` is a type's name in C, so a typedef is a renamed copy."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Annotated, Literal, NamedTuple
+
+from pydantic import Field
+
+from htpsim_device.core.api.fields import ELEMENT_BYTES, DTypeName
+
+
+@dataclass(frozen=True)
+class Number:
+    name: str
+    dtype: DTypeName
+    kind: Literal["number"] = "number"
+
+
+@dataclass(frozen=True)
+class Enum:
+    """A 32-bit number whose labels count from 0."""
+
+    name: str
+    labels: tuple[str, ...]
+    kind: Literal["enum"] = "enum"
+
+
+@dataclass(frozen=True)
+class Member:
+    name: str
+    type: "Type"
+
+
+@dataclass(frozen=True)
+class Struct:
+    name: str
+    members: tuple[Member, ...]
+    kind: Literal["struct"] = "struct"
+
+    @cached_property
+    def layout(self) -> "Layout":
+        return Layout.of_members(layout_of(member.type) for member in self.members)
+
+
+@dataclass(frozen=True)
+class Array:
+    """A fixed number of elements. Only one that a typedef declares has a name."""
+
+    name: str
+    element: "Type"
+    length: int
+    kind: Literal["array"] = "array"
+
+
+@dataclass(frozen=True)
+class Sequence:
+    """As many elements as the caller chooses. A string is a sequence that ends in 0."""
+
+    name: str
+    element: "Type"
+    is_string: bool = False
+    kind: Literal["sequence"] = "sequence"
+
+
+@dataclass(frozen=True)
+class DmaHandle:
+    """A buffer's fd, with an offset and a length."""
+
+    name: str
+    kind: Literal["dmahandle"] = "dmahandle"
+
+
+Type = Annotated[Number | Enum | Struct | Array | Sequence | DmaHandle, Field(discriminator="kind")]
+
+
+class Layout(NamedTuple):
+    """The size and the alignment of a value, which are the same on the host and on the DSP."""
+
+    size_bytes: int
+    align_bytes: int
+
+    @classmethod
+    def of_members(cls, members: Iterable["Layout"]) -> "Layout":
+        """Lay members out as C does."""
+        size_bytes, align_bytes = 0, 1
+        for member in members:
+            size_bytes += -size_bytes % member.align_bytes + member.size_bytes
+            align_bytes = max(align_bytes, member.align_bytes)
+        return cls(size_bytes + -size_bytes % align_bytes, align_bytes)
+
+
+def is_plain(type_: Type) -> bool:
+    """Tell whether a value holds no sequence and no handle, and so travels as its own bytes."""
+    match type_:
+        case Struct():
+            return all(is_plain(member.type) for member in type_.members)
+        case Array():
+            return is_plain(type_.element)
+        case _:
+            return isinstance(type_, Number | Enum)
+
+
+def dtype_of(type_: Number | Enum) -> DTypeName:
+    return type_.dtype if isinstance(type_, Number) else "int32"
+
+
+def layout_of(type_: Type) -> Layout:
+    """Return the layout of a plain type."""
+    match type_:
+        case Struct():
+            return type_.layout
+        case Array():
+            size_bytes, align_bytes = layout_of(type_.element)
+            return Layout(size_bytes * type_.length, align_bytes)
+        case Number() | Enum():
+            size_bytes = ELEMENT_BYTES[dtype_of(type_)]
+            return Layout(size_bytes, size_bytes)
+    raise AssertionError(f"{type_.name} is not plain")
