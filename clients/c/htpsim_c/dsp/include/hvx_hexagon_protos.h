@@ -16,4 +16,12 @@
 #include "../intrinsics/vector_memory.h"
 #endif
 
+/* Clang offers the IEEE intrinsics only with -mhvx-ieee-fp. Qualcomm's compiler must offer them on
+ * v79 without it, since llama.cpp is built that way. */
+#if __HVX_ARCH__ >= 79 && !defined(__HVX_IEEE_FP__)
+#define __HVX_IEEE_FP__ 1
 #include_next <hvx_hexagon_protos.h>
+#undef __HVX_IEEE_FP__
+#else
+#include_next <hvx_hexagon_protos.h>
+#endif
