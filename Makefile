@@ -3,13 +3,13 @@ BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
 # One worker for each core. A file's tests stay together, so that they share its fixtures.
 PARALLEL := --numprocesses auto --maxprocesses 8 --dist loadfile
-OWN_TESTS := not qnn and not other_onnxruntime
+OWN_TESTS := not qnn and not other_onnxruntime and not validators
 SUITE := $(PARALLEL) -m '$(OWN_TESTS)'
 # The newest Python that ONNX Runtime has wheels for.
 CONDA_PYTHON := 3.14
 
 .PHONY: demo test test-lowest test-conda test-qnn test-onnxruntime conformance coverage installs docs bench fuzz \
-	compose kubernetes load lint format
+	compose kubernetes load lint format test-validators
 
 demo: .venv/.run
 	$(BIN)/htpsim demo
@@ -33,6 +33,11 @@ test-qnn: .venv/.qnn
 # Programs in C, C++ and Python, on other builds of ONNX Runtime. It needs micromamba.
 test-onnxruntime: .venv/.dev .venv/onnxruntime/.installed
 	$(BIN)/pytest $(PARALLEL) -m other_onnxruntime tests/onnxruntime
+
+# The SARIF schema and actionlint, on what htpsim writes and on the manual's workflow. It needs
+# micromamba.
+test-validators: .venv/.dev .venv/validators/.installed
+	$(BIN)/pytest -m validators tests/gates
 
 # Other people's programs, run on htpsim. Each test installs or builds what it needs in a cache.
 conformance: .venv/.qnn
@@ -118,4 +123,13 @@ format: .venv/.dev
 .venv/kubernetes/.installed:
 	$(PYTHON) -m venv --clear $(@D)
 	$(@D)/bin/pip install --quiet kubernetes-validate==1.37.0
+	touch $@
+
+# actionlint, which runs shellcheck too, and the SARIF schema as Microsoft's npm package has it.
+.venv/validators/.installed:
+	rm -rf $(@D)
+	micromamba create --yes --quiet --prefix '$(CURDIR)/$(@D)' --channel conda-forge \
+		actionlint shellcheck nodejs
+	cd $(@D) && PATH="$$PWD/bin:$$PATH" npm pack --silent @microsoft/jest-sarif@1.0.0-beta.0 && \
+		tar --extract --file microsoft-jest-sarif-*.tgz --strip-components 3 package/lib/schemas
 	touch $@

@@ -32,6 +32,9 @@ def pytest_runtest_setup(item):
     has_builds = (ROOT / ".venv/onnxruntime/.installed").exists()
     if item.get_closest_marker("other_onnxruntime") and not has_builds and not os.environ.get("CI"):
         pytest.skip("needs what `make test-onnxruntime` installs")
+    has_validators = (ROOT / ".venv/validators/.installed").exists()
+    if item.get_closest_marker("validators") and not has_validators and not os.environ.get("CI"):
+        pytest.skip("needs what `make test-validators` installs")
     if item.get_closest_marker("python_allocator") and not os.environ.get("CI"):
         allocate = importlib.import_module("onnxruntime").OrtValue.ortvalue_from_shape_and_type
         if "memory_info" not in inspect.signature(allocate).parameters:
