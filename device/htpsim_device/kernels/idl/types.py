@@ -1,13 +1,11 @@
 """The types of FastRPC's IDL. `name` is a type's name in C, so a typedef is a renamed copy."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Annotated, Literal, NamedTuple
+from typing import Annotated, Literal
 
 from pydantic import Field
 
-from htpsim_device.core.api.fields import ELEMENT_BYTES, DTypeName
+from htpsim_device.core.api.fields import DTypeName
 
 
 @dataclass(frozen=True)
@@ -37,10 +35,6 @@ class Struct:
     name: str
     members: tuple[Member, ...]
     kind: Literal["struct"] = "struct"
-
-    @cached_property
-    def layout(self) -> "Layout":
-        return Layout.of_members(layout_of(member.type) for member in self.members)
 
 
 @dataclass(frozen=True)
@@ -74,22 +68,6 @@ class DmaHandle:
 Type = Annotated[Number | Enum | Struct | Array | Sequence | DmaHandle, Field(discriminator="kind")]
 
 
-class Layout(NamedTuple):
-    """The size and the alignment of a value, which are the same on the host and on the DSP."""
-
-    size_bytes: int
-    align_bytes: int
-
-    @classmethod
-    def of_members(cls, members: Iterable["Layout"]) -> "Layout":
-        """Lay members out as C does."""
-        size_bytes, align_bytes = 0, 1
-        for member in members:
-            size_bytes += -size_bytes % member.align_bytes + member.size_bytes
-            align_bytes = max(align_bytes, member.align_bytes)
-        return cls(size_bytes + -size_bytes % align_bytes, align_bytes)
-
-
 def is_plain(type_: Type) -> bool:
     """Tell whether a value holds no sequence and no handle, and so travels as its own bytes."""
     match type_:
@@ -103,17 +81,3 @@ def is_plain(type_: Type) -> bool:
 
 def dtype_of(type_: Number | Enum) -> DTypeName:
     return type_.dtype if isinstance(type_, Number) else "int32"
-
-
-def layout_of(type_: Type) -> Layout:
-    """Return the layout of a plain type."""
-    match type_:
-        case Struct():
-            return type_.layout
-        case Array():
-            size_bytes, align_bytes = layout_of(type_.element)
-            return Layout(size_bytes * type_.length, align_bytes)
-        case Number() | Enum():
-            size_bytes = ELEMENT_BYTES[dtype_of(type_)]
-            return Layout(size_bytes, size_bytes)
-    raise AssertionError(f"{type_.name} is not plain")

@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from htpsim.toolchain.idl.c_mapping import c_members, c_parameters
-from htpsim.toolchain.idl.wire import Scalars
 from htpsim_device.kernels.idl.interface import Method, Parameter
+from htpsim_device.kernels.idl.scalars import Scalars
 from htpsim_device.kernels.idl.types import (
     Array,
     DmaHandle,
@@ -14,12 +14,11 @@ from htpsim_device.kernels.idl.types import (
     Struct,
     Type,
     is_plain,
-    layout_of,
 )
 
 MAX_DEPTH = 32
 MAX_PARTS = 4096  # Of one type, with all the types inside it written out.
-MAX_VALUE_BYTES = 2**31 - 1
+MAX_NUMBERS = 2**20  # In one value, which a skeleton keeps on its stack.
 _MAX_ARGUMENTS = {"buffers": 255, "dma handles": 15}  # Each way, in the scalars word.
 
 
@@ -29,8 +28,8 @@ def type_fault(type_: Type) -> str | None:
             return f"this type nests more than {MAX_DEPTH} deep"
         if count > MAX_PARTS:
             return f"this type has more than {MAX_PARTS} members, with those of the types in it"
-    if is_plain(type_) and layout_of(type_).size_bytes > MAX_VALUE_BYTES:
-        return "this type takes 2 GiB or more"
+    if _numbers(type_) > MAX_NUMBERS:
+        return f"this type holds more than {MAX_NUMBERS} numbers; use a sequence"
     return None
 
 
@@ -78,6 +77,12 @@ def _parts(type_: Type, depth: int = 0) -> Iterator[tuple[Type, int]]:
             yield from _parts(member.type, depth + 1)
     elif isinstance(type_, Array | Sequence):
         yield from _parts(type_.element, depth + 1)
+
+
+def _numbers(type_: Type) -> int:
+    if isinstance(type_, Struct):
+        return sum(_numbers(member.type) for member in type_.members)
+    return type_.length * _numbers(type_.element) if isinstance(type_, Array) else 1
 
 
 def _arguments(type_: Type) -> Iterator[str]:

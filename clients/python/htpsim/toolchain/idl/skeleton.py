@@ -7,9 +7,10 @@ from htpsim.toolchain.idl.c_mapping import c_parameters, c_variable, call_text, 
 from htpsim.toolchain.idl.declarations import Unit
 from htpsim.toolchain.idl.header import banner, support
 from htpsim.toolchain.idl.scopes import c_identifier
-from htpsim.toolchain.idl.wire import Body, Place, Scalars, Way, struct_lines, ways_of
+from htpsim.toolchain.idl.wire import Body, Place, struct_lines
 from htpsim_device.kernels.idl.interface import SECTION, Interface, Method, Parameter
-from htpsim_device.kernels.idl.types import Array, DmaHandle, Sequence, Struct
+from htpsim_device.kernels.idl.scalars import WAYS, Scalars, Way, length_member
+from htpsim_device.kernels.idl.types import Array, DmaHandle, Member, Sequence, Struct
 
 
 def skeleton(unit: Unit, interface: Interface) -> str:
@@ -57,16 +58,16 @@ def _unpack(body: Body, parameter: Parameter) -> None:
             body.add(f"memset(&{name}, 0, sizeof {name});")
     if isinstance(type_, Sequence) and parameter.direction == "inrout":
         function = "idl_input_string_and_output" if type_.is_string else "idl_input_and_output"
-        lengths = f"_in->_{name}_length", f"_in->_{name}_room"
+        lengths = [f"_in->{length_member(parameter.name, way)}" for way in WAYS["inrout"]]
         body.add_call(f"{name} = {function}", *lengths, f"sizeof *{name}")
         body.add(f"{place.length} = (int){lengths[1]};")
         return
-    for way in ways_of(parameter):
+    for way in WAYS[parameter.direction]:
         body.add_parameter(parameter, place, way)
 
 
 class _SkeletonBody(Body):
-    def buffer_of_scalars(self, members: list[str], name: str, count: str, way: Way) -> None:
+    def buffer_of_scalars(self, members: list[Member], name: str, count: str, way: Way) -> None:
         *lines, last = struct_lines(members, f"*{name} = idl_next_{way}")
         self.add(*lines)
         self.add_call(last, count, f"sizeof *{name}")

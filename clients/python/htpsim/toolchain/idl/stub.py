@@ -4,9 +4,10 @@ from htpsim.toolchain.idl.c_mapping import call_text, is_pointer, signature
 from htpsim.toolchain.idl.declarations import Unit
 from htpsim.toolchain.idl.header import banner, support
 from htpsim.toolchain.idl.scopes import c_identifier
-from htpsim.toolchain.idl.wire import Body, Place, Scalars, Way, struct_lines, ways_of
+from htpsim.toolchain.idl.wire import Body, Place, struct_lines
 from htpsim_device.kernels.idl.interface import EXTENDED_METHOD, Interface, Method
-from htpsim_device.kernels.idl.types import Array, Sequence
+from htpsim_device.kernels.idl.scalars import METHOD, WAYS, Scalars, Way
+from htpsim_device.kernels.idl.types import Array, Member, Sequence
 
 
 def stub(unit: Unit, interface: Interface) -> str:
@@ -29,11 +30,11 @@ def _function(interface: Interface, method: Method) -> str:
     if scalars.inputs or scalars.outputs:
         body.add("if (_call->error)", "    return idl_end(&_call->memory, _call->error);", "")
     if method.number >= EXTENDED_METHOD:
-        body.add(f"_in->_method = {method.number};")
+        body.add(f"_in->{METHOD} = {method.number};")
     for parameter in method.parameters:
         by_address = is_pointer(parameter) or isinstance(parameter.type, Array)
         place = Place.of_parameter(parameter, "*" * by_address + c_identifier(parameter.name))
-        for way in ways_of(parameter):
+        for way in WAYS[parameter.direction]:
             body.add_parameter(parameter, place, way)
     handle = ["_h"] if interface.has_handles else []
     body.add_call("return idl_invoke", *handle, str(min(method.number, EXTENDED_METHOD)))
@@ -42,7 +43,7 @@ def _function(interface: Interface, method: Method) -> str:
 
 
 class _StubBody(Body):
-    def buffer_of_scalars(self, members: list[str], name: str, count: str, way: Way) -> None:
+    def buffer_of_scalars(self, members: list[Member], name: str, count: str, way: Way) -> None:
         *lines, last = struct_lines(members, f"*{name} = idl_new_{way}")
         self.add(*lines)
         self.add_call(last, count, f"sizeof *{name}")

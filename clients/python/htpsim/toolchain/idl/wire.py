@@ -1,66 +1,27 @@
-"""What the stub and the skeleton share: the layout of a call, and the walk over its parameters.
-
-A call's first input buffer holds its `in` values and the length of each sequence, and its first
-output buffer holds its `rout` values. Either is left out if it would be empty. Each sequence is a
-further buffer. If its elements hold sequences, that buffer has their values and lengths, and their
-own buffers follow it, depth first.
-"""
+"""The walk over a method's parameters, which the stub and the skeleton share."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from htpsim.toolchain.idl.c_mapping import c_variable, call_text
 from htpsim.toolchain.idl.scopes import c_identifier
-from htpsim_device.kernels.idl.interface import EXTENDED_METHOD, Method, Parameter
-from htpsim_device.kernels.idl.types import DmaHandle, Sequence, Struct, Type, is_plain
-
-Way = Literal["input", "output"]
-_WAYS: dict[str, tuple[Way, ...]] = {
-    "in": ("input",),
-    "rout": ("output",),
-    "inrout": ("input", "output"),
-}
-_ELEMENT = "element"
+from htpsim_device.kernels.idl.interface import Parameter
+from htpsim_device.kernels.idl.scalars import ELEMENT, Scalars, Way, length_member
+from htpsim_device.kernels.idl.types import DmaHandle, Member, Sequence, Struct, Type, is_plain
 
 
-@dataclass
-class Scalars:
-    """The members of the two C structs that hold a call's values, or those of one element."""
-
-    inputs: list[str] = field(default_factory=list)
-    outputs: list[str] = field(default_factory=list)
-
-    @classmethod
-    def of_method(cls, method: Method) -> "Scalars":
-        scalars = cls(["uint32_t _method;"] if method.number >= EXTENDED_METHOD else [])
-        for parameter in method.parameters:
-            for way in _WAYS[parameter.direction]:
-                scalars.add(c_identifier(parameter.name), parameter.type, way)
-        return scalars
-
-    def add(self, name: str, type_: Type, way: Way) -> None:
-        if is_plain(type_):
-            (self.inputs if way == "input" else self.outputs).append(f"{c_variable(type_, name)};")
-        elif isinstance(type_, Sequence):
-            self.inputs.append(f"uint32_t {_length_member(name, way)};")
-        elif isinstance(type_, Struct):
-            inner = Scalars()
-            for member in type_.members:
-                inner.add(c_identifier(member.name), member.type, way)
-            for own, nested in ((self.inputs, inner.inputs), (self.outputs, inner.outputs)):
-                if nested:
-                    own += struct_lines(nested, f"{name};")
-
-
-def struct_lines(members: list[str], declarator: str) -> list[str]:
-    return ["struct {", *(f"    {line}" for line in members), f"}} {declarator}"]
-
-
-def _length_member(name: str, way: Way) -> str:
-    return f"_{name}_{'length' if way == 'input' else 'room'}"
+def struct_lines(members: Iterable[Member], declarator: str) -> list[str]:
+    """Declare something of a struct type that has no name."""
+    lines: list[str] = []
+    for member in members:
+        name, type_ = c_identifier(member.name), member.type
+        if isinstance(type_, Struct) and not type_.name:
+            lines += struct_lines(type_.members, f"{name};")
+        else:
+            lines.append(f"{c_variable(type_, name)};")
+    return ["struct {", *(f"    {line}" for line in lines), f"}} {declarator}"]
 
 
 class Place(NamedTuple):
@@ -115,7 +76,7 @@ class Body(ABC):
         self._loops = 0
 
     @abstractmethod
-    def buffer_of_scalars(self, members: list[str], name: str, count: str, way: Way) -> None:
+    def buffer_of_scalars(self, members: list[Member], name: str, count: str, way: Way) -> None:
         """Declare `name`, a pointer to `count` structs of `members`, as the call's next buffer."""
 
     @abstractmethod
@@ -150,21 +111,21 @@ class Body(ABC):
 
     def add_parameter(self, parameter: Parameter, place: Place, way: Way) -> None:
         slots = Slots("_in->", "_out->")
-        self._walk(c_identifier(parameter.name), parameter.type, place, slots, way)
+        self._walk(parameter.name, parameter.type, place, slots, way)
 
     def _walk(self, name: str, type_: Type, place: Place, slots: Slots, way: Way) -> None:
         if is_plain(type_):
-            self.plain_value(place, (slots.input if way == "input" else slots.output) + name, way)
+            scalars = slots.input if way == "input" else slots.output
+            self.plain_value(place, scalars + c_identifier(name), way)
         elif isinstance(type_, DmaHandle):
             self.dma_handle(place, way)
         elif isinstance(type_, Struct):
             for member in type_.members:
-                inner = c_identifier(member.name)
-                member_place = place.member(inner, member.type)
-                self._walk(inner, member.type, member_place, slots.inside(name), way)
+                inner = place.member(c_identifier(member.name), member.type)
+                self._walk(member.name, member.type, inner, slots.inside(c_identifier(name)), way)
         else:
             assert isinstance(type_, Sequence)
-            length_slot = slots.input + _length_member(name, way)
+            length_slot = slots.input + length_member(name, way)
             if is_plain(type_.element):
                 self.plain_sequence(type_, place, length_slot, way)
             else:
@@ -174,15 +135,13 @@ class Body(ABC):
         self._loops += 1
         number = self._loops
         index = f"_i{number}"
-        scalars = Scalars()
-        scalars.add(_ELEMENT, element, way)
         self.nested_sequence(place, length_slot)
-        self.add_scalars(scalars, length_slot, str(number))
+        self.add_scalars(Scalars.of_element(element, way), length_slot, str(number))
         slots = Slots(f"_in{number}[{index}].", f"_out{number}[{index}].")
         with self.block(
             f"for (int {index} = 0; !_call->error && {index} < {place.length}; {index}++)"
         ):
-            self._walk(_ELEMENT, element, place.element(index, element), slots, way)
+            self._walk(ELEMENT, element, place.element(index, element), slots, way)
 
     @contextmanager
     def block(self, head: str) -> Iterator[None]:
@@ -191,7 +150,3 @@ class Body(ABC):
         yield
         self._depth -= 1
         self.add("}")
-
-
-def ways_of(parameter: Parameter) -> tuple[Way, ...]:
-    return _WAYS[parameter.direction]
