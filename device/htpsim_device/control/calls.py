@@ -24,6 +24,7 @@ FaultableCall = Literal[
     "unmap",
     "open_kernel",
     "invoke",
+    "write_packet",
     "reserve_vtcm",
     "acquire_vtcm",
     "copy",
@@ -137,6 +138,7 @@ class Counts(Record):
     contexts: int
     graphs: int
     registrations: int
+    queues: int = 0  # Earlier releases did not count them.
 
     def __getitem__(self, kinds: str) -> int:
         return int(vars(self)[kinds])

@@ -10,7 +10,7 @@ from htpsim_device.fastrpc.calls import AddressSpaceUse
 from htpsim_device.memory.buffer import Buffer
 from htpsim_device.memory.ranges import PAGE_BYTES, RangeAllocator, Span, round_up
 
-Purpose = Literal["buffer", "weights", "spill-fill", "staging", "constants", "unmapped"]
+Purpose = Literal["buffer", "weights", "spill-fill", "staging", "constants", "rings", "unmapped"]
 
 
 class Claim(NamedTuple):

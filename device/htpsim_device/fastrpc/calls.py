@@ -67,6 +67,24 @@ class CloseSession(Delete):
     call_name, of = "close_session", Kind.SESSION
 
 
+class RingUse(Record):
+    """How full one direction of a queue is."""
+
+    size_bytes: int
+    used_bytes: int
+    packets: int = Field(description="How many are waiting to be read.")
+    written: int = Field(description="How many it has ever taken.")
+
+
+class QueueInfo(Info):
+    """A native program's dspqueue."""
+
+    session: str
+    imported: bool = Field(description="The DSP has its end open.")
+    requests: RingUse
+    responses: RingUse
+
+
 class MappingInfo(Info):
     session: str
     buffer: str

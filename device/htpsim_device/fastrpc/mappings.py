@@ -11,6 +11,7 @@ from htpsim_device.fastrpc.address_space import Claim
 from htpsim_device.fastrpc.calls import Map, MapFlagName, MappingInfo
 from htpsim_device.fastrpc.sessions import Mapping, Session, Sessions
 from htpsim_device.memory.buffer import Buffer
+from htpsim_device.memory.ranges import Span
 
 _FLAGS: dict[int, MapFlagName] = {0: "static", 2: "fd", 3: "fd_delayed", 16: "fd_nomap"}
 _DELAYED = ("fd_delayed", "fd_nomap")
@@ -86,6 +87,7 @@ class Mappings:
             buffer=buffer,
             fd=fd,
             flag=flag,
+            host_range=Span(buffer.address or 0, buffer.size_bytes),
         )
         if flag not in _DELAYED:
             give_back = self._sessions.charge(session, [Claim.for_buffer(buffer)])

@@ -17,6 +17,7 @@ from htpsim_device.fastrpc.address_space import AddressSpace, Claim, NoRoom
 from htpsim_device.fastrpc.calls import MapFlagName, MappingInfo, OpenSession, SessionInfo
 from htpsim_device.fastrpc.violations import exhausted
 from htpsim_device.memory.buffer import Buffer
+from htpsim_device.memory.ranges import Span
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -53,6 +54,7 @@ class Mapping(DeviceObject):
     buffer: Buffer
     fd: int
     flag: MapFlagName
+    host_range: Span  # The addresses that the host's library was given for it.
     address: int | None = None
 
     def info(self) -> MappingInfo:

@@ -13,6 +13,8 @@ from htpsim_device.native.cdsprpc.mmap import MmapHandlers
 from htpsim_device.native.cdsprpc.register_buf import RegisterBufHandlers
 from htpsim_device.native.cdsprpc.rpcmem import Rpcmem
 from htpsim_device.native.cdsprpc.session_control import SessionControls
+from htpsim_device.native.cdsprpc.system import SystemRequests
+from htpsim_device.native.dsp.queues.assembly import queue_subsystems
 from htpsim_device.native.ort.assembly import QnnServices, provider_subsystems
 from htpsim_device.native.process.open_files import OpenFiles
 from htpsim_device.native.process.table import ProcessTable
@@ -43,5 +45,7 @@ def native_subsystems(
         InvokeHandlers(core, processes, handles, pointers, invoker),
         HandleControls(core, processes, domains, handles),
         SessionControls(core, processes, domains),
+        SystemRequests(),
+        *queue_subsystems(services, processes, domains),
         *provider_subsystems(core, processes, rpcmem, qnn),
     ]

@@ -309,6 +309,15 @@ class SessionControl(Control):
     call_name = "remote_session_control"
 
 
+class SystemRequest(NativeCall):
+    """Ask about the whole chip. The reply's payload has a `fastrpc_domain` for each DSP."""
+
+    call_name = "remote_system_request"
+
+    request: Int | None = Field(None, description="None if the pointer is NULL.")
+    flags: Word = 0
+
+
 class NotModelled(NativeCall):
     """The program calls a function that htpsim does not model."""
 
@@ -337,6 +346,7 @@ _SENT: list[type[NativeCall]] = [
     HandleInvoke,
     HandleControl,
     SessionControl,
+    SystemRequest,
     NotModelled,
 ]
 NATIVE_CALLS = {call.call_name: call for call in _SENT}

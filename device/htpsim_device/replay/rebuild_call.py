@@ -14,6 +14,7 @@ from htpsim_device.memory import calls as memory
 from htpsim_device.memory.region import tensor_bytes
 from htpsim_device.native import calls as native
 from htpsim_device.native.cdsprpc import control_structs
+from htpsim_device.native.dsp.queues import calls as queues
 from htpsim_device.native.ort import calls as ort
 from htpsim_device.qnn import calls as qnn
 from htpsim_device.qnn.graphs import calls as graphs
@@ -29,7 +30,7 @@ def _calls_in(*modules: object) -> Iterator[type[Call[Any]]]:
 
 REPEATABLE = {
     each.call_name: each
-    for each in _calls_in(control, fastrpc, kernels, memory, native, ort, qnn, graphs, vtcm)
+    for each in _calls_in(control, fastrpc, kernels, memory, native, queues, ort, qnn, graphs, vtcm)
     if each is not control.Close
 } | {each.call_name: each for each in (ContinueCall, EndCall)}
 
@@ -39,7 +40,9 @@ def call_of(entry: JournalEntry) -> Call[Any]:
     call_type, fields = REPEATABLE[entry.call], dict(entry.request)
     if "struct" in entry.learned:
         fields["payload"] = _packed(call_type, fields["request"], entry.learned["struct"])
-    elif issubclass(call_type, memory.Write | native.HandleInvoke | native.Control):
+    elif issubclass(
+        call_type, memory.Write | native.HandleInvoke | native.Control | queues.WritePacket
+    ):
         payload = entry.learned["payload"]
         fields["payload"] = _bytes_like(payload["size"], payload["digest"])
     elif call_type is native.Listen:

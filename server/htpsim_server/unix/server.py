@@ -23,6 +23,7 @@ from htpsim_device.core.api.fields import Name, Positive
 from htpsim_device.core.reporting.format import nearest, quoted
 from htpsim_device.memory.calls import Data, SharedPages
 from htpsim_device.native.calls import NATIVE_CALLS, Listen, NativeCall
+from htpsim_device.native.dsp.queues.calls import QUEUE_CALLS
 from htpsim_device.native.ort.calls import PROVIDER_CALLS
 from htpsim_device.profiles.spec import DeviceSpec
 from htpsim_server import json_codec
@@ -37,7 +38,7 @@ from htpsim_server.quotas import Quota
 from htpsim_server.unix.native_clients import NativeClient, NativeClients
 
 _RETRY_SECONDS = 0.1
-_CALLS = SOCKET_CALLS | NATIVE_CALLS | PROVIDER_CALLS
+_CALLS = SOCKET_CALLS | NATIVE_CALLS | QUEUE_CALLS | PROVIDER_CALLS
 # The fields that the server fills in from outside the JSON. A client cannot set them itself.
 _BULK_FIELDS = {
     name: call.model_fields.keys() & {"payload", "descriptor", "deliver"}

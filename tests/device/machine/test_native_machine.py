@@ -263,7 +263,8 @@ class NativeMachine:
             self.call(process, name, request=request, size=4, payload=struct_bytes)
 
         ask("remote_handle_control", WAKELOCK, 1)
-        self.call(process, "not_modelled", "unsupported-call", function="dspqueue_create")
+        self.call(process, "not_modelled", "unsupported-call", function="remote_mmap")
+        self.call(process, "remote_system_request", request=0)
         self.call(process, "remote_register_dma_handle", fd=98, size=4, attributes=0)
         if self.chance.random() < 0.3:
             ask("remote_session_control", SESSION_CLOSE, CDSP)

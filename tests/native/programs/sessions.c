@@ -419,3 +419,20 @@ SCENARIO(a_child_may_close_every_fd)
     GIVES(0, waited());
     GIVES(0, remote_handle64_close(handle));
 }
+
+SCENARIO(listing_domains)
+{
+    fastrpc_domain found[2] = {{.id = -1}, {.id = -1}};
+    system_req_payload request = {.id = FASTRPC_GET_DOMAINS, .sys.domains = found};
+    GIVES(0, remote_system_request(&request));
+    HOLDS(request.sys.num_domains == 1 && found[0].id == -1);
+    request.sys.max_domains = 2;
+    request.sys.flags = DOMAINS_LIST_FLAGS_SET_TYPE(0, FASTRPC_NSP);
+    GIVES(0, remote_system_request(&request));
+    HOLDS(found[0].id == CDSP && found[0].type == FASTRPC_NSP && found[0].status == 1);
+    HOLDS(strcmp(found[0].name, CDSP_DOMAIN_NAME) == 0 && found[1].id == -1);
+    request.sys.flags = DOMAINS_LIST_FLAGS_SET_TYPE(request.sys.flags, FASTRPC_LPASS);
+    GIVES(0, remote_system_request(&request));
+    GIVES(0, request.sys.num_domains);
+    GIVES(AEE_EBADPARM, remote_system_request(NULL)); // bad-argument
+}

@@ -39,7 +39,7 @@ int main(void)
     int (*open_module)(const char *, uint64_t *) = dlsym(library, "remote_handle64_open");
     int (*invoke)(uint64_t, uint32_t, void *) = dlsym(library, "remote_handle64_invoke");
     int (*close_module)(uint64_t) = dlsym(library, "remote_handle64_close");
-    int (*create_queue)(int, uint32_t) = dlsym(library, "dspqueue_create");
+    int (*request_queue)(void *) = dlsym(library, "dspqueue_request");
 
     char uri[256];
     struct reservation reserved = {"cdsp", 4, "second", 6, 0, 0};
@@ -58,7 +58,7 @@ int main(void)
     if (open_module(uri, &handle) || invoke(handle, 0x02020100, arguments) || close_module(handle))
         return 1;
     printf("alloc2 %d, uri %#x, queue %#x, sum %lld\n", alloc2 != NULL, uri_status,
-           create_queue(3, 0), (long long)total);
+           request_queue(NULL), (long long)total);
 
     /* The process is the same one after the library is loaded again. */
     dlclose(library);

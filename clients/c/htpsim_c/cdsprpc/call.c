@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <pthread.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -190,6 +191,15 @@ void call_report_invalid_access(const void *address, const void *caller)
     call_end(&call);
     if (interrupted_a_call)
         take_lock();
+}
+
+bool call_device_is_gone(void)
+{
+    take_lock();
+    struct pollfd connection = {.fd = self.connection.fd};
+    bool is_gone = connection.fd == NO_FD || poll(&connection, 1, 0) > 0;
+    release_lock();
+    return is_gone;
 }
 
 void call_start_listening(void)

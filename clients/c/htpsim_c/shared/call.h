@@ -41,6 +41,9 @@ void call_release_range(const struct call *call);
 /* Tells the device that the program touched `address` and got SIGSEGV. */
 void call_report_invalid_access(const void *address, const void *caller);
 
+/* Tells whether the device has hung up, without making a request. */
+bool call_device_is_gone(void);
+
 /* Starts the thread that runs status callbacks, unless it is running. */
 void call_start_listening(void);
 

@@ -14,6 +14,7 @@ from htpsim_device.core.reporting.findings import Finding
 from htpsim_device.core.reporting.journal import JournalEntry
 from htpsim_device.core.reporting.rules import Mode
 from htpsim_device.core.reporting.timeline import Level, Lifetime, Slice
+from htpsim_device.fastrpc.calls import QueueInfo
 from htpsim_device.memory.ranges import Span
 
 JOURNAL_FORMAT: Final = "htpsim-journal"
@@ -71,6 +72,7 @@ class Overview(Record):
     vtcm: MemoryMap
     pools: list[MemoryMap]
     address_spaces: list[MemoryMap]
+    queues: list[QueueInfo] = Field(default_factory=list)
     flows: list[Flow]
     buffers: list[Lifetime] = Field(description="Live buffers, and those freed by `calls`.")
     slices: list[Slice]

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from copy import copy
 from importlib.metadata import version
+from typing import cast
 
 from htpsim_device.control.calls import GetCapabilities, GetStats
 from htpsim_device.control.inspection import Inspection
@@ -21,10 +22,12 @@ from htpsim_device.control.views.calls import (
 from htpsim_device.control.views.recorder import Recorder, lifetime
 from htpsim_device.control.views.trace import trace_of
 from htpsim_device.core.api.calls import handles
+from htpsim_device.core.api.kinds import Kind
 from htpsim_device.core.core import Core
 from htpsim_device.core.limits import Limits
 from htpsim_device.core.reporting.catalogue import RULES
 from htpsim_device.core.reporting.timeline import Level
+from htpsim_device.fastrpc.calls import QueueInfo
 from htpsim_device.fastrpc.sessions import Sessions
 from htpsim_device.kernels.definition import KernelDefinition
 from htpsim_device.memory.buffer import Buffer
@@ -89,6 +92,7 @@ class ViewHandlers:
             vtcm=memory_maps.vtcm_map(self._vtcm),
             pools=[memory_maps.pool_map(each) for each in reservations if each.stale_cause is None],
             address_spaces=list(map(memory_maps.address_map, self._sessions.open_in(None))),
+            queues=[cast("QueueInfo", each.info()) for each in core.objects.of_kind(Kind.QUEUE)],
             flows=list(map(copy, self._recorder.flows.values())),
             buffers=[
                 *map(lifetime, core.objects.all(Buffer)),

@@ -13,6 +13,7 @@ class Kind(StrEnum):
     MAPPING = "mapping"
     RESERVATION = "reservation"
     KERNEL = "kernel"
+    QUEUE = "queue"
     COPY = "copy"
     CONTEXT = "context"
     GRAPH = "graph"

@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 
 from htpsim_device.core.api.calls import Info
 from htpsim_device.core.api.kinds import Kind
+from htpsim_device.core.reporting.cases import Case
 from htpsim_device.core.reporting.findings import Event, Violation
 
 
@@ -45,6 +46,9 @@ class DeviceObject:
     on_dsp: ClassVar[bool] = False  # It becomes stale when the DSP restarts.
     any_process: ClassVar[bool] = False  # Every process may use it.
     is_call: ClassVar[bool] = False  # It is a call under way, which ends by returning.
+    # If it pins an object that is freed: what hardware does then, and the advice, where special.
+    pin_case: ClassVar[Case | None] = None
+    pin_hint: ClassVar[str | None] = None
 
     name: str | None = None
     owner: "DeviceObject | None" = None

@@ -142,8 +142,10 @@ class ObjectTable:
         """Report `free-while-in-use` if another object pins `obj` or something that it owns."""
         subtree = dict.fromkeys(obj.subtree())
         for member in subtree:
-            if users := member.users_outside(subtree):
-                self._raise_or_record(lifetime_violations.freed_in_use(obj, member, users))
+            users = member.users_outside(subtree)
+            for case in dict.fromkeys(user.pin_case for user in users):
+                alike = [user for user in users if user.pin_case == case]
+                self._raise_or_record(lifetime_violations.freed_in_use(obj, member, alike))
 
     def end(
         self,

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from enum import IntEnum
 from functools import partial
 
+from htpsim_device.core.api.kinds import Kind
 from htpsim_device.core.continuations import Answer, DriverCall
 from htpsim_device.core.core import Core
 from htpsim_device.core.objects import violations as lifetime_violations
@@ -118,6 +119,11 @@ class Domains:
         """End a domain's session, with all that is in it, and cancel the domain's reservation."""
         self._core.objects.end(session)
         state.reserved = False
+
+    def close_if_unused(self, state: DomainState, session: Session) -> None:
+        """End a session that has no handle left. The real library holds one for its queues."""
+        if not any(child.kind in (Kind.KERNEL, Kind.QUEUE) for child in session.children):
+            self.close(state, session)
 
     def kill(self, state: DomainState, session: Session, *, forced: bool) -> None:
         """Kill a session at the program's request: outright, or by an exception in it."""

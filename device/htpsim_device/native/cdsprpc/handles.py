@@ -87,8 +87,8 @@ class Handles:
         kernel, state = self.find(call.handle, closing=True)
         session = kernel.session
         self._core.objects.delete(kernel)
-        if call.bits == 64 and not any(child.kind is Kind.KERNEL for child in session.children):
-            self._domains.close(process.domain_state(state.domain), session)
+        if call.bits == 64:
+            self._domains.close_if_unused(process.domain_state(state.domain), session)
         return Result(domain=state.domain)
 
     def find(self, handle: int, *, closing: bool = False) -> tuple[Kernel, HandleState]:

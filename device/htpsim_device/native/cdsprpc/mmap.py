@@ -57,6 +57,7 @@ class MmapHandlers:
 
         def map_buffer() -> Result:
             mapping = self._mappings.map(session, buffer, flag_name(buffer, call.flags))
+            mapping.host_range = Span(call.address, call.size)
             mapping.on_release(self._files.use(file))
             return Result(domain=state.domain)
 

@@ -3,6 +3,7 @@
 from htpsim_device.core.api import codes
 from htpsim_device.core.reporting.catalogue.registry import (
     CALLS,
+    QUEUES,
     TVM_POOL,
     VTCM_CALLS,
     rule,
@@ -85,8 +86,9 @@ KERNEL_FAILED = rule(
 NOT_MAPPED = rule(
     "not-mapped",
     "error",
-    "A kernel looks up a buffer by its fd, but the buffer is not mapped in the kernel's session.",
+    "A kernel or a packet names a buffer by its fd, but the buffer is not mapped in the session.",
     "Map the buffer into the kernel's session before the call.",
+    fails(codes.ENOSUCHMAP, "a queue's packet refers to the fd", QUEUES, case="packet"),
     fails(
         None,
         "HAP_mmap_get is given the fd (its error code is not known)",

@@ -7,6 +7,7 @@ from htpsim_device.core.reporting.catalogue.registry import (
     MAPS,
     ONE_REPORT,
     QNN_CALLS,
+    QUEUES,
     RPCMEM,
     SKEL_NOT_LOADED,
     rule,
@@ -88,6 +89,13 @@ STALE_AFTER_RESTART = rule(
     "A call uses an object that was lost when the DSP restarted or its session died.",
     "Delete the stale objects and make them again. Host buffers keep their contents.",
     fails(
+        codes.EINTERRUPTED,
+        "a call waits on a queue whose session has ended, in a restart or a crash",
+        f"{QUEUES}; ggml-org/llama.cpp#26123",
+        case="waiting",
+    ),
+    silent("a lost queue takes a packet, or a poll finds it empty", QUEUES, case="packet"),
+    fails(
         codes.ENOSUCH, "a kernel is invoked after its session died", CALLS, "invoke", case="session"
     ),
     fails(
@@ -116,6 +124,7 @@ INJECTED_FAULT = rule(
     fails(codes.ECONNREFUSED, "a session cannot be opened", CALLS, "open_session"),
     fails(codes.DSP_EUNABLETOLOAD, "a module cannot be loaded", SKEL_NOT_LOADED, "open_kernel"),
     fails(codes.EFAILED, "an invoke fails", ASSUMED, "invoke"),
+    fails(codes.EFAILED, "dspqueue_write fails", ASSUMED, "write_packet"),
     fails(codes.MEM_MAPPING, "QnnMem_register fails", ONE_REPORT, "register"),
     fails(
         codes.MEM_ALLOC,

@@ -6,6 +6,7 @@ from htpsim_device.core.reporting.catalogue.registry import (
     CALLS,
     DRIVER,
     MAPS,
+    QUEUES,
     RPCMEM,
     rule,
 )
@@ -24,6 +25,7 @@ USE_AFTER_FREE = rule(
     fails(None, "rpcmem_to_fd is given freed memory, and returns -1", RPCMEM, case="to-fd"),
     fails(codes.EBADPARM, "a call is given freed memory", DRIVER, case="argument"),
     fails(None, "the CPU touches freed rpcmem, and gets SIGSEGV", RPCMEM, case="touched"),
+    fails(codes.EINTERRUPTED, "a queue ends while a call waits on it", QUEUES, case="waiting"),
     *BAD_HANDLE,
 )
 DOUBLE_FREE = rule(
@@ -61,9 +63,18 @@ BAD_FREE = rule(
 FREE_WHILE_IN_USE = rule(
     "free-while-in-use",
     "error",
-    "An object is deleted while a registration, a mapping or a copy depends on it.",
+    "An object is deleted while a registration, a mapping, a copy or a packet depends on it.",
     "First release whatever depends on the object.",
     silent("rpcmem_free returns, but the memory and its addresses stay in use", RPCMEM, "free"),
+    fails(
+        codes.EBADPARM, "a packet holds a reference on the mapping", MAPS, "unmap", case="counted"
+    ),
+    fails(codes.EBADPARM, "the DSP still has the queue open", QUEUES, case="counted"),
+    silent(
+        "fastrpc_munmap returns, though an unread packet refers to the mapping",
+        f"derived from {QUEUES}",
+        case="queued",
+    ),
 )
 LEAK = rule(
     "leak",

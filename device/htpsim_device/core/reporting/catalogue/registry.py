@@ -8,6 +8,7 @@ RULES: dict[str, Rule] = {}
 RPCMEM = "qualcomm/fastrpc src/rpcmem_linux.c"
 MAPS = "qualcomm/fastrpc src/fastrpc_mem.c"
 CALLS = "qualcomm/fastrpc src/fastrpc_apps_user.c"
+QUEUES = "qualcomm/fastrpc src/dspqueue/dspqueue_cpu.c"
 DRIVER = "Linux drivers/misc/fastrpc.c"
 ORT_TESTS = "onnxruntime/onnxruntime-qnn onnxruntime/test/providers/qnn"
 ONE_REPORT = "assumed, from one unverified report"

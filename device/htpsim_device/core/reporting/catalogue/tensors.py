@@ -4,6 +4,7 @@ from htpsim_device.core.api import codes
 from htpsim_device.core.reporting.catalogue.registry import (
     MAPS,
     ONE_REPORT,
+    QUEUES,
     RPCMEM,
     rule,
 )
@@ -18,6 +19,7 @@ OUT_OF_BOUNDS = rule(
         codes.MEM_INVALID_ARGUMENT, "QnnMem_register is given such a range", ONE_REPORT, "register"
     ),
     fails(codes.EBADPARM, "an argument ends past its registration", MAPS, case="argument"),
+    fails(codes.EBADPARM, "a packet's buffer ends past its mapping", QUEUES, case="packet"),
 )
 MISALIGNED = rule(
     "misaligned",

@@ -1,0 +1,95 @@
+"""Builds the violations about queues and their packets."""
+
+from htpsim_device.core.objects.base import DeviceObject
+from htpsim_device.core.reporting import catalogue
+from htpsim_device.core.reporting.findings import Violation
+from htpsim_device.core.reporting.format import format_bytes, join_words
+from htpsim_device.fastrpc.sessions import Mapping, Session
+from htpsim_device.native.cdsprpc.violations import rejected
+from htpsim_device.native.dsp.queues.calls import PacketBuffer
+from htpsim_device.native.dsp.queues.ring import Packet, Ring
+
+
+def unknown_queue(exported_id: int) -> Violation:
+    if not exported_id:
+        return rejected("the queue is NULL.", hint="Check what dspqueue_create returned.")
+    return rejected(
+        f"no queue has the id {exported_id:#x}.",
+        hint="Pass all 64 bits of the id that dspqueue_export gave.",
+    )
+
+
+def too_large_for_ring(queue: DeviceObject, packet: Packet, ring: Ring) -> Violation:
+    return rejected(
+        f"the packet takes {format_bytes(packet.size_bytes)}, and its ring of {queue} can hold "
+        f"{format_bytes(ring.capacity_bytes)}.",
+        queue,
+        hint="A packet takes 8 bytes, 24 more for each buffer, and its message. Create the queue "
+        "with a larger ring, or pass the data in a buffer.",
+    )
+
+
+def no_room_in_reader(queue: DeviceObject, packet: Packet, what: str, room: int) -> Violation:
+    violation = rejected(
+        f"the next packet of {queue} has {what}, and the reader has room for {room}.",
+        queue,
+        hint="The packet is still in the queue. dspqueue_peek gives its sizes.",
+    )
+    violation.events.append(packet.written)
+    return violation
+
+
+def not_mapped(
+    session: Session, packet: Packet, fd: int, earlier: Mapping | None, mapped_fds: list[int]
+) -> Violation:
+    """Build `not-mapped` for a packet's buffer. `earlier` is the fd's last mapping, if any."""
+    gone = earlier and earlier.freed
+    return Violation(
+        catalogue.NOT_MAPPED,
+        f"the packet written at {packet.written.place} refers to fd {fd}, "
+        + (
+            f"which was unmapped from {session} at {gone.ended.place}."
+            if gone
+            else f"but the fds mapped in {session} are {join_words(mapped_fds)}."
+        ),
+        gone or session,
+        hint="Keep a buffer mapped with fastrpc_mmap from before the first packet that refers to "
+        "it is written until the last one has been read.",
+        events=[packet.written],
+        case="packet",
+        fd=fd,
+        mapped_fds=mapped_fds,
+    )
+
+
+def beyond_mapping(buffer: PacketBuffer, mapping: Mapping) -> Violation:
+    if not buffer.size:
+        return rejected(
+            f"a packet's buffer has the offset {buffer.offset} and the size 0.",
+            mapping,
+            hint="A size of 0 means the whole mapping, so it needs an offset of 0.",
+        )
+    return Violation(
+        catalogue.OUT_OF_BOUNDS,
+        f"a packet refers to bytes {buffer.offset} to {buffer.offset + buffer.size} of "
+        f"{mapping.buffer}, of which {format_bytes(mapping.host_range.size)} are mapped.",
+        mapping.buffer,
+        mapping,
+        case="packet",
+        offset=buffer.offset,
+        size=buffer.size,
+        capacity=mapping.host_range.size,
+    )
+
+
+def both_reference_flags(mapping: Mapping) -> Violation:
+    return rejected(f"a packet has both REF and DEREF for {mapping.buffer}.", mapping)
+
+
+def no_reference(mapping: Mapping, packet: Packet) -> Violation:
+    return rejected(
+        f"the packet written at {packet.written.place} has DEREF for {mapping.buffer}, on which "
+        "no packet holds a reference.",
+        mapping,
+        hint="Give each DEREF an earlier REF of its own.",
+    )
