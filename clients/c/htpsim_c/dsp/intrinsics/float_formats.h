@@ -76,10 +76,9 @@ V6_INLINE v6_w v6_to_qf16(v6_sf x)
 {
     v6_w exponent = v6_clamp(v6_w, v6_exponent(x) + 15, 1, 31);
     v6_w mantissa = v6_integer(v6_nearest(x * v6_power_of_two(25 - exponent)), -2048, 2048);
-    /* Rounding may carry into a twelfth bit, which needs the next exponent. */
-    v6_w carries = (__builtin_elementwise_abs(mantissa) == 2048) & (exponent < 31);
-    mantissa = v6_min(mantissa >> (carries & 1), v6_repeat(2047));
-    return v6_qfloat(mantissa, exponent - carries, 5, 31) & (mantissa != 0);
+    /* Rounding may carry into a twelfth bit, which fits only if its eleven zeros can be dropped. */
+    mantissa += (mantissa == 2048) & (exponent > 31 - 11);
+    return v6_qfloat(mantissa, exponent, 5, 31) & (mantissa != 0);
 }
 
 /* f8 has a sign, four bits of exponent with a bias of 8, and three of mantissa. It has no infinity,
