@@ -121,7 +121,7 @@ def _caveats(before: Verdict, after: Verdict) -> Iterator[str]:
     for which, verdict, other in (("earlier", before, after), ("later", after, before)):
         for problem in verdict.problems:
             yield f"The {which} report may lack findings: {problem}"
-        if missing := [name for name in other.figures if name not in verdict.figures]:
+        if missing := sorted(other.figures.keys() - verdict.figures.keys()):
             yield f"The {which} report did not measure {', '.join(missing)}"
     for reason in after.unchecked_budgets.values():
         yield f"In the later report, {reason}"

@@ -126,7 +126,7 @@ def _allow_entry(entry: dict[str, Any], file: Path) -> AllowEntry:
     if "rule" not in entry:
         raise InvalidRequest("it has no 'rule'")
     for key, value in entry.items():
-        if not (isinstance(value, str) and value.strip()):
+        if not (isinstance(value, str) and (value.strip() or key == "reason")):
             raise InvalidRequest(f"{key!r} must be some text, not {value!r:.60}")
     rule, folder = known_rule(entry["rule"]), file.absolute().parent.resolve()
     return AllowEntry(rule, file.name, entry.get("path"), entry.get("reason"), folder)
