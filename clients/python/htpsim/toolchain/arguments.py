@@ -65,7 +65,7 @@ _WITHOUT_EFFECT = re.compile(
     | -m(no-)?(long-calls|memops|nvj|nvs|packets|hvx-qfloat|ieee-rnd-near) | -ffixed-r\d+
     | -f(no-)?(lto(=.*)?|pic|PIC|pie|PIE|omit-frame-pointer|optimize-sibling-calls|strict-aliasing)
     | -f(no-)?(stack-protector.*|whole-program-vtables|use-init-array) | -fuse-ld=.*
-    | -g(\d|gdb\d?|dwarf.*|line-tables-only|split-dwarf|z.*)? | -s | -pipe | -pthread
+    | -g(line-tables-only|split-dwarf|z.*) | -s | -pipe | -pthread
     | -(no-)?pie | -static(-lib.*)? | -rdynamic | -(stdlib|rtlib|unwindlib)=.*
     | -nostdlib(\+\+)? | -nostartfiles | -nodefaultlibs | -nostd(lib)?inc(\+\+)?
     | --sysroot(=.*)? | -isysroot""",
@@ -78,6 +78,7 @@ _LOOSE_ARITHMETIC = re.compile(
     r"|approx-func|no-signed-zeros|no-honor-(nans|infinities)|fp-(model|contract)=.*)"
 )
 _UNSUPPORTED = re.compile(r"-emit-llvm|-fsanitize=.*|--coverage|-fprofile-(arcs|.*generate.*)|-pg")
+_DEBUG = re.compile(r"-g(\d|gdb\d?|lldb|dwarf.*)?")
 _ARCHITECTURE = re.compile(r"-m(?:(?:cpu|arch)=(?:hexagon)?)?v(\d+)t?")
 _MOST_NESTED_FILES = 16
 
@@ -92,7 +93,8 @@ class Command:
         self.shared = False
         self.relocatable = False
         self.verbose = False
-        self.optimization = "-O0"
+        self.debug = False
+        self.optimization = "-O2"
         self.compiler_flags: list[str] = []
         self.dependency_flags: list[str] = []
         # Sources, other files and the linker's options, in their order, which matters to it.
@@ -143,7 +145,10 @@ class Command:
         elif option == "-x":
             self._language = None if value == "none" else value
         elif option.startswith("-O"):
-            self.optimization = "-O3" if option == "-Ofast" else option
+            # Intrinsics are inline functions here, and far too slow with no optimization at all.
+            self.optimization = "-Og" if option in ("-O0", "-Og") else "-O2"
+        elif _DEBUG.fullmatch(option):
+            self.debug = option != "-g0"
         elif option == "-shared":
             self.shared = True
         elif option == "-r":

@@ -5,34 +5,53 @@ from pathlib import Path
 from htpsim.toolchain import zig
 from htpsim.toolchain.arguments import Command, Source, Step
 from htpsim.toolchain.errors import BuildError
-from htpsim.toolchain.target import MACHINE_FLAGS, common_flags, header_flags, hiding_the_host
+from htpsim.toolchain.front_end import run_front_end
+from htpsim.toolchain.ir.accesses import add_checks
+from htpsim.toolchain.ir.assembly import replace_assembly
+from htpsim.toolchain.ir.long_double import use_double_functions
+from htpsim.toolchain.ir.module import Module
+from htpsim.toolchain.runtime import compiled
+from htpsim.toolchain.target import MACHINE_FLAGS, SOURCES, Target
 
 # Each object lists its target here, so that a link needs no -mv option to know the skel's.
 TARGETS_SECTION = ".htpsim.targets"
 
+_UNOPTIMIZED_IR = ("-emit-llvm", "-Xclang", "-disable-llvm-passes")
 
-def preprocess(command: Command, source: Source) -> None:
+
+def preprocess(command: Command, source: Source, scratch: Path) -> None:
     """Run only the preprocessor, or only the check of syntax."""
     step = "-E" if command.last_step is Step.PREPROCESS else "-fsyntax-only"
     output = ["-o", command.output] if command.output else []
-    flags = [*_front_end_flags(command, source), *command.dependency_flags]
-    zig.run("clang", *flags, step, "-x", source.language, source.path, *output)
+    run_front_end(command, source, [step, *command.dependency_flags, *output], scratch)
 
 
 def compile_source(command: Command, source: Source, output: Path, scratch: Path) -> None:
     """Compile a source to an object, or to x86 assembly if the command stops there."""
     _refuse_other_languages(source)
-    module = scratch / "module.ll"
-    flags = [*_front_end_flags(command, source), *_dependency_flags(command, source)]
-    to_ir = ["-S", "-emit-llvm", "-Xclang", "-disable-llvm-passes", "-o", module]
-    zig.run("clang", *flags, *to_ir, "-x", source.language, source.path)
-    target = command.target
-    with module.open("a") as file:
-        line = f"{max(target.arch, target.hvx_arch or 0)} {bool(target.hvx_arch):d} {target.hmx:d}"
-        print(f'module asm ".pushsection {TARGETS_SECTION}"', file=file)
-        print(f'module asm ".asciz \\22{line}\\22"\nmodule asm ".popsection"', file=file)
+    file = scratch / "module.ll"
+    flags = ["-S", *_UNOPTIMIZED_IR, *_dependency_flags(command, source), "-o", str(file)]
+    run_front_end(command, source, flags, scratch)
+
+    module = Module(file.read_text())
+    replace_assembly(module, command.target)
+    use_double_functions(module)
+    add_checks(module)
+    _record_target(module, command.target)
+    file.write_text(module.text())
+
+    checks = SOURCES / "dsp" / "compiler" / "accesses.h"
+    bitcode = compiled(checks, ".bc", "-c", *_UNOPTIMIZED_IR, "-g0", "-x", "c")
     step = "-S" if command.last_step is Step.EMIT_ASSEMBLY else "-c"
-    zig.run("clang", *MACHINE_FLAGS, "-O2", step, module, "-o", output)
+    flags = ["-Xclang", "-mlink-builtin-bitcode", "-Xclang", str(bitcode)]
+    zig.run("clang", *MACHINE_FLAGS, command.optimization, *flags, step, file, "-o", output)
+
+
+def _record_target(module: Module, target: Target) -> None:
+    arch = max(target.arch, target.hvx_arch or 0)
+    record = rf".asciz \22{arch} {bool(target.hvx_arch):d} {target.hmx:d}\22"
+    directives = (f".pushsection {TARGETS_SECTION}", record, ".popsection")
+    module.lines += [f'module asm "{each}"' for each in directives]
 
 
 def _refuse_other_languages(source: Source) -> None:
@@ -43,18 +62,6 @@ def _refuse_other_languages(source: Source) -> None:
         )
     if source.language not in ("c", "c++", "cpp-output", "c++-cpp-output"):
         raise BuildError(f"{source.path}: htpsim compiles C and C++, and this is {source.language}")
-
-
-def _front_end_flags(command: Command, source: Source) -> list[str]:
-    return [
-        *common_flags(),
-        *hiding_the_host(),
-        *command.target.macros(),
-        "-O2",
-        "-Qunused-arguments",
-        *command.compiler_flags,
-        *header_flags(cxx=source.is_cxx),
-    ]
 
 
 def _dependency_flags(command: Command, source: Source) -> list[str]:

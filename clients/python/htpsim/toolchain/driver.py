@@ -8,7 +8,7 @@ from pathlib import Path
 from htpsim.toolchain import zig
 from htpsim.toolchain.arguments import Command, Source, Step
 from htpsim.toolchain.compiling import compile_source, preprocess
-from htpsim.toolchain.errors import BuildError
+from htpsim.toolchain.errors import BuildError, SourceError
 from htpsim.toolchain.linking import link, merge
 
 
@@ -16,6 +16,9 @@ def main(arguments: Sequence[str]) -> int:
     """Run the compiler, and return its exit status: 0, or 1 after an error, as clang's is."""
     try:
         build(arguments)
+    except SourceError as error:
+        print(error, file=sys.stderr)
+        return 1
     except BuildError as error:
         if error.args:
             print(f"htpsim cc: error: {error}", file=sys.stderr)
@@ -42,7 +45,7 @@ def _compile_each(command: Command, scratch: Path) -> None:
     suffix = ".s" if command.last_step is Step.EMIT_ASSEMBLY else ".o"
     for source in command.sources:
         if command.last_step <= Step.CHECK_SYNTAX:
-            preprocess(command, source)
+            preprocess(command, source, scratch)
         else:
             output = Path(command.output or Path(source.path).stem + suffix)
             compile_source(command, source, output, scratch)

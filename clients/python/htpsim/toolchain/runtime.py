@@ -51,7 +51,7 @@ def own_flags() -> list[str]:
     return [
         *common_flags(),
         *_TARGET.macros(),
-        *("-std=gnu11", "-D_GNU_SOURCE", "-O2", f"-fdebug-compilation-dir={OWN_FILES}"),
+        *("-std=gnu11", "-D_GNU_SOURCE", "-O2", "-g", f"-fdebug-compilation-dir={OWN_FILES}"),
         *(f"-I{SOURCES}", f"-I{SOURCES / 'shared'}", *header_flags(cxx=False)),
     ]
 

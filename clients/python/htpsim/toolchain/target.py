@@ -8,7 +8,7 @@ from htpsim.toolchain import zig
 
 SOURCES = Path(htpsim_c.__file__).parent
 HEADER_FOLDERS = (SOURCES / "dsp" / "include", SOURCES / "include")
-# In debug information, this folder stands for htpsim's and zig's. So a frame elsewhere is the user's.
+# In debug information, this stands for htpsim's folder and zig's. Any other frame is the user's.
 OWN_FILES = "/<htpsim>"
 
 ARCHITECTURES = (60, 62, 65, 66, 67, 68, 69, 71, 73, 75, 79, 81, 85)
@@ -86,7 +86,6 @@ def common_flags() -> list[str]:
     return [
         *MACHINE_FLAGS,
         *_LANGUAGE_FLAGS,
-        "-g",
         f"-fdebug-prefix-map={SOURCES}={OWN_FILES}",
         f"-fdebug-prefix-map={zig.home()}={OWN_FILES}/zig",
     ]

@@ -1,0 +1,87 @@
+"""Runs clang's front end for x86 on source that was written for Hexagon."""
+
+import re
+import subprocess
+from collections.abc import Sequence
+from pathlib import Path
+
+from htpsim.toolchain import zig
+from htpsim.toolchain.arguments import Command, Source
+from htpsim.toolchain.hints import hints
+from htpsim.toolchain.target import common_flags, header_flags, hiding_the_host
+
+_REFUSED_OPERAND = re.compile(r"unknown register name|invalid \w+ (size for )?constraint")
+_PLACE = re.compile(r"^(?:\x1b\[\d*m)*(.+?):\d+:(?:\d+:)? ", re.MULTILINE)
+_STATEMENT = re.compile(rb"\b(?:asm|__asm|__asm__)\b[\s\\\w]*\(")
+_TOKEN = re.compile(rb'"(?:[^"\\]|\\.)*"|//.*|/\*(?s:.*?)\*/|[():]')
+_REGISTER = re.compile(rb'"(?:[rvpqmc]\d+(?::\d+)?|[ls][acp][01]?|lr|fp|usr|gp)"', re.IGNORECASE)
+_REGISTER_CLASS = re.compile(rb'"([=+&]*)[vq]"')
+
+
+def run_front_end(command: Command, source: Source, flags: Sequence[str], scratch: Path) -> None:
+    """Run clang on a source, with the command's flags and then `flags`.
+
+    For x86 it refuses assembly that names Hexagon's registers, even in a function that nothing
+    calls. It then runs again, with copies that name x86's in place of the files concerned. The
+    assembly becomes calls later, so which registers it names does not matter.
+    """
+    arguments = [*_flags(command, source), *flags, "-x", source.language, source.path]
+    done = zig.attempt("clang", *arguments)
+    copies: dict[str, Path] = {}
+    while _add_copies(done, copies, scratch):
+        remapping = [
+            word
+            for name, copy in copies.items()
+            for word in ("-Xclang", "-remap-file", "-Xclang", f"{name};{copy}")
+        ]
+        done = zig.attempt("clang", *arguments, *remapping)
+    if done.returncode:
+        done.stderr += hints(done.stderr, command.target)
+    zig.report(done)
+
+
+def _flags(command: Command, source: Source) -> list[str]:
+    return [
+        *common_flags(),
+        *hiding_the_host(),
+        *command.target.macros(),
+        command.optimization,
+        # Findings need lines. The rest of the debug information is only for a debugger.
+        "-g" if command.debug else "-gline-tables-only",
+        "-Qunused-arguments",
+        *command.compiler_flags,
+        "-Wno-psabi",  # It warns that x86 without AVX-512 passes a long vector in its own way.
+        *header_flags(cxx=source.is_cxx),
+    ]
+
+
+def _add_copies(
+    done: subprocess.CompletedProcess[str], copies: dict[str, Path], scratch: Path
+) -> bool:
+    """Copy each file in the messages whose assembly needs mending. Return whether any did."""
+    if not done.returncode or not _REFUSED_OPERAND.search(done.stderr):
+        return False
+    count = len(copies)
+    for name in set(_PLACE.findall(done.stderr)) - copies.keys():
+        if Path(name).is_file():
+            text = Path(name).read_bytes()
+            if (mended := _with_x86_registers(text)) != text:
+                copies[name] = scratch / f"copy-{len(copies)}"
+                copies[name].write_bytes(mended)
+    return len(copies) > count
+
+
+def _with_x86_registers(text: bytes) -> bytes:
+    """Replace the clobbers and constraints that x86 lacks, and keep every line and column."""
+    mended = bytearray(text)
+    for statement in _STATEMENT.finditer(text):
+        depth, in_operands = 1, False
+        for token in _TOKEN.finditer(text, statement.end()):
+            depth += (token[0] == b"(") - (token[0] == b")")
+            in_operands |= token[0] == b":"
+            if depth == 0:
+                break
+            if depth == 1 and in_operands:
+                new = _REGISTER_CLASS.sub(rb'"\1r"', _REGISTER.sub(b'"cc"', token[0]))
+                mended[token.start() : token.end()] = new.ljust(len(token[0]))
+    return bytes(mended)

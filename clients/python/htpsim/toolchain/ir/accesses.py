@@ -1,0 +1,188 @@
+"""Puts a check before each access to memory that is not plainly a variable's.
+
+The edit comes before optimization. So each access in the source has a check with its own line, and
+an aligned vector's address is masked before the optimizer can split the vector into parts.
+"""
+
+import re
+from typing import Literal
+
+from htpsim.toolchain.ir.module import NAME, Module, Value, argument, fields, words
+
+Direction = Literal["load", "store"]
+
+VECTOR_BYTES = 128
+_MOST_INLINE_BYTES = 2 * VECTOR_BYTES  # A longer access is checked by a function.
+# No x86 instruction needs more. A promise of more would let a misaligned struct crash the process.
+_MOST_PROMISED_ALIGN_BYTES = 8
+
+# The C library's functions that have a twin, named `htpsim_` and the same, which checks.
+_CHECKED_FUNCTIONS = {"memcpy", "memmove", "memset", "memcmp", "memchr"}
+_CHECKED_FUNCTIONS |= {"strlen", "strcpy", "strncpy"}
+
+_INSTRUCTION = re.compile(
+    rf"  (?:(%{NAME}) = )?(alloca|getelementptr|load|store|atomicrmw|cmpxchg|call|invoke) "
+    r"(?:(?:inbounds|nuw|nusw|atomic|weak|volatile) )*"
+)
+_MEMORY_INTRINSIC = re.compile(r"void @llvm\.(memcpy|memmove|memset)\.[\w.]+\(")
+_ORDERING = re.compile(r'( syncscope\("[^"]*"\))? (unordered|monotonic|acquire|seq_cst|release)$')
+_PLAIN_POINTER = re.compile(rf", ptr (%{NAME}), align (\d+)")
+_ALIGN = re.compile(r"\balign (\d+)")
+_OWN_PARAMETER = re.compile(r"\b(?:byval|sret)\(")
+_SCALAR_BYTES = {"half": 2, "bfloat": 2, "float": 4, "double": 8, "ptr": 4}
+
+
+def add_checks(module: Module) -> None:
+    """Check every load, store, atomic operation and copy in the module."""
+    checked = _CHECKED_FUNCTIONS & module.undefined_functions()
+    module.redirect({name: f"htpsim_{name}" for name in checked})
+    module.edit(_Checker(module).replacement)
+
+
+class _Checker:
+    """Edits the lines of a module in their order."""
+
+    def __init__(self, module: Module) -> None:
+        self._module = module
+        # The current function's pointers into its own stack or a global, each with the alignment
+        # that it is sure to have.
+        self._own: dict[str, int] = {}
+
+    def replacement(self, line: str) -> list[str] | None:
+        """Return the lines that replace one, or None to keep it."""
+        if line.startswith("define "):
+            return self._start_function(line)
+        if not (start := _INSTRUCTION.match(line)):
+            return None
+        result, operation, rest = start[1], start[2], line[start.end() :]
+        if operation == "alloca":
+            self._own[result] = _alignment(rest)
+        elif operation == "getelementptr":
+            if self._is_own(fields(rest)[1].removeprefix("ptr ")):
+                self._own[result] = 1
+        elif operation in ("call", "invoke"):
+            return self._call(line, start[0], rest)
+        elif not self._is_plain(rest):
+            return self._access(line, start[0], operation, fields(rest))
+        return None
+
+    def _start_function(self, line: str) -> list[str]:
+        name = re.search(rf"@{NAME}\(", line)
+        assert name
+        self._own = {}
+        for parameter in fields(line[name.end() :]):
+            if _OWN_PARAMETER.search(parameter):
+                self._own[argument(parameter).name] = _alignment(parameter)
+            elif _alignment(parameter) > _MOST_PROMISED_ALIGN_BYTES:
+                # A C++ reference promises its alignment, which would remove the test of it.
+                line = line.replace(parameter, _ALIGN.sub("align 1", parameter))
+        return [line]
+
+    def _is_plain(self, operands: str) -> bool:
+        """Return whether a load or a store is of a variable, as most are, without parsing it."""
+        pointer = _PLAIN_POINTER.search(operands)
+        return pointer is not None and self._own.get(pointer[1], 0) >= int(pointer[2])
+
+    def _is_own(self, pointer: str) -> bool:
+        if pointer.startswith("getelementptr"):
+            return self._is_own(argument(fields(pointer[pointer.index("(") + 1 :])[1]).name)
+        return pointer in self._own or pointer.startswith("@")
+
+    def _access(self, line: str, start: str, operation: str, operands: list[str]) -> list[str]:
+        """Check a load, a store or an atomic operation."""
+        pointer_index, value_index = (1, 0) if operation in ("load", "store") else (0, 1)
+        pointer = _ORDERING.sub("", operands[pointer_index].split("ptr ", 1)[1])
+        type_ = operands[0] if operation == "load" else words(operands[value_index])[0]
+        align_index = next(i for i, each in enumerate(operands) if each.startswith("align "))
+        align_bytes = _alignment(operands[align_index])
+        direction: Direction = "load" if operation == "load" else "store"
+        lines: list[str] = []
+        checked, align_bytes = self._check(
+            lines, line, direction, pointer, _size_of(type_), align_bytes, type_.startswith("<")
+        )
+        operands[pointer_index] = operands[pointer_index].replace(
+            f"ptr {pointer}", f"ptr {checked}"
+        )
+        operands[align_index] = f"align {align_bytes}"
+        return [*lines, start + ", ".join(operands)]
+
+    def _check(
+        self,
+        lines: list[str],
+        at: str,
+        direction: Direction,
+        pointer: str,
+        size: int | str,
+        align_bytes: int,
+        may_be_vector: bool,
+    ) -> tuple[str, int]:
+        """Add the check of one access to `lines`. Return its new pointer, and that's alignment."""
+        result = Value("ptr", self._module.new_name())
+        arguments = [Value("ptr", pointer), Value("i32", str(size))]
+        if may_be_vector and size in (VECTOR_BYTES, 2 * VECTOR_BYTES) and align_bytes >= VECTOR_BYTES:
+            align_bytes = VECTOR_BYTES  # A pair is two accesses of one vector each.
+            if self._own.get(pointer, 0) >= VECTOR_BYTES:
+                return pointer, align_bytes
+            kind = f"{'own_' * self._is_own(pointer)}vector_{direction}"
+        else:
+            align_bytes = min(align_bytes, _MOST_PROMISED_ALIGN_BYTES)
+            if self._is_own(pointer):
+                return pointer, align_bytes
+            kind = direction
+            arguments.append(Value("i32", str(align_bytes)))
+        lines.append(self._module.call(result, f"htpsim_before_{kind}", arguments, at))
+        return result.name, align_bytes
+
+    def _call(self, line: str, start: str, rest: str) -> list[str] | None:
+        if intrinsic := _MEMORY_INTRINSIC.match(rest):
+            return self._copy(line, start + intrinsic[0], intrinsic[1])
+        if rest.startswith("void @llvm.assume(") and '"align"' in rest:
+            return []  # It would remove the test of an aligned vector's address.
+        if "align " not in rest or not (callee := re.search(rf"[@%]{NAME}\((?!.*\basm\b)", rest)):
+            return None
+        lines = []
+        for each in fields(rest[callee.end() :]):
+            if copied := re.search(r"\bbyval\((.*)\) align", each):
+                if not self._is_own((pointer := argument(each)).name):
+                    size = Value("i32", str(_size_of(copied[1])))
+                    check = "htpsim_before_range_load"
+                    lines.append(self._module.call(None, check, [pointer, size], line))
+            elif _alignment(each) > _MOST_PROMISED_ALIGN_BYTES and not _OWN_PARAMETER.search(each):
+                line = line.replace(each, _ALIGN.sub("align 1", each))
+        return [*lines, line]
+
+    def _copy(self, line: str, start: str, function: str) -> list[str] | None:
+        """Check a memcpy, a memmove or a memset, which may be the assignment of a struct."""
+        operands = fields(line.removeprefix(start))
+        to, source, size = map(argument, operands[:3])
+        pointers: dict[Direction, int] = {"store": 0} if function == "memset" else {"load": 1, "store": 0}
+        lines: list[str] = []
+        if size.name.isdigit() and 0 < int(size.name) <= _MOST_INLINE_BYTES:
+            for direction, index in pointers.items():
+                pointer, align_bytes = argument(operands[index]).name, _alignment(operands[index])
+                checked, align_bytes = self._check(
+                    lines, line, direction, pointer, int(size.name), align_bytes, True
+                )
+                operands[index] = f"ptr align {align_bytes} {checked}"
+            return [*lines, start + ", ".join(operands) + line[line.rindex(")") :]]
+        if all(self._is_own(argument(operands[index]).name) for index in pointers.values()):
+            return None
+        if function == "memset":
+            source, byte = Value("i32", self._module.new_name()), source
+            lines.append(f"  {source.name} = zext {byte} to i32")
+        result = Value("ptr", self._module.new_name())
+        return [*lines, self._module.call(result, f"htpsim_{function}", [to, source, size], line)]
+
+
+def _alignment(text: str) -> int:
+    found = _ALIGN.search(text)
+    return int(found[1]) if found else 1
+
+
+def _size_of(type_: str) -> int | str:
+    """Return a type's size in bytes, or for a struct an expression that LLVM folds to it."""
+    simple = re.fullmatch(r"(?:<(\d+) x )?(?:i(\d+)|(half|bfloat|float|double|ptr))>?", type_)
+    if not simple:
+        return f"ptrtoint (ptr getelementptr ({type_}, ptr null, i32 1) to i32)"
+    lane_bits = int(simple[2]) if simple[2] else 8 * _SCALAR_BYTES[simple[3]]
+    return (int(simple[1] or 1) * lane_bits + 7) // 8
