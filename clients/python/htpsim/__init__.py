@@ -1,58 +1,19 @@
 """A simulated Snapdragon Hexagon NPU for tests. It answers as a device does, and explains."""
 
-from htpsim.connection import connect
-from htpsim.device import Device, Fault
-from htpsim.fastrpc import Mapping, Session
-from htpsim.kernels import InvokeResult, Kernel
-from htpsim.memory import Buffer, Tensor
-from htpsim.qnn import Context, Graph, Registration, RunResult
-from htpsim.testing.checked import CheckedDevice
-from htpsim.testing.sweeps import SweepPoint, SweepReport, sweep
-from htpsim.vtcm import Copy, Reservation
-from htpsim_device.core.api.errors import (
-    DeviceError,
-    InvalidRequest,
-    LimitExceeded,
-    NotFound,
-    RuleBroken,
-)
-from htpsim_device.core.reporting.findings import Finding
-from htpsim_device.kernels.definition import KernelDefinition, kernel
-from htpsim_device.kernels.dsp import Dsp, DspCopy
-from htpsim_device.kernels.tensor import DspTensor, Tile
-from htpsim_server.protocol.messages import AccessDenied
+from importlib import import_module
+from typing import TYPE_CHECKING
 
-__all__ = [
-    "AccessDenied",
-    "Buffer",
-    "CheckedDevice",
-    "Context",
-    "Copy",
-    "Device",
-    "DeviceError",
-    "Dsp",
-    "DspCopy",
-    "DspTensor",
-    "Fault",
-    "Finding",
-    "Graph",
-    "InvalidRequest",
-    "InvokeResult",
-    "Kernel",
-    "KernelDefinition",
-    "LimitExceeded",
-    "Mapping",
-    "NotFound",
-    "Registration",
-    "Reservation",
-    "RuleBroken",
-    "RunResult",
-    "Session",
-    "SweepPoint",
-    "SweepReport",
-    "Tensor",
-    "Tile",
-    "connect",
-    "kernel",
-    "sweep",
-]
+# The SDK takes half a second to import. So it waits for the first use of one of its names, and a
+# command that a build runs for each file, such as `htpsim cc`, does without it.
+if TYPE_CHECKING:
+    from htpsim.exports import *  # noqa: F403
+else:
+
+    def __getattr__(name: str) -> object:
+        exports = import_module("htpsim.exports")
+        if name != "__all__" and name not in exports.__all__:
+            raise AttributeError(f"module 'htpsim' has no attribute {name!r}")
+        return globals().setdefault(name, getattr(exports, name))
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *import_module("htpsim.exports").__all__})

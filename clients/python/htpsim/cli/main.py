@@ -4,7 +4,6 @@ import io
 import sys
 from collections.abc import Iterator, Mapping
 from importlib import import_module
-from importlib.metadata import version
 from typing import Annotated, Any
 
 import typer
@@ -23,6 +22,7 @@ _MODULES = {
     "run": "run",
     "flags": "run",
     "cc": "cc",
+    "sdk": "cc",
     "idl": "idl",
 }
 _CONTEXT_SETTINGS = {
@@ -69,6 +69,8 @@ app = typer.Typer(
 
 def _show_version(wanted: bool) -> None:
     if wanted:
+        from importlib.metadata import version
+
         typer.echo(f"htpsim {version('htpsim')}")
         raise typer.Exit
 

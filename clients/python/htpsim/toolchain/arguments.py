@@ -92,7 +92,7 @@ class Command:
         self.output: str | None = None
         self.shared = False
         self.relocatable = False
-        self.verbose = False
+        self.question: str | None = None  # Such as --version, which needs no input.
         self.debug = False
         self.optimization = "-O2"
         self.compiler_flags: list[str] = []
@@ -153,8 +153,8 @@ class Command:
             self.shared = True
         elif option == "-r":
             self.relocatable = True
-        elif option == "-v":
-            self.verbose = True
+        elif option in ("--version", "-dumpversion", "-dumpmachine"):
+            self.question = option
         elif option == "--driver-mode=g++":
             self._cxx = True
         else:

@@ -11,6 +11,7 @@ from pathlib import Path
 from htpsim.toolchain.errors import BuildError
 
 VARIABLE = "HTPSIM_DSP_CACHE"
+SDK_FOLDER = "sdk"  # It holds the folders that `htpsim sdk` makes.
 
 
 def cache_folder() -> Path:

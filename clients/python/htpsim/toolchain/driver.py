@@ -11,6 +11,8 @@ from htpsim.toolchain.compiling import compile_source, preprocess
 from htpsim.toolchain.errors import BuildError, SourceError
 from htpsim.toolchain.linking import link, merge
 
+_TRIPLE = "hexagon-unknown-elf"
+
 
 def main(arguments: Sequence[str]) -> int:
     """Run the compiler, and return its exit status: 0, or 1 after an error, as clang's is."""
@@ -30,7 +32,10 @@ def build(arguments: Sequence[str]) -> None:
     """Do what the arguments ask, or raise `BuildError`. Clang's messages go to standard error."""
     zig.home()
     command = Command(arguments)
-    if not command.inputs:
+    if command.question or (command.compiler_flags == ["-v"] and not command.inputs):
+        print(_answer(command.question or "--version"))
+        return
+    if not (command.inputs if command.last_step is Step.LINK else command.sources):
         raise BuildError("no input files")
     if command.last_step is not Step.LINK and command.output and len(command.sources) > 1:
         raise BuildError("-o names one file, but each of the sources gives one")
@@ -39,6 +44,16 @@ def build(arguments: Sequence[str]) -> None:
             _compile_and_link(command, Path(scratch))
         else:
             _compile_each(command, Path(scratch))
+
+
+def _answer(question: str) -> str:
+    """Say which compiler this is, in the words that build systems look for."""
+    if question == "-dumpmachine":
+        return _TRIPLE
+    version = zig.output("clang", "-dumpversion").strip()
+    if question == "-dumpversion":
+        return version
+    return f"htpsim cc, with clang version {version}\nTarget: {_TRIPLE}, simulated on 32-bit x86"
 
 
 def _compile_each(command: Command, scratch: Path) -> None:

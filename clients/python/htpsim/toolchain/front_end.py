@@ -7,8 +7,9 @@ from pathlib import Path
 
 from htpsim.toolchain import zig
 from htpsim.toolchain.arguments import Command, Source
+from htpsim.toolchain.cache import SDK_FOLDER, cache_folder
 from htpsim.toolchain.hints import hints
-from htpsim.toolchain.target import common_flags, header_flags, hiding_the_host
+from htpsim.toolchain.target import OWN_FILES, common_flags, header_flags, hiding_the_host
 
 _REFUSED_OPERAND = re.compile(r"unknown register name|invalid \w+ (size for )?constraint")
 _PLACE = re.compile(r"^(?:\x1b\[\d*m)*(.+?):\d+:(?:\d+:)? ", re.MULTILINE)
@@ -48,6 +49,7 @@ def _flags(command: Command, source: Source) -> list[str]:
         command.optimization,
         # Findings need lines. The rest of the debug information is only for a debugger.
         "-g" if command.debug else "-gline-tables-only",
+        f"-fdebug-prefix-map={cache_folder() / SDK_FOLDER}={OWN_FILES}/sdk",
         "-Qunused-arguments",
         *command.compiler_flags,
         "-Wno-psabi",  # It warns that x86 without AVX-512 passes a long vector in its own way.

@@ -21,7 +21,7 @@ def hints(messages: str, target: Target) -> str:
 
 
 def _requirement(intrinsic: str, target: Target) -> str | None:
-    """Return the option that an intrinsic lacks, as the condition above it in clang's header says."""
+    """Return the option that an intrinsic lacks, by its condition in clang's header."""
     headers = "".join((zig.home() / "lib" / "include" / name).read_text() for name in _HEADERS)
     before, found, _ = headers.partition(f"#define {intrinsic}(")
     if not found:

@@ -51,6 +51,11 @@ def run(
     report(attempt(*arguments, folder=folder, environment=environment))
 
 
+def output(*arguments: Argument) -> str:
+    """Run one of zig's tools, and return what it prints."""
+    return subprocess.check_output([home() / "zig", *arguments], text=True)
+
+
 def report(done: subprocess.CompletedProcess[str]) -> None:
     """Pass on the messages of a tool that has run, and raise `BuildError` if it failed."""
     sys.stderr.write(done.stderr)

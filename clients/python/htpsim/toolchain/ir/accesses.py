@@ -119,7 +119,11 @@ class _Checker:
         """Add the check of one access to `lines`. Return its new pointer, and that's alignment."""
         result = Value("ptr", self._module.new_name())
         arguments = [Value("ptr", pointer), Value("i32", str(size))]
-        if may_be_vector and size in (VECTOR_BYTES, 2 * VECTOR_BYTES) and align_bytes >= VECTOR_BYTES:
+        if (
+            may_be_vector
+            and size in (VECTOR_BYTES, 2 * VECTOR_BYTES)
+            and align_bytes >= VECTOR_BYTES
+        ):
             align_bytes = VECTOR_BYTES  # A pair is two accesses of one vector each.
             if self._own.get(pointer, 0) >= VECTOR_BYTES:
                 return pointer, align_bytes
@@ -155,7 +159,9 @@ class _Checker:
         """Check a memcpy, a memmove or a memset, which may be the assignment of a struct."""
         operands = fields(line.removeprefix(start))
         to, source, size = map(argument, operands[:3])
-        pointers: dict[Direction, int] = {"store": 0} if function == "memset" else {"load": 1, "store": 0}
+        pointers: dict[Direction, int] = (
+            {"store": 0} if function == "memset" else {"load": 1, "store": 0}
+        )
         lines: list[str] = []
         if size.name.isdigit() and 0 < int(size.name) <= _MOST_INLINE_BYTES:
             for direction, index in pointers.items():

@@ -2,8 +2,8 @@
 
 As in Hexagon's manual, `Rd` is a result, `Rs` and `Rt` are the arguments in their order, and a
 doubled letter is a pair of registers, with 64 bits. `#u` is any constant and `Vd` any named vector
-register; the function gets neither. Spaces and case do not matter. Each function's name here follows
-`htpsim_`, and `instructions.h` of the services or of the intrinsics declares it.
+register; the function gets neither. Spaces and case do not matter. A function's name here
+follows `htpsim_`, and `instructions.h` of the services or of the intrinsics declares it.
 """
 
 INSTRUCTIONS: dict[str, str | None] = {

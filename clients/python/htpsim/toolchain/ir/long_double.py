@@ -9,10 +9,10 @@ import re
 from htpsim.toolchain.ir.module import NAME, Module
 
 _C_FUNCTION = re.compile(
-    r"""(a?(?:sin|cos|tan)h? | atan2 | cbrt | ceil | copysign | erfc? | exp(?:2|10|m1)? | fabs | fdim
-    | floor | fma | fmax | fmin | fmod | frexp | hypot | ilogb | ldexp | [lt]gamma | l{0,2}r(?:int|ound)
-    | log(?:2|10|1p|b)? | modf | nan | nearbyint | nextafter | pow | remainder | remquo | scalbl?n
-    | sincos | sqrt | trunc | __fpclassify | __signbit)l""",
+    r"""(a?(?:sin|cos|tan)h? | atan2 | cbrt | ceil | copysign | erfc? | exp(?:2|10|m1)? | fabs
+    | fdim | floor | fma | fmax | fmin | fmod | frexp | hypot | ilogb | ldexp | [lt]gamma
+    | l{0,2}r(?:int|ound) | log(?:2|10|1p|b)? | modf | nan | nearbyint | nextafter | pow
+    | remainder | remquo | scalbl?n | sincos | sqrt | trunc | __fpclassify | __signbit)l""",
     re.VERBOSE,
 )
 _OTHER_FUNCTIONS = {"strtold": "strtod", "wcstold": "wcstod"}
