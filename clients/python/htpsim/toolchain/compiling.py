@@ -9,6 +9,7 @@ from htpsim.toolchain.front_end import run_front_end
 from htpsim.toolchain.ir.accesses import add_checks
 from htpsim.toolchain.ir.assembly import replace_assembly
 from htpsim.toolchain.ir.long_double import use_double_functions
+from htpsim.toolchain.ir.loops import ignore_unroll_counts
 from htpsim.toolchain.ir.module import Module
 from htpsim.toolchain.runtime import compiled
 from htpsim.toolchain.target import MACHINE_FLAGS, SOURCES, Target
@@ -17,6 +18,7 @@ from htpsim.toolchain.target import MACHINE_FLAGS, SOURCES, Target
 TARGETS_SECTION = ".htpsim.targets"
 
 _UNOPTIMIZED_IR = ("-emit-llvm", "-Xclang", "-disable-llvm-passes")
+_BACK_END_FLAGS = (*MACHINE_FLAGS, "-Wno-pass-failed", "-mllvm", "-unroll-runtime=false")
 
 
 def preprocess(command: Command, source: Source, scratch: Path) -> None:
@@ -36,6 +38,7 @@ def compile_source(command: Command, source: Source, output: Path, scratch: Path
     module = Module(file.read_text())
     replace_assembly(module, command.target)
     use_double_functions(module)
+    ignore_unroll_counts(module)
     add_checks(module)
     _record_target(module, command.target)
     file.write_text(module.text())
@@ -43,8 +46,8 @@ def compile_source(command: Command, source: Source, output: Path, scratch: Path
     checks = SOURCES / "dsp" / "compiler" / "accesses.h"
     bitcode = compiled(checks, ".bc", "-c", *_UNOPTIMIZED_IR, "-g0", "-x", "c")
     step = "-S" if command.last_step is Step.EMIT_ASSEMBLY else "-c"
-    flags = ["-Xclang", "-mlink-builtin-bitcode", "-Xclang", str(bitcode)]
-    zig.run("clang", *MACHINE_FLAGS, command.optimization, *flags, step, file, "-o", output)
+    flags = [*_BACK_END_FLAGS, "-Xclang", "-mlink-builtin-bitcode", "-Xclang", str(bitcode)]
+    zig.run("clang", command.optimization, *flags, step, file, "-o", output)
 
 
 def _record_target(module: Module, target: Target) -> None:

@@ -11,6 +11,15 @@ from htpsim.toolchain.cache import SDK_FOLDER, cache_folder
 from htpsim.toolchain.hints import hints
 from htpsim.toolchain.target import OWN_FILES, common_flags, header_flags, hiding_the_host
 
+# Code that Hexagon's own compiler accepts must not fail for what differs here.
+_WARNING_FLAGS = (
+    "-Wno-psabi",  # It says that x86 without AVX-512 passes a long vector in its own way.
+    "-Wno-int-conversion",  # Code for Hexagon assigns NULL to integers, and musl's is a pointer.
+    # Its C library need not choose the same types as musl for `uint32_t` and the like.
+    "-Wno-error=format",
+    "-Wno-error=incompatible-pointer-types",
+    "-Wno-error=macro-redefined",  # musl defines macros that it lacks, such as M_PI.
+)
 _REFUSED_OPERAND = re.compile(r"unknown register name|invalid \w+ (size for )?constraint")
 _PLACE = re.compile(r"^(?:\x1b\[\d*m)*(.+?):\d+:(?:\d+:)? ", re.MULTILINE)
 _STATEMENT = re.compile(rb"\b(?:asm|__asm|__asm__)\b[\s\\\w]*\(")
@@ -50,9 +59,10 @@ def _flags(command: Command, source: Source) -> list[str]:
         # Findings need lines. The rest of the debug information is only for a debugger.
         "-g" if command.debug else "-gline-tables-only",
         f"-fdebug-prefix-map={cache_folder() / SDK_FOLDER}={OWN_FILES}/sdk",
+        "-fno-strict-float-cast-overflow",  # Hexagon's conversions to integers saturate.
         "-Qunused-arguments",
         *command.compiler_flags,
-        "-Wno-psabi",  # It warns that x86 without AVX-512 passes a long vector in its own way.
+        *_WARNING_FLAGS,
         *header_flags(cxx=source.is_cxx),
     ]
 

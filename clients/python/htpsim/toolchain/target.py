@@ -7,7 +7,11 @@ import htpsim_c
 from htpsim.toolchain import zig
 
 SOURCES = Path(htpsim_c.__file__).parent
-HEADER_FOLDERS = (SOURCES / "dsp" / "include", SOURCES / "include")
+HEADER_FOLDERS = (
+    SOURCES / "dsp" / "include",
+    SOURCES / "include",
+    SOURCES / "dsp/compiler/include",
+)
 # In debug information, this stands for htpsim's folder and zig's. Any other frame is the user's.
 OWN_FILES = "/<htpsim>"
 

@@ -3,6 +3,7 @@
 import itertools
 import re
 from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
 from typing import NamedTuple
 
 # A name may be quoted, and then holds any character but a quote.
@@ -92,8 +93,11 @@ class Module:
             return found[1] if found else ""
 
         location = "".join(re.findall(r"!dbg !(\d+)", instruction))
-        file = field(field(field(location, "scope"), "file"), "filename").strip('"')
-        return f"{unescaped(file)}:{field(location, 'line')}" if file else self.source_file()
+        if not (file := field(field(location, "scope"), "file")):
+            return self.source_file()
+        path = Path(*(unescaped(field(file, part)[1:-1]) for part in ("directory", "filename")))
+        shown = path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
+        return f"{shown}:{field(location, 'line')}"
 
     def source_file(self) -> str:
         """Return the name of the file that was compiled."""
