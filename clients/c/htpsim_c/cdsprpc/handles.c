@@ -7,7 +7,7 @@
 /* `handle` is written only on success. */
 static int open_handle(const char *uri, int bits, remote_handle64 *handle, const void *caller)
 {
-    struct call call = call_begin(caller);
+    struct call call = call_begin_at(site_behind_stub(caller));
     char *quoted = json_string(uri);
     int status = call_ask(&call, "remote_handle_open",
                           "\"uri\":%s,\"bits\":%d,\"has_result\":%s,\"last_domain\":%d", quoted,
@@ -35,7 +35,7 @@ int remote_handle_open(const char *uri, remote_handle *handle)
 
 static int close_handle(remote_handle64 handle, int bits, const void *caller)
 {
-    struct call call = call_begin(caller);
+    struct call call = call_begin_at(site_behind_stub(caller));
     int status = call_ask(&call, "remote_handle_close", WORD("handle") ",\"bits\":%d", handle, bits);
     call_end(&call);
     return status;

@@ -109,7 +109,7 @@ static int invoke(remote_handle64 handle, uint32_t scalars, const remote_arg *ar
         invocation->buffers = invocation->inputs + REMOTE_SCALARS_OUTBUFS(scalars);
         invocation->handles = REMOTE_SCALARS_LENGTH(scalars) - invocation->buffers;
     }
-    struct call call = call_begin(caller);
+    struct call call = call_begin_at(site_behind_stub(caller));
     int status = AEE_EFAILED;
     if (ask_for_plan(&call, invocation)) {
         char *staging = call.request.payload = follow_plan(invocation, &call.request.payload_bytes);

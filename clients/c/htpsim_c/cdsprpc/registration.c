@@ -63,7 +63,7 @@ void *remote_register_fd2(int fd, size_t size)
 
 static int register_dma_handle(int fd, uint32_t size_bytes, uint32_t attributes, const void *caller)
 {
-    struct call call = call_begin(caller);
+    struct call call = call_begin_at(site_behind_stub(caller));
     call_pass_fd(&call, fd);
     int status = call_ask(&call, "remote_register_dma_handle",
                           "\"fd\":%d,\"size\":%u,\"attributes\":%u", fd, size_bytes, attributes);

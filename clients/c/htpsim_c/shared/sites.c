@@ -1,12 +1,17 @@
 #include "sites.h"
 
+#include <execinfo.h>
 #include <inttypes.h>
 #include <link.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "text.h"
+
+/* A stub that is not optimized is up to three frames deep. */
+enum { MOST_FRAMES_SENT = 4, MOST_FRAMES = 16 };
 
 struct search {
     uintptr_t address;
@@ -44,16 +49,53 @@ static char *percent_encoded(const char *path)
     return encoded;
 }
 
-char *site_of(const void *return_address)
+/* Its `binary` is NULL if the address is in none. */
+static struct search find_call(const void *return_address)
 {
     /* A return address may belong to the next line, and the byte before it is the call's. */
     struct search search = {.address = (uintptr_t)return_address - 1};
-    char *path = dl_iterate_phdr(look_in, &search) ? realpath(search.binary, NULL) : NULL;
+    dl_iterate_phdr(look_in, &search);
+    return search;
+}
+
+char *site_of(const void *return_address)
+{
+    struct search search = find_call(return_address);
+    char *path = search.binary ? realpath(search.binary, NULL) : NULL;
     if (!path)
         return format("0x%" PRIxPTR, search.address);
     char *encoded = percent_encoded(path);
     char *site = format("%s+0x%" PRIxPTR, encoded, search.offset);
     free(encoded);
     free(path);
+    return site;
+}
+
+static bool is_in_stub_library(const void *return_address)
+{
+    const char *binary = find_call(return_address).binary;
+    return binary && strstr(basename(binary), "_stub.so");
+}
+
+char *site_behind_stub(const void *return_address)
+{
+    void *frames[MOST_FRAMES];
+    int count = backtrace(frames, MOST_FRAMES), first = 0;
+    while (first < count && frames[first] != return_address)
+        first++;
+    while (first < count && is_in_stub_library(frames[first]))
+        first++;
+    if (first == count)
+        return site_of(return_address);
+    const char *binary = find_call(frames[first]).binary;
+    char *site = site_of(frames[first]);
+    for (int index = first + 1; index < count && index < first + MOST_FRAMES_SENT; index++) {
+        struct search caller = find_call(frames[index]);
+        if (caller.binary != binary || *site != '/')
+            break;
+        char *shorter = site;
+        site = format("%s+0x%" PRIxPTR, shorter, caller.offset);
+        free(shorter);
+    }
     return site;
 }

@@ -8,3 +8,8 @@
  * `htpsim run` turns it into a function, a file and a line.
  */
 char *site_of(const void *return_address);
+
+/* The same for a function that generated stubs call. It adds `+0xoffset` for the next few callers
+ * in that binary, among which `htpsim run` finds the first that is not in a stub.
+ */
+char *site_behind_stub(const void *return_address);

@@ -1,7 +1,7 @@
 """Turns the library's sites, `/path/of/binary+0x1234`, into functions, files and lines.
 
-The provider adds the offsets of some callers, as in `+0x1234+0x5678`. ONNX Runtime's C++ interface
-is compiled into the program, so the program's own line may be that of one of them.
+Some sites add the offsets of callers, as in `+0x1234+0x5678`. Generated stubs and ONNX Runtime's
+C++ interface are compiled into the program, so the program's own line may be that of one of them.
 """
 
 import json
@@ -14,8 +14,10 @@ from urllib.parse import unquote
 _SITE = re.compile(r"(/[A-Za-z0-9/._%-]++)((?:\+0x[0-9a-f]+)+)")
 _LINE = re.compile(r"(?!\?\?:).+:[1-9]\d*(?= \(discriminator \d+\)$|$)")
 _ADDRESS_LINE = re.compile(r"^0x[0-9a-f]+\n", re.MULTILINE)
-# The functions and the headers of ONNX Runtime's C++ interface, and of the standard library.
-_NOT_THE_PROGRAMS = re.compile(r"^(?:Ort|std)::|/onnxruntime_cxx_\w+\.h:|/include/c\+\+/")
+# The functions and the files of ONNX Runtime's C++ interface, the standard library and stubs.
+_NOT_THE_PROGRAMS = re.compile(
+    r"^(?:Ort|std)::|/onnxruntime_cxx_\w+\.h:|/include/c\+\+/|_stub\.c:\d"
+)
 
 
 class _Frame(NamedTuple):
