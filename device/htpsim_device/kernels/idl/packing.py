@@ -47,6 +47,10 @@ class Arguments:
     buffers: list[Part] = field(default_factory=list)
     handles: list[TensorRef] = field(default_factory=list)
 
+    @property
+    def parts(self) -> list[Part]:
+        return [*self.buffers, *self.handles]
+
 
 class _Slots(NamedTuple):
     """The two structs of `Scalars`, for a call, an element or a member."""
