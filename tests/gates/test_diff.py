@@ -83,6 +83,18 @@ def test_growth_is_put_down_to_the_line_that_grew_and_not_the_largest():
     assert "| +4 KiB |  | `app.py:2` |" in result.stdout
 
 
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [([], "is gone."), (["--budget=vtcm_bytes=1.5MiB"], "went from 1 KiB to 1.5 MiB.")],
+)
+def test_a_looser_budget_does_not_pass_for_a_fix(options, words):
+    record("dev.reserve_vtcm(2**20)")
+    replay("--budget=vtcm_bytes=1KiB", "--report=before.json")
+    replay(*options, "--report=after.json")
+    output = command("diff", "before.json", "after.json").stdout
+    assert f"- The budget for vtcm_bytes {words}" in output
+
+
 def test_a_users_text_stays_text_in_every_format():
     name = "a|b `c` <img> [x](1) @team \x1b[2J \\"
     report_of("before.json")

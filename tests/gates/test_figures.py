@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from htpsim_device.core.reporting.figures import Gauge, Origin
+from tests.device.qnn.compiled_files import save_with_binary
 from tests.support import GIB, KIB, MIB, declared, next_line, refused, unary
 
 
@@ -65,6 +66,14 @@ def test_a_reservation_is_a_fact_and_a_graphs_use_of_vtcm_an_estimate(local):
     assert figure.size_bytes == local.stats().vtcm.peak_bytes > MIB
     assert figure.size_bytes - figure.estimated_bytes == MIB
     assert [each.estimated for each in figure.contributors] == [False, True]
+
+
+def test_what_a_compiled_model_does_not_state_is_listed(local, tmp_path):
+    save_with_binary(tmp_path / "compiled.onnx", MIB)
+    local.context().load(tmp_path / "compiled.onnx", name="net")
+    unknown = {name: figure.unknown for name, figure in local.stats().figures.items()}
+    assert unknown["spill_fill_bytes"] == ["the spill-fill of graph-1 'net'"]
+    assert (unknown["vtcm_bytes"], unknown["weights_bytes"]) == (["the VTCM of graph-1 'net'"], [])
 
 
 @given(st.lists(st.tuples(st.sampled_from("abc"), st.integers(-9, 9), st.booleans())))

@@ -98,8 +98,8 @@ class VtcmManager:
                 violation.objects = (graph.id, *violation.objects)
                 raise
             self._evict(span, graph)
-        origin = Origin.of(graph, "a run", estimated=not size_bytes)
-        self._note_borrowed(origin, size_bytes or min(planned_bytes, self.ranges.largest_gap))
+        used_bytes = size_bytes or min(planned_bytes, self.ranges.largest_gap)
+        self._note_borrowed(graph, used_bytes, estimated=not size_bytes)
 
     def lend(self, borrower: DeviceObject, session: Session) -> Reservation:
         """Let a kernel place its tiles in the largest gap, for the length of one call.
@@ -174,7 +174,7 @@ class VtcmManager:
             self._uninitialized.refresh(span)
         if reservation.implicit:
             tile_bytes = reservation.pool.ranges.used_size - reservation.others_bytes
-            self._note_borrowed(_origin(reservation), tile_bytes)
+            self._note_borrowed(reservation, tile_bytes)
         return buffer
 
     def _choose(
@@ -240,7 +240,8 @@ class VtcmManager:
         """Take a reservation's range on the chip, evicting whoever holds it."""
         self._evict(reservation.footprint, reservation)
         self._hold(reservation)
-        self._note_peak(0)
+        self._core.usage.vtcm.note_peak()
+        self._note_level(0)
 
     def _hold(self, reservation: Reservation) -> None:
         self.ranges.take(reservation.footprint)
@@ -254,21 +255,27 @@ class VtcmManager:
             self.ranges.give_back(reservation.footprint)
             self._core.usage.vtcm.add(_origin(reservation), -reservation.footprint.size)
 
-    def _note_borrowed(self, origin: Origin, size_bytes: int) -> None:
-        """Count VTCM that no reservation holds towards the level and the peak, for a moment."""
+    def _note_borrowed(
+        self, borrower: DeviceObject, size_bytes: int, *, estimated: bool = False
+    ) -> None:
+        """Count VTCM that no reservation holds towards the peak and the level, for a moment."""
         gauge = self._core.usage.vtcm
-        gauge.add(origin, size_bytes)
-        self._note_peak(size_bytes)
-        gauge.add(origin, -size_bytes)
+        if gauge.would_peak(size_bytes, estimated=estimated):
+            origin = _origin(borrower)._replace(estimated=estimated)
+            gauge.add(origin, size_bytes)
+            gauge.note_peak()
+            gauge.add(origin, -size_bytes)
+        self._note_level(size_bytes)
 
-    def _note_peak(self, borrowed_bytes: int) -> None:
-        """Record VTCM's level and peak, counting `borrowed_bytes` that no reservation holds."""
+    def _note_level(self, borrowed_bytes: int) -> None:
+        """Put VTCM's level on the timeline, with `borrowed_bytes` that no reservation holds."""
         core, used_bytes = self._core, self.ranges.used_size + borrowed_bytes
-        core.usage.vtcm.note_peak()
         core.journal.timeline.set_level(core.call_context.seq, core.clock.now_us, VTCM, used_bytes)
 
 
-def _origin(reservation: Reservation) -> Origin:
-    """Describe a reservation for the figures. A loan has the identity of its borrower."""
-    origin = Origin.of(reservation)
-    return origin._replace(purpose="tiles", kind="kernel") if reservation.implicit else origin
+def _origin(holder: DeviceObject) -> Origin:
+    """Describe a graph or a reservation for the figures. A loan has its borrower's identity."""
+    if not isinstance(holder, Reservation):
+        return Origin.of(holder, "a run")
+    origin = Origin.of(holder)
+    return origin._replace(purpose="tiles", kind="kernel") if holder.implicit else origin

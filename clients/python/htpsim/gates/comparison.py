@@ -11,6 +11,7 @@ from htpsim.gates.locations import Location
 from htpsim.gates.policy import BUDGET_NAMES
 from htpsim.gates.report import ReportedFinding, Verdict
 from htpsim_device.core.reporting.figures import Contributor, Figure
+from htpsim_device.core.reporting.format import format_size
 
 
 class FigureChange(NamedTuple):
@@ -123,5 +124,12 @@ def _caveats(before: Verdict, after: Verdict) -> Iterator[str]:
             yield f"The {which} report may lack findings: {problem}"
         if missing := sorted(other.figures.keys() - verdict.figures.keys()):
             yield f"The {which} report did not measure {', '.join(missing)}"
+    for name, was_bytes in before.budgets.items():  # Or a looser budget would pass for a fix.
+        now_bytes = after.budgets.get(name)
+        if now_bytes is None:
+            yield f"The budget for {name} is gone"
+        elif now_bytes != was_bytes:
+            sizes = f"{format_size(was_bytes)} to {format_size(now_bytes)}"
+            yield f"The budget for {name} went from {sizes}"
     for reason in after.unchecked_budgets.values():
         yield f"In the later report, {reason}"

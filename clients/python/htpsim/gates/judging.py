@@ -46,7 +46,7 @@ def judge(observed: Observed, policy: Policy, folder: Path) -> Verdict:
     unchecked = budgets.unchecked(policy.budgets, observed.figures, observed.why_missing)
     return Verdict(
         command=observed.command,
-        subject=relative_to(folder, observed.subject).encode(errors="replace").decode(),
+        subject=relative_to(folder, observed.subject),
         findings=findings,
         figures=dict(observed.figures),
         budgets=dict(policy.budgets),

@@ -21,7 +21,9 @@ def junit_text(verdict: Verdict, folder: Path) -> str:
     findings = verdict.by_line()
     for name, budget_bytes in verdict.budgets.items():
         case = _add_case(suite, "budget", name)
-        if over := [each for each in findings if _is_budgets(each) and each.data["budget"] == name]:
+        if over := [
+            each for each in findings if _is_budgets(each) and each.data.get("budget") == name
+        ]:
             _add_outcome(case, over[0], folder)
         elif reason := verdict.unchecked_budgets.get(name):
             _add_text(case, "skipped", reason, message=reason)

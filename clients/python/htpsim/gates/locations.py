@@ -64,9 +64,9 @@ def shortened(text: str, folder: Path) -> str:
 
 def relative_to(folder: Path, path: str) -> str:
     """Return `path` relative to `folder` if it lies in it, by a symbolic link or not."""
-    absolute = Path(os.path.normpath(folder / path))
-    if absolute.is_relative_to(folder):
-        return str(absolute.relative_to(folder))
-    if "\0" not in path and (real := Path(os.path.realpath(absolute))).is_relative_to(folder):
-        return str(real.relative_to(folder))
-    return str(absolute)
+    file = Path(os.path.normpath(folder / path))
+    if file.is_relative_to(folder):
+        file = file.relative_to(folder)
+    elif "\0" not in path and (real := Path(os.path.realpath(file))).is_relative_to(folder):
+        file = real.relative_to(folder)
+    return str(file).encode(errors="replace").decode()  # JSON holds only names that are UTF-8.

@@ -79,7 +79,7 @@ def _table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
 def _caveat(sentence: str) -> str:
     """Format a sentence. What follows its colon may be a user's text."""
     ours, colon, theirs = sentence.partition(": ")
-    is_plain = re.fullmatch(r"[\w ,]*", ours)
+    is_plain = re.fullmatch(r"[\w ,]*(?:\.\d[\w ,]*)*", ours)
     return f"{ours}{colon}{_code(theirs)}." if is_plain else _code(sentence)
 
 

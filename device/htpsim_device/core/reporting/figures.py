@@ -14,8 +14,8 @@ from htpsim_device.core.objects.base import DeviceObject
 FigureName = Literal[
     "copied_bytes", "address_space_bytes", "vtcm_bytes", "weights_bytes", "spill_fill_bytes"
 ]
-MOST_CONTRIBUTORS = 10
-MOST_UNKNOWNS = 10
+_MOST_CONTRIBUTORS = 10
+_MOST_UNKNOWNS = 10
 _MOST_COPYING_LINES = 2000
 
 
@@ -65,7 +65,7 @@ class Figure(Record):
 def largest(parts: Iterable[Contributor]) -> list[Contributor]:
     """Return the few largest parts that are not empty, largest first."""
     sized = (part for part in parts if part.size_bytes)
-    return heapq.nlargest(MOST_CONTRIBUTORS, sized, key=lambda part: part.size_bytes)
+    return heapq.nlargest(_MOST_CONTRIBUTORS, sized, key=lambda part: part.size_bytes)
 
 
 class Origin(NamedTuple):
@@ -115,6 +115,7 @@ class Gauge:
         self._certain_bytes = 0
         self._held: dict[Origin, int] = {}
         self._since_peak: dict[Origin, int] = {}
+        self._figure: Figure | None = None  # Kept until the peak changes.
 
     def add(self, origin: Origin, size_bytes: int) -> None:
         """Count some bytes, or with a negative size stop counting them."""
@@ -124,10 +125,19 @@ class Gauge:
         _change(self._held, origin, size_bytes)
         _change(self._since_peak, origin, size_bytes)
 
+    def would_peak(self, more_bytes: int, *, estimated: bool = False) -> bool:
+        """Tell whether adding some bytes would make a new peak, with or without the estimates."""
+        certain_bytes = self._certain_bytes + (0 if estimated else more_bytes)
+        return (
+            self._used_bytes + more_bytes > self.peak_bytes
+            or certain_bytes > self._certain_peak_bytes
+        )
+
     def note_peak(self, undo: list[Callable[[], object]] | None = None) -> None:
         """Take the present amount as the peak if it is one, and add the reverse step to `undo`."""
-        if self._used_bytes <= self.peak_bytes and self._certain_bytes <= self._certain_peak_bytes:
+        if not self.would_peak(0):
             return
+        self._figure = None
         peaks, since_earlier = (self.peak_bytes, self._certain_peak_bytes), {}
         self._certain_peak_bytes = max(self._certain_peak_bytes, self._certain_bytes)
         if self._used_bytes > self.peak_bytes:
@@ -135,6 +145,7 @@ class Gauge:
             since_earlier, self._since_peak = self._since_peak, {}
 
         def restore() -> None:
+            self._figure = None
             self.peak_bytes, self._certain_peak_bytes = peaks
             for origin, size_bytes in since_earlier.items():
                 _change(self._since_peak, origin, size_bytes)
@@ -143,13 +154,15 @@ class Gauge:
             undo.append(restore)
 
     def figure(self) -> Figure:
-        at_peak = Counter(self._held)
-        at_peak.subtract(self._since_peak)
-        return Figure(
-            size_bytes=self.peak_bytes,
-            estimated_bytes=self.peak_bytes - self._certain_peak_bytes,
-            contributors=_contributors(at_peak),
-        )
+        if self._figure is None:
+            at_peak = Counter(self._held)
+            at_peak.subtract(self._since_peak)
+            self._figure = Figure(
+                size_bytes=self.peak_bytes,
+                estimated_bytes=self.peak_bytes - self._certain_peak_bytes,
+                contributors=_contributors(at_peak),
+            )
+        return self._figure
 
 
 class Usage:
@@ -185,7 +198,7 @@ class Usage:
     def note_unknown(self, name: FigureName, what: str) -> None:
         """Record that a figure should count `what`, whose size is not known."""
         known = self._unknown.setdefault(name, [])
-        if what not in known and len(known) < MOST_UNKNOWNS:
+        if what not in known and len(known) < _MOST_UNKNOWNS:
             known.append(what)
 
     def figures(self, copied_bytes: int) -> dict[str, Figure]:
@@ -200,7 +213,7 @@ class Usage:
             "spill_fill_bytes": self.spill_fill.figure(),
         }
         for name, unknown in self._unknown.items():
-            figures[name].unknown = list(unknown)
+            figures[name] = figures[name].model_copy(update={"unknown": list(unknown)})
         return figures
 
 
@@ -219,5 +232,5 @@ def _change(sizes: dict[Origin, int], origin: Origin, size_bytes: int) -> None:
 
 def _contributors(sizes: Counter[Origin]) -> list[Contributor]:
     # Equal sizes go by their origins, since the order of a dictionary depends on refused calls.
-    top = heapq.nsmallest(MOST_CONTRIBUTORS, sizes.items(), key=lambda p: (-p[1], str(p[0])))
+    top = heapq.nsmallest(_MOST_CONTRIBUTORS, sizes.items(), key=lambda p: (-p[1], str(p[0])))
     return [origin.contributor(size_bytes) for origin, size_bytes in top if size_bytes]
