@@ -35,19 +35,25 @@ class Claim(NamedTuple):
 
 @dataclass(slots=True)
 class Charge:
-    """The range that a claim was given, and how many holders share it."""
+    """The range that a claim was given, and the holders that share it."""
 
-    claim: Claim
+    claim: Claim  # The first, whose holder may have let go since.
     span: Span
     uncount: Callable[[], None]  # Takes it out of the device's figures.
-    users: int = 1
-    lingering: int = 0  # How many of those are ended mappings, kept by `delayed_unmap`.
+    uses: dict[DeviceObject, int]  # How many times each present holder has claimed it.
+    lingering: int = 0  # How many of those uses are ended mappings, kept by `delayed_unmap`.
+
+    @property
+    def holders(self) -> list[DeviceObject]:
+        """The objects that hold it now. Freed ones are listed only if no live one does."""
+        return [each for each in self.uses if each.freed is None] or list(self.uses)
 
     @property
     def as_held(self) -> Claim:
-        """Its claim, with the purpose `unmapped` if only ended mappings still hold it."""
-        idle = self.users == self.lingering
-        return self.claim._replace(purpose="unmapped") if idle else self.claim
+        """Its claim by its first holder now, as `unmapped` if only ended mappings still hold it."""
+        idle = sum(self.uses.values()) == self.lingering
+        purpose = "unmapped" if idle else self.claim.purpose
+        return self.claim._replace(purpose=purpose, holder=self.holders[0])
 
 
 Meter = Callable[[Claim], Callable[[], None]]  # Counts a claim, and returns what uncounts it.
@@ -99,30 +105,33 @@ class AddressSpace:
             peak_bytes=self.peak_bytes,
         )
 
-    def _take(self, claims: Sequence[Claim]) -> list[Charge]:
+    def _take(self, claims: Sequence[Claim]) -> list[Claim]:
         """Place each claim, or share the range of its key. On `NoRoom`, nothing stays taken."""
-        held: list[Charge] = []
+        held: list[Claim] = []
         for claim in claims:
             if claim.size_bytes == 0:
                 continue
             if charge := self.charges.get(claim.key):
-                charge.users += 1
+                charge.uses[claim.holder] = charge.uses.get(claim.holder, 0) + 1
             elif claim.charged_bytes <= self.max_mapping_bytes and (
                 span := self.ranges.take_lowest(claim.charged_bytes)
             ):
-                charge = self.charges[claim.key] = Charge(claim, span, self._meter(claim))
+                self.charges[claim.key] = Charge(claim, span, self._meter(claim), {claim.holder: 1})
             else:
                 self._drop(held)
                 raise NoRoom
-            held.append(charge)
+            held.append(claim)
         return held
 
-    def _drop(self, held: list[Charge]) -> None:
-        """Give up one use of each charge, free the unused ones, and empty `held`."""
+    def _drop(self, held: list[Claim]) -> None:
+        """Give up one use of each claim's range, free the unused ones, and empty `held`."""
         while held:
-            charge = held.pop()
-            charge.users -= 1
-            if charge.users == 0:
-                del self.charges[charge.claim.key]
+            claim = held.pop()
+            charge, holder = self.charges[claim.key], claim.holder
+            charge.uses[holder] -= 1
+            if charge.uses[holder] == 0:
+                del charge.uses[holder]
+            if not charge.uses:
+                del self.charges[claim.key]
                 self.ranges.give_back(charge.span)
                 charge.uncount()

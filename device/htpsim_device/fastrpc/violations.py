@@ -8,7 +8,7 @@ from htpsim_device.core.reporting import catalogue
 from htpsim_device.core.reporting.cases import Case
 from htpsim_device.core.reporting.findings import Violation
 from htpsim_device.core.reporting.format import format_bytes, format_size, join_words, plural
-from htpsim_device.fastrpc.address_space import AddressSpace, Claim
+from htpsim_device.fastrpc.address_space import AddressSpace, Charge, Claim
 from htpsim_device.memory import usage_table
 
 
@@ -29,14 +29,17 @@ def exhausted(
     by_purpose: Counter[str] = Counter()
     for claim in held:
         by_purpose[claim.purpose] += claim.charged_bytes
-    top = usage_table.largest(map(_holder, held))
+    top = usage_table.largest(map(_holder, space.charges.values()))
     savings = _savings(held + asked)
     fits_alone = asked_bytes <= use.capacity_bytes and all(
         claim.charged_bytes <= space.max_mapping_bytes for claim in asked
     )
     table = usage_table.table(
         [
-            *((claim.charged_bytes, f"asked: {_describe(claim)}") for claim in asked),
+            *(
+                (claim.charged_bytes, f"asked: {_describe(claim, [claim.holder])}")
+                for claim in asked
+            ),
             (use.free_bytes, f"free, of {format_size(use.capacity_bytes)}"),
             (use.largest_gap_bytes, "the largest gap"),
             *((size, f"held in all as {purpose}") for purpose, size in by_purpose.most_common()),
@@ -142,11 +145,15 @@ def _is_orphan(claim: Claim) -> bool:
     return claim.purpose == "buffer" and claim.holder.freed is not None
 
 
-def _describe(claim: Claim) -> str:
+def _describe(claim: Claim, holders: Sequence[DeviceObject]) -> str:
+    names = join_words(holders, most=3)
     if _is_orphan(claim):
-        return f"{claim.holder} (freed, but still mapped)"
-    return _DESCRIPTIONS.get(claim.purpose, f"{claim.purpose} of {{}}").format(claim.holder)
+        return f"{names} (freed, but still mapped)"
+    return _DESCRIPTIONS.get(claim.purpose, f"{claim.purpose} of {{}}").format(names)
 
 
-def _holder(claim: Claim) -> usage_table.Holder:
-    return usage_table.holder_of(claim.holder, claim.charged_bytes, _describe(claim))
+def _holder(charge: Charge) -> usage_table.Holder:
+    claim = charge.as_held
+    return usage_table.holder_of(
+        claim.holder, claim.charged_bytes, _describe(claim, charge.holders)
+    )

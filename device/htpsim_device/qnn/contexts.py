@@ -40,7 +40,7 @@ class Context(DeviceObject):
     def claims(self) -> list[Claim]:
         """The addresses that the context needs for itself: its group's spill-fill buffer."""
         group = self.group
-        return [Claim(group, group.size_bytes, "spill-fill", group.first)] if group else []
+        return [Claim(group, group.size_bytes, "spill-fill", self)] if group else []
 
     def add_graph(self, graph: DeviceObject) -> None:
         """Count a graph among the context's own, until the graph is released."""

@@ -19,17 +19,21 @@ from htpsim_device.memory.ranges import Span
 
 JOURNAL_FORMAT: Final = "htpsim-journal"
 JOURNAL_VERSION: Final = 1
+LATEST_CALLS: Final = 2000
 
 
+@with_config(json_schema_serialization_defaults_required=True)  # pydantic 2.12 does not inherit it.
 @dataclass(slots=True)
 class Block:
-    """A range of a memory that is in use, and the object that holds it."""
+    """A range of a memory that is in use, and the objects that hold it now."""
 
     start: int
     size_bytes: int
     purpose: str
     id: str
     name: str | None
+    freed: bool = False  # The object has been freed, but a mapping still holds its range.
+    shared_with: tuple[str, ...] = ()  # The other holders, each named as in a finding.
 
 
 class MemoryMap(Record):
@@ -93,6 +97,7 @@ class Recording(Record):
     format: Literal["htpsim-journal"]
     version: int
     htpsim: str = Field(description="The release that saved it.")
+    name: str | None = Field(None, description="The device's name, if it was given one.")
     seed: int
     settings: dict[str, Any]
     limits: dict[str, int]
@@ -123,7 +128,9 @@ class GetOverview(_WholeDeviceView[Overview | None]):
     call_name = "overview"
 
     since: QueryNatural | None = Field(None, description="The `seq` of an earlier overview.")
-    calls: QueryNatural = Field(2000, description="How many of the latest calls to include.")
+    calls: QueryNatural = Field(
+        LATEST_CALLS, description="How many of the latest calls to include."
+    )
 
 
 class GetTrace(_WholeDeviceView[Trace]):

@@ -35,7 +35,7 @@ def pool_map(reservation: Reservation) -> MemoryMap:
 def address_map(session: Session) -> MemoryMap:
     """Return a map of a session's address space, with a block for each range in use."""
     blocks = (
-        _block(charge.span, charge.as_held.purpose, charge.claim.holder)
+        _block(charge.span, charge.as_held.purpose, *charge.holders)
         for charge in session.space.charges.values()
     )
     return _map(session, session.space.ranges, blocks)
@@ -54,8 +54,9 @@ def _map(owner: DeviceObject, ranges: RangeAllocator, blocks: Iterable[Block]) -
     )
 
 
-def _block(span: Span, purpose: str, holder: DeviceObject) -> Block:
-    return Block(span.start, span.size, purpose, holder.id, holder.name)
+def _block(span: Span, purpose: str, holder: DeviceObject, *others: DeviceObject) -> Block:
+    freed, shared_with = holder.freed is not None, tuple(map(str, others))
+    return Block(span.start, span.size, purpose, holder.id, holder.name, freed, shared_with)
 
 
 def _in_order(blocks: Iterable[Block]) -> list[Block]:
