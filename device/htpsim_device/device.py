@@ -119,7 +119,9 @@ class SimulatedDevice(Dispatcher):
             faults,
             inspection,
             Lifecycle(core, host, sessions, vtcm, inspection),
-            ViewHandlers(core, sessions, vtcm, inspection, recorder, known_kernels.values()),
+            ViewHandlers(
+                core, sessions, vtcm, inspection, recorder, known_kernels.values(), spec.name
+            ),
         ]
 
         def after(call: Call[Any], reply: object) -> None:

@@ -10,6 +10,7 @@ from pydantic import (
     BeforeValidator,
     ByteSize,
     Field,
+    NonNegativeInt,
     PositiveInt,
     StringConstraints,
     TypeAdapter,
@@ -73,6 +74,11 @@ class ServiceLimits(Limits):
         75, description="Time that an HTTP client may stay idle, or stall in a request or a reply."
     )
     idle_seconds: _Seconds = Field(3600, description="Time that a device may go unused.")
+    ended_devices: NonNegativeInt = Field(
+        20, description="Ended devices whose final state the dashboard keeps."
+    )
+    ended_bytes: PositiveInt = Field(64 * MIB, description="Those final states, in all.")
+    ended_seconds: _Seconds = Field(900, description="Time that a final state is kept.")
     device_page_bytes: PositiveInt = Field(
         16 * GIB, description="One device's touched buffers, models and weights."
     )

@@ -8,7 +8,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, Self, TypeVar
+from typing import Any, Self, TypeVar, cast
 
 from htpsim_device.control.calls import Close
 from htpsim_device.core.api.calls import Call, Caller, Reply, ReplyT
@@ -17,6 +17,7 @@ from htpsim_device.core.reporting.findings import Finding
 from htpsim_device.kernels.calls import Invoke
 from htpsim_device.kernels.definition import KernelDefinition
 from htpsim_device.profiles.spec import DeviceSpec
+from htpsim_server.activity import Activity, EndCause, EndedDevice, EndedDevices, RunningCall
 from htpsim_server.config import ServiceLimits
 from htpsim_server.logs import log
 from htpsim_server.metrics import Metrics
@@ -43,9 +44,13 @@ class HostedDevice:
 
     def __init__(self, device_id: str, device: ServedDevice, home: "Devices") -> None:
         self.id = device_id
+        is_default = device_id == DEFAULT_DEVICE
+        self.instance = f"{device_id}-{secrets.token_hex(8)}" if is_default else device_id
         self.last_used_s = time.monotonic()
         self._device = device
         self._home = home
+        self._end_cause: EndCause = "closed"
+        self._running: dict[int, tuple[float, str]] = {}  # Each thread's call, and when it began.
         self._connections: set[object] = set()
         self._threads = ThreadPoolExecutor(CALL_THREADS, "htpsim-call")
         # A kernel may wait for another call, so invocations must not take that call's thread.
@@ -55,18 +60,22 @@ class HostedDevice:
         self, call: Call[ReplyT], caller: Caller, while_waiting: Callable[[], object] = lambda: None
     ) -> ReplyT:
         """Make a call, and count and log it. This waits for the device's lock."""
-        started_s = time.monotonic()
+        started_s, thread = time.monotonic(), threading.get_ident()
+        if not call.inspects:
+            self._running[thread] = started_s, call.call_name
         try:
-            reply = self._device.call(call, caller, while_waiting)
+            if isinstance(call, Close):
+                reply = cast("ReplyT", self._close(caller))
+            else:
+                reply = self._device.call(call, caller, while_waiting)
         except DeviceError as error:
             self._note(call, caller, started_s, "refused", [error.finding] if error.finding else [])
             raise
+        finally:
+            self._running.pop(thread, None)
         self._note(
             call, caller, started_s, "ok", reply.findings if isinstance(reply, Reply) else []
         )
-        if isinstance(call, Close):
-            self._home.forget(self)
-            self._device.discard_history()
         return reply
 
     async def run(
@@ -107,6 +116,7 @@ class HostedDevice:
             return False
         try:
             if not self._device.closed:
+                self._end_cause = "expired"
                 self.call(Close(), Caller())
         finally:
             self._device.lock.release()
@@ -132,6 +142,37 @@ class HostedDevice:
             seed=spec.seed,
             overrides=spec.overrides,
         )
+
+    def activity(self) -> Activity:
+        """Describe what the device has done and is doing, without waiting for its lock."""
+        spec, (seq, counts) = self._device.spec, self._device.progress()
+        started_s, call = min(self._running.copy().values(), default=(0, None))
+        return Activity(
+            id=self.id,
+            instance=self.instance,
+            name=spec.name,
+            profile=self._device.profile.model,
+            mode=spec.mode,
+            seq=seq,
+            errors=counts.errors,
+            warnings=counts.warnings,
+            findings_made=counts.made,
+            running=RunningCall(call=call, seconds=time.monotonic() - started_s) if call else None,
+        )
+
+    def _close(self, caller: Caller) -> Reply:
+        """Close the device, and leave only its final state behind."""
+        if self._home.limits.ended_devices:
+            reply, final = self._device.close_with_final_state(caller)
+        else:
+            reply, final = self._device.call(Close(), caller), None
+        try:
+            if final:
+                self._home.ended.add(EndedDevice.of(self.activity(), final, self._end_cause))
+        finally:
+            self._home.forget(self)
+            self._device.discard_history()
+        return reply
 
     def _note(
         self,
@@ -172,6 +213,7 @@ class Devices:
         self.limits = limits
         self.kernels = kernels
         self.metrics = Metrics()
+        self.ended = EndedDevices(limits)
         self._count = Quota(limits, "devices", "the server's devices")
         self._pages = PageBudget(limits)
         self._workers = WorkerPool(limits, self.metrics)
@@ -255,6 +297,7 @@ class Devices:
         """Until the server stops, close idle devices and free what workers no longer need."""
         while not self._stopped.wait(_TIDY_SECONDS):
             self._expire_idle()
+            self.ended.trim()
             self._workers.tidy()
 
     def _expire_idle(self) -> None:

@@ -5,11 +5,19 @@ machine. The commonest calls are spared that, when no data of the client's can m
 Every other call gets a thread, so a new kind of call is safe without being named here.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from htpsim_device.control import calls as control
-from htpsim_device.core.api.calls import Call
+from htpsim_device.control.views.calls import (
+    LATEST_CALLS,
+    GetOverview,
+    Overview,
+    SavedJournal,
+    SaveJournal,
+)
+from htpsim_device.core.api.calls import Call, Caller, Reply
 from htpsim_device.core.api.kinds import Kind
+from htpsim_device.core.reporting.findings import FindingCounts
 from htpsim_device.core.reporting.format import MIB
 from htpsim_device.device import SimulatedDevice
 from htpsim_device.fastrpc import calls as fastrpc
@@ -29,7 +37,15 @@ QUICK_CALLS: frozenset[type[Call[Any]]] = frozenset(
 )
 MAX_OBJECTS = 1000  # A refusal may look at each one, to say what holds the memory.
 MAX_BUFFER_BYTES = MIB  # A call may copy all of the buffer that it names, or give its pages back.
+FINAL_CALLS_BYTES = 2 * MIB  # Of the arguments in a final state, so that closing stays quick.
 _KINDS = tuple(Kind)
+
+
+class FinalState(NamedTuple):
+    """A device's memory just before it was closed, with its calls and findings just after."""
+
+    overview: Overview
+    journal: SavedJournal | None  # Only one that is short enough for the overview to hold it all.
 
 
 class ServedDevice(SimulatedDevice):
@@ -47,6 +63,28 @@ class ServedDevice(SimulatedDevice):
             and not objects.count(Kind.COPY)  # Touching a buffer may complete one.
             and sum(map(objects.count, _KINDS)) <= MAX_OBJECTS
         )
+
+    def progress(self) -> tuple[int, FindingCounts]:
+        """Return the number of the latest call, and the counts of findings, without the lock."""
+        return self._core.journal.last_seq, self._core.findings.counts()
+
+    def close_with_final_state(self, caller: Caller) -> tuple[Reply, FinalState]:
+        """Close the device. Return the reply, and the state that the dashboard goes on showing."""
+        journal, findings = self._core.journal, self._core.findings
+        with self.lock:
+            calls = journal.count_latest(LATEST_CALLS, FINAL_CALLS_BYTES)
+            is_whole = journal.last_seq - calls < journal.first_seq
+            saved = self.call(SaveJournal(), caller) if is_whole else None
+            before = saved or self.call(GetOverview(calls=calls), caller)
+            assert before is not None
+            reply = self.call(control.Close(), caller)
+            after = {
+                "seq": journal.last_seq,
+                "calls": before.calls + journal.since(before.seq),
+                "findings": findings.select(0, None),
+                "stats": before.stats.model_copy(update={"dropped_findings": findings.dropped}),
+            }
+        return reply, FinalState(before.model_copy(update=after), saved)
 
     def discard_history(self) -> None:
         """Free a closed device's journal and findings now, without waiting for the collector."""

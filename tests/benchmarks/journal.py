@@ -56,7 +56,7 @@ def report_of_10_000_buffers():
         page, jobs = browser.new_page(), []
         for count in 10_000, 1_000:
             journal, path = _saved(Path(folder) / "j.json", count), Path(folder) / f"{count}.html"
-            path.write_text(report_page(read_journal(journal)), encoding="utf-8")
+            path.write_text(report_page(read_journal(journal), journal), encoding="utf-8")
             jobs.append(partial(open_report, path))
         return beside(*jobs, rounds=5)
 

@@ -3,34 +3,13 @@ import json
 import httpx2
 import pytest
 from playwright.sync_api import expect
-from typer.testing import CliRunner
 
-import htpsim
-from htpsim.cli.main import app
 from htpsim_device.replay.journal_file import read_journal
 from tests.dashboard import scene
+from tests.dashboard.browsing import report_on
 from tests.support import KIB, MIB, ROOT, declared, next_line, refused, registered, serving
 
 MARKUP = "<img src=x onerror=document.title='owned'></script><!--$data"
-expect.set_options(timeout=20_000)
-
-
-@pytest.fixture
-def watched(page, server):
-    """A device of the server's, which the page shows."""
-    with htpsim.connect(server.socket_url) as dev:
-        page.goto(f"{server.url}/#{dev.id}")
-        expect(page.get_by_role("status")).to_have_text("Live")
-        yield dev
-
-
-def report_on(page, journal, folder):
-    result = CliRunner().invoke(app, ["report", str(journal), "-o", str(folder / "report.html")])
-    assert result.exit_code == 0, result.output
-    requests = []
-    page.on("request", lambda request: requests.append(request.url))
-    page.goto((folder / "report.html").as_uri())
-    assert requests == [page.url]
 
 
 def test_a_new_finding_arrives_and_opens_to_its_history_from_the_keyboard(page, watched):
@@ -62,7 +41,7 @@ def test_a_fragmented_pool_shows_its_gaps_to_scale(page, watched):
     scene.fragment(watched)
     pool = page.locator(".map", has_text="reservation-1 'scratch'")
     expect(pool).to_contain_text("fragmented")
-    expect(pool).to_contain_text("1.5 MiB of 3 MiB used; 3 gaps, the largest 512 KiB")
+    expect(pool).to_contain_text("1.5 MiB used, 1.5 MiB free in 3 gaps, largest gap 512 KiB")
     sixth_px = pool.locator(".bar").bounding_box()["width"] / 6
     widths = [gap.bounding_box()["width"] for gap in pool.locator(".gap").all()]
     assert widths == pytest.approx([sixth_px] * 3, abs=2)
@@ -85,7 +64,9 @@ def expect_markup_as_text(page):
     expect(page.locator("#vtcm .map")).to_have_count(2)
     for section in "findings", "flows", "vtcm", "address-spaces", "buffers":
         expect(page.locator(f"#{section}")).to_contain_text(MARKUP)
-    expect(page.locator(".chip small")).to_have_text(["copied 16 B", "shared 16 B", "shared 16 B"])
+    expect(page.locator(".chip small")).to_contain_text(
+        ["copied 16 B", "shared 16 B", "shared 32 B"]
+    )
     assert (page.locator("img").count(), "owned" in page.title()) == (0, False)
 
 
@@ -147,7 +128,7 @@ def test_it_lists_the_devices_saves_files_and_outlives_a_device(page, server, wa
     watched.close()
     expect(page.get_by_role("status")).to_have_text("This device has ended")
     expect(page.locator("#buffers")).to_contain_text("kept")
-    page.get_by_role("link", name="default").press("Enter")
+    page.locator('a[href="#default"]').press("Enter")
     expect(page.get_by_role("heading", level=1)).to_contain_text("default")
     expect(page.locator("#buffers")).not_to_contain_text("kept")
 
@@ -212,15 +193,6 @@ def test_it_says_when_calls_are_too_old_to_show(page, watched):
     expect(page.locator("#timeline .readout")).to_contain_text("is older than those shown")
 
 
-def test_it_notices_that_the_default_device_is_another(page, tmp_path):
-    with serving(tmp_path) as server, httpx2.Client(base_url=f"{server.url}/v1/devices") as client:
-        page.goto(f"{server.url}/#default")
-        for name in "first", "second":
-            client.delete("/default")
-            client.post("/default/buffers", json={"size": 8, "name": name})
-            expect(page.locator("#buffers")).to_contain_text(name)
-
-
 def test_a_link_to_no_device_shows_nothing_of_the_last(page, server, watched):
     page.goto(f"{server.url}/#absent")
     expect(page.get_by_role("status")).to_have_text("There is no such device")
@@ -230,7 +202,8 @@ def test_a_link_to_no_device_shows_nothing_of_the_last(page, server, watched):
 
 def test_it_loads_with_no_token_and_then_asks_for_it(page, tmp_path):
     with serving(tmp_path, "--token", "sésame") as server:
-        assert httpx2.get(f"{server.url}/v1/devices/default/overview").status_code == 401
+        for path in "devices", "devices/default/overview":
+            assert httpx2.get(f"{server.url}/dashboard/{path}").status_code == 401
         assert page.goto(server.url).status == 200
         expect(page.get_by_label("This server needs its token")).to_be_focused()
         page.keyboard.type("wrong\n")

@@ -20,7 +20,7 @@ from htpsim_device.profiles.profile import Profile
 from htpsim_device.profiles.spec import DeviceSpec
 from htpsim_server import json_codec
 from htpsim_server.config import ServerConfig
-from htpsim_server.dashboard.route import add_dashboard
+from htpsim_server.dashboard.route import DashboardData, add_dashboard
 from htpsim_server.devices import Devices
 from htpsim_server.protocol.messages import DeviceInfo, Health
 from htpsim_server.protocol.routes import DEVICES_PATH
@@ -52,7 +52,7 @@ def create_app(config: ServerConfig, devices: Devices) -> FastAPI:
     _add_registry(app, config, devices)
     _add_reference(app, devices)
     _add_operation(app, devices)
-    add_dashboard(app)
+    add_dashboard(app, DashboardData(devices))
     vars(app)["openapi"] = cache(lambda: openapi.document(app))
     return app
 

@@ -36,7 +36,7 @@ def report(
         journal = read_journal(file)
         output = output or file.with_suffix(".html")
         require_apart(journal=file, report=output, trace=trace)
-        _save(output, report_page(journal))
+        _save(output, report_page(journal, file))
         if trace:
             _save(trace, trace_of(journal).model_dump_json())
 

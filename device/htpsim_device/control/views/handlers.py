@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from copy import copy
+from functools import cache
 from importlib.metadata import version
 from typing import cast
 
@@ -46,7 +47,9 @@ class ViewHandlers:
         inspection: Inspection,
         recorder: Recorder,
         kernels: Iterable[KernelDefinition],
+        device_name: str | None,
     ) -> None:
+        self._device_name = device_name
         self._core = core
         self._sessions = sessions
         self._vtcm = vtcm
@@ -69,7 +72,8 @@ class ViewHandlers:
         return SavedJournal(
             format=JOURNAL_FORMAT,
             version=JOURNAL_VERSION,
-            htpsim=version("htpsim"),
+            htpsim=_release(),
+            name=self._device_name,
             seed=core.seed,
             settings=core.settings.model_dump(mode="json"),
             limits={name: getattr(core.limits, name) for name in Limits.model_fields},
@@ -102,6 +106,12 @@ class ViewHandlers:
             levels=_levels_since(timeline.levels, since),
             calls=core.journal.since(since),
         )
+
+
+@cache
+def _release() -> str:
+    """Return htpsim's version. Reading it costs more than saving a short journal does."""
+    return version("htpsim")
 
 
 def _levels_since(levels: Iterable[Level], seq: int) -> list[Level]:

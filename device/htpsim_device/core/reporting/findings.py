@@ -2,7 +2,7 @@
 
 from collections import OrderedDict
 from collections.abc import Iterable
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from htpsim_device.core.api.base_models import Record
 from htpsim_device.core.api.codes import Code
@@ -100,6 +100,14 @@ class Finding(Record):
         return "\n".join([*lines, f"  hint: {self.hint}"])
 
 
+class FindingCounts(NamedTuple):
+    """How many errors and warnings a log holds, and how many findings it has ever made."""
+
+    errors: int
+    warnings: int
+    made: int
+
+
 class FindingLog:
     """Keeps a device's findings, and merges repeats.
 
@@ -154,6 +162,10 @@ class FindingLog:
             for finding in self._by_cause.values()
             if finding.seq > since and severity in (None, finding.severity)
         ]
+
+    def counts(self) -> FindingCounts:
+        warnings = len(self._warnings)
+        return FindingCounts(len(self._by_cause) - warnings, warnings, self._issued)
 
     def clear(self) -> None:
         self._by_cause.clear()

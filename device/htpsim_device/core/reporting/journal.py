@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import deque
-from itertools import islice
+from itertools import accumulate, islice
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -98,6 +98,11 @@ class Journal:
         """List the entries that came after call `seq`, oldest first."""
         newest_first = islice(reversed(self._rows), max(0, self.last_seq - seq))
         return [row.entry() for row in newest_first][::-1]
+
+    def count_latest(self, most: int, most_bytes: int) -> int:
+        """Return how many of the latest entries, up to `most`, fit in `most_bytes` together."""
+        sizes = (row.size_bytes for row in islice(reversed(self._rows), most))
+        return sum(total <= most_bytes for total in accumulate(sizes))
 
     def clear(self) -> None:
         self._rows.clear()

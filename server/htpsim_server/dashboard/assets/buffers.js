@@ -21,11 +21,6 @@ export function buffersPanel(section) {
     show(shown);
   };
   section.addEventListener("input", refresh);
-  document.addEventListener("keydown", (event) => {
-    if (event.key !== "/" || event.target.matches("input")) return;
-    event.preventDefault();
-    filter.focus();
-  });
 
   return ({ buffers }) => {
     all = buffers.toSorted((a, b) => b.size_bytes - a.size_bytes);
@@ -39,7 +34,7 @@ function bufferRow() {
     fill(
       node,
       el("td", id, freed_seq !== null && el("span.note", " freed")),
-      titled(el("td", name), name),
+      el("td", name),
       el("td", kind),
       titled(el("td.number", bytes(size_bytes)), plural(size_bytes, "byte")),
       el("td", process),

@@ -2,8 +2,9 @@
 
 import { bytes, duration, printable } from "./words.js";
 
-export const GUTTER_PX = 96;
+export const [GUTTER_PX, MARGIN_PX] = [96, 6]; // To the left and the right of the lanes.
 const [AXIS_PX, MARKS_PX, LANE_PX, LEVEL_PX] = [18, 14, 20, 30];
+export const LANES_TOP_PX = AXIS_PX + MARKS_PX;
 const UNIT_LANES = { fastrpc: "FastRPC", dma: "DMA", hvx: "HVX", hmx: "HMX", cpu: "CPU fallback" };
 
 /** Places calls and work on one axis: in microseconds, or with `byOrder` one step per call. */
@@ -42,6 +43,7 @@ export function layOut(view, byOrder) {
     callBars,
     marks: calls.flatMap(({ rules }, index) =>
       rules.map((rule) => ({
+        index,
         at: callBars[index].to - byOrder / 2,
         colour: severities.get(rule) ?? "warning",
       })),
@@ -84,8 +86,7 @@ function levelLane(name, colour, levels, place) {
 
 /** Draws the part of `layout` between `from` and `to`, with the call `chosen` marked. */
 export function drawChart(canvas, layout, { from, to }, chosen) {
-  const height =
-    AXIS_PX + MARKS_PX + layout.lanes.length * LANE_PX + layout.levels.length * LEVEL_PX;
+  const height = LANES_TOP_PX + layout.lanes.length * LANE_PX + layout.levels.length * LEVEL_PX;
   canvas.style.height = `${height}px`;
   const width = canvas.clientWidth;
   [canvas.width, canvas.height] = [width * devicePixelRatio, height * devicePixelRatio];
@@ -96,7 +97,7 @@ export function drawChart(canvas, layout, { from, to }, chosen) {
   const chart = {
     pen,
     width,
-    x: (at) => GUTTER_PX + ((at - from) / (to - from)) * (width - GUTTER_PX - 6),
+    x: (at) => GUTTER_PX + ((at - from) / (to - from)) * (width - GUTTER_PX - MARGIN_PX),
     use: (name) => (pen.fillStyle = colours[name] ??= style.getPropertyValue(`--${name}`)),
   };
   pen.font = `11px ${style.fontFamily}`;
@@ -109,7 +110,7 @@ export function drawChart(canvas, layout, { from, to }, chosen) {
     pen.fillRect(left - 2, AXIS_PX, right - left + 5, height);
   }
   drawMarks(chart, layout.marks);
-  let top = AXIS_PX + MARKS_PX;
+  let top = LANES_TOP_PX;
   const rows = [
     ...layout.lanes.map((lane) => [lane, drawBars, LANE_PX]),
     ...layout.levels.map((lane) => [lane, drawLevel, LEVEL_PX]),
@@ -169,7 +170,7 @@ function drawBars({ pen, width, x, use }, { bars }, top) {
 function drawLevel({ pen, width, x, use }, { colour, steps, peak }, top) {
   if (peak === 0) return;
   const floor = top + LEVEL_PX - 2;
-  const clamp = (at) => Math.min(width - 6, Math.max(GUTTER_PX, Math.round(x(at))));
+  const clamp = (at) => Math.min(width - MARGIN_PX, Math.max(GUTTER_PX, Math.round(x(at))));
   const area = new Path2D();
   let drawn = { left: -1, rise: 0 };
   steps.forEach(({ at, total }, index) => {

@@ -28,6 +28,13 @@ export function say(node, text) {
   if (node.textContent !== printable(text)) fill(node, text);
 }
 
+/** Has the browser download `blob`, as a file with this name. */
+export function saveFile(name, blob) {
+  const link = Object.assign(el("a"), { href: URL.createObjectURL(blob), download: name });
+  link.click();
+  URL.revokeObjectURL(link.href);
+}
+
 /**
  * Returns a function that shows items in `parent`. `create()` gives `{node, update(item)}`.
  * An item keeps its node, so the focus, a selection and an open finding survive new data.

@@ -1,15 +1,18 @@
 // Which buffers feed which graphs and kernels, and whether they were shared or copied.
 
-import { el, fill, pagedList, titled } from "./dom.js";
+import { el, fill, pagedList, say, titled } from "./dom.js";
 import { bytes, label, plural, sum } from "./words.js";
 
 const MOST_ON_A_SIDE = 4;
+const MOST_FLOWS = 2000; // A device forgets those that were used longest ago.
 const naturally = new Intl.Collator("en", { numeric: true }).compare;
 
 export function flowsPanel(section) {
   const show = pagedList(section, 5, flowRow);
   const copiedBytes = ({ flows }) => sum(flows, (flow) => flow.copied * flow.total_bytes);
   return (view) => {
+    const isPartial = view.flows.length >= MOST_FLOWS;
+    say(section.querySelector(".note"), isPartial ? "of the latest buffers only" : "");
     const groups = Map.groupBy(view.flows, ({ user }) => user);
     const users = [...groups].map(([id, flows]) => ({ id, flows }));
     show(users.sort((a, b) => copiedBytes(b) - copiedBytes(a) || naturally(a.id, b.id)));
@@ -19,8 +22,10 @@ export function flowsPanel(section) {
 function flowRow() {
   const [inputs, user, outputs] = [flowSide(), el("div.user"), flowSide()];
   const update = ({ id, flows }) => {
-    const [{ user_name, role, port }] = flows;
-    const runs = sum(flows, (flow) => (flow.role === role && flow.port === port) * flow.runs);
+    const [{ user_name }] = flows;
+    // A kernel need not be given every argument each time, so count by the one given most.
+    const byPort = Map.groupBy(flows, ({ role, port }) => `${role} ${port}`);
+    const runs = Math.max(...[...byPort.values()].map((alike) => sum(alike, (flow) => flow.runs)));
     titled(
       fill(user, el("strong", user_name ?? id), el("span.note", plural(runs, "run"))),
       label(id, user_name),
@@ -59,13 +64,10 @@ function flowSide() {
 
 function flowChip({ port, buffer, buffer_name, copied, runs, total_bytes }) {
   const how = copied ? "copied" : "shared";
-  const size = bytes(Math.round(total_bytes / runs));
+  const amount = `${bytes(total_bytes)} ${runs > 1 ? "in all, over" : "in"} ${plural(runs, "run")}`;
   const source = buffer ? label(buffer, buffer_name) : "plain data";
   const namedForPort = buffer_name?.endsWith(`.${port}`); // A graph names its own outputs so.
   const names = el("span", buffer_name ?? source, !namedForPort && el("span.note", ` as ${port}`));
-  const chip = el(`div.chip.${how}`, names, el("small", `${how} ${size}`));
-  return titled(
-    chip,
-    `${port}: ${source}, ${how} in ${plural(runs, "run")}, ${bytes(total_bytes)} in all`,
-  );
+  const chip = el(`div.chip.${how}`, names, el("small", `${how} ${amount}`));
+  return titled(chip, `${port}: ${source}, ${plural(total_bytes, "byte")}`);
 }

@@ -1,135 +1,113 @@
-// The live page, which polls the server. The URL's fragment names the device that is shown.
+// The live page, which polls the server. The URL's fragment always names the device that is shown.
+// The list of devices never waits for a device, so one that is busy holds up only its own view.
 
-import { byId, el, fill, keyedList, say } from "./dom.js";
-import { showView } from "./view.js";
+import { addressOf, deviceAt, showDevices } from "./devices.js";
+import { byId, saveFile } from "./dom.js";
+import { askForToken, causeOf, get, pathOf } from "./server.js";
+import { PATIENCE_MS, hideStatus, showStatus } from "./status.js";
+import { Watch } from "./watch.js";
 
 const POLL_MS = 500;
-const LONGEST_REST_MS = 2000;
-// How often `default` is fetched in full. It can be replaced, and `since` would miss a replacement
-// that has had the same number of calls.
-const RECHECK_MS = 5000;
-const TOKEN_KEY = "htpsim-token";
+const GIVE_UP_MS = 20_000; // Then the list is asked for again, in case its connection was lost.
 
-class Refusal extends Error {
-  constructor(status, detail) {
-    super(detail);
-    this.status = status;
-  }
-}
-
-const NOTHING = { id: null, seq: 0, text: "", askedMs: 0 };
-let shown = NOTHING;
+const server = { devices: null, problem: null };
+let watch = null;
+let isFollowing = false; // No device was asked for, so the page moves on to each new one.
 let wake = () => {};
 
-const showDevices = keyedList(byId("device-list"), () => {
-  const link = el("a");
-  const update = ({ id, name, profile, mode, current }) => {
-    Object.assign(link, { href: `#${id}`, title: id, ariaCurrent: current ? "page" : null });
-    fill(link, el("span", nameOf({ id, name })), el("span.note", `${profile} · ${mode}`));
-  };
-  return { node: el("li", link), update };
-});
+function render() {
+  if (!byId("sign-in").hidden) return;
+  if (server.devices) showDevices(server.devices, deviceAt(watch.address, server.devices));
+  showStatus(watch, server);
+}
 
-const nameOf = ({ id, name }) => name?.trim() || id.slice(0, 8);
-const pathOf = (id) => `v1/devices/${encodeURIComponent(id)}`;
+/** Shows the device that the address names. */
+function openAddress() {
+  watch?.stop();
+  watch = new Watch(location.hash.slice(1), render);
+  if (server.devices) watch.update(server.devices);
+  render();
+}
 
-async function get(path) {
-  const token = sessionStorage.getItem(TOKEN_KEY);
-  // A header holds bytes, and the server compares them with its token's UTF-8.
-  const raw = token && String.fromCharCode(...new TextEncoder().encode(token));
-  const response = await fetch(path, { headers: raw ? { Authorization: `Bearer ${raw}` } : {} });
-  if (!response.ok) throw new Refusal(response.status, (await response.json()).detail);
-  return response;
+/** Moves on to the newest device, until the one that is shown has had a call. */
+function follow(earlierDevices, devices) {
+  if (!isFollowing || deviceAt(watch.address, devices)?.seq > 0) return;
+  const known = new Set(earlierDevices?.map(({ instance }) => instance));
+  const added = devices.filter(({ id, instance }) => id !== "default" && !known.has(instance));
+  const newestLive = added.findLast(({ ended }) => !ended);
+  const next = watch.address
+    ? (newestLive ?? added[0])
+    : (newestLive ?? deviceAt("default", devices) ?? devices[0]);
+  if (!next) return;
+  history.replaceState(null, "", `#${addressOf(next)}`);
+  openAddress();
 }
 
 async function refresh() {
-  const devices = await (await get("v1/devices")).json();
-  // Follow the newest device, until the one that is shown has had a call.
-  const id = location.hash.slice(1) || (shown.seq > 0 ? shown.id : devices.at(-1).id);
-  byId("devices").hidden = false;
+  const timer = setTimeout(() => showProblem(new Error("no answer yet")), PATIENCE_MS);
+  const devices = await get("devices", AbortSignal.timeout(GIVE_UP_MS))
+    .then((response) => response.json())
+    .finally(() => clearTimeout(timer));
+  const earlierDevices = server.devices;
+  Object.assign(server, { devices, problem: null });
   byId("sign-in").hidden = true;
-  showDevices(devices.map((device) => ({ ...device, current: device.id === id })));
-  const isNew = id !== shown.id;
-  const device = devices.find((each) => each.id === id);
-  byId("downloads").hidden = !device;
-  if (!device) {
-    if (isNew) clear();
-    return showStatus(isNew ? "There is no such device" : "This device has ended", "warning");
-  }
-  const askedMs = performance.now();
-  const inFull = isNew || (id === "default" && askedMs - shown.askedMs > RECHECK_MS);
-  const query = inFull ? "" : `?since=${shown.seq}`;
-  const text = await (await get(`${pathOf(id)}/overview${query}`)).text();
-  const view = JSON.parse(text);
-  if (view) {
-    const isAnother = isNew || view.seq < shown.seq;
-    if (isAnother || text !== shown.text) showView(view, nameOf(device), isAnother);
-    shown = { id, seq: view.seq, text, askedMs };
-  }
-  showStatus("Live", "good");
-}
-
-function clear() {
-  shown = NOTHING;
-  byId("view").hidden = true;
-  fill(byId("title"));
-  document.title = "htpsim";
-}
-
-function showStatus(text, tone) {
-  say(byId("status"), text);
-  byId("status").className = tone;
+  follow(earlierDevices, devices);
+  watch.update(devices);
+  render();
 }
 
 function showProblem(error) {
-  if (error instanceof Refusal) showStatus(error.message, "error");
-  else showStatus("The server does not answer", "error");
+  server.problem = causeOf(error);
+  render();
 }
 
-async function askForToken() {
-  const wasWrong = sessionStorage.getItem(TOKEN_KEY) !== null;
-  sessionStorage.removeItem(TOKEN_KEY);
-  for (const id of ["devices", "downloads"]) byId(id).hidden = true;
-  clear();
-  showStatus("", "");
-  say(byId("token-problem"), wasWrong ? "That is not this server's token." : "");
-  byId("sign-in").hidden = false;
-  byId("token").select();
-  await new Promise((resolve) => {
-    byId("sign-in").onsubmit = (event) => resolve(event.preventDefault());
-  });
-  sessionStorage.setItem(TOKEN_KEY, byId("token").value.trim());
+async function signIn() {
+  Object.assign(server, { devices: null, problem: null });
+  openAddress();
+  byId("devices").hidden = true;
+  hideStatus();
+  await askForToken();
 }
 
-async function download(route, ending) {
-  const blob = await (await get(`${pathOf(shown.id)}/${route}`)).blob();
-  const link = Object.assign(el("a"), { href: URL.createObjectURL(blob) });
-  link.download = `htpsim-${shown.id.slice(0, 8)}.${ending}`;
-  link.click();
-  URL.revokeObjectURL(link.href);
-}
-
-async function watch() {
+async function poll() {
   for (;;) {
-    const [started, asked] = [performance.now(), location.hash];
     try {
       if (!document.hidden) await refresh();
     } catch (error) {
       if (error.status === 401) {
-        await askForToken();
+        await signIn();
         continue;
       }
       showProblem(error);
     }
-    // Poll less often when replies are slow, so that a large device has time for its own calls.
-    const restMs = Math.min(LONGEST_REST_MS, POLL_MS + performance.now() - started);
-    if (location.hash === asked)
-      await new Promise((resolve) => setTimeout((wake = resolve), restMs));
+    await new Promise((resolve) => setTimeout((wake = resolve), POLL_MS));
   }
 }
 
-byId("save-trace").onclick = () => download("trace", "trace.json").catch(showProblem);
-byId("save-journal").onclick = () => download("journal/file", "journal.json").catch(showProblem);
-addEventListener("hashchange", () => wake());
+async function download(part) {
+  const { device } = watch;
+  try {
+    const blob = await (await get(pathOf(device, part))).blob();
+    saveFile(`htpsim-${device.id.slice(0, 8)}.${part}.json`, blob);
+  } catch (error) {
+    alert(`The ${part} was not saved. ${causeOf(error)}`);
+  }
+}
+
+function onNewAddress() {
+  isFollowing = !location.hash;
+  openAddress();
+  wake();
+}
+
+byId("save-trace").onclick = () => download("trace");
+byId("save-journal").onclick = () => download("journal");
+byId("dismiss").onclick = () => {
+  watch.dismiss();
+  render();
+};
+byId("device-list").addEventListener("click", () => (isFollowing = false));
+addEventListener("hashchange", onNewAddress);
 addEventListener("visibilitychange", () => wake());
-watch();
+onNewAddress();
+poll();

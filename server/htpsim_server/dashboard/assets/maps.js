@@ -1,7 +1,7 @@
 // Draws a memory as a bar of blocks and gaps. The arrow keys or the pointer pick one to describe.
 
 import { el, fill, pagedList, say } from "./dom.js";
-import { bytes, label, plural, sum } from "./words.js";
+import { bytes, inWords, label, plural, sum } from "./words.js";
 
 const THIN_SHARE = 1 / 200; // A part with a smaller share of the bar is widened to be visible.
 const MOST_WIDENED_SHARE = 0.1; // The share of the bar that widened parts may take in all.
@@ -34,7 +34,9 @@ function mapRow() {
   bar.onfocus = () => choose(chosen ?? 0);
   bar.onblur = () => choose(null);
   bar.onpointerleave = () => document.activeElement === bar || choose(null);
-  bar.onpointerover = ({ target }) => target === bar || choose([...bar.children].indexOf(target));
+  // A finger has left the bar again before the bar gets the focus, so a tap needs the click too.
+  bar.onpointerover = bar.onclick = ({ target }) =>
+    target === bar || choose([...bar.children].indexOf(target));
   bar.onkeydown = (event) => {
     const targets = { ArrowLeft: chosen - 1, ArrowRight: chosen + 1, Home: 0, End: Infinity };
     if (!(event.key in targets)) return;
@@ -50,7 +52,8 @@ function mapRow() {
     const leastShare = Math.min(THIN_SHARE, MOST_WIDENED_SHARE / widened);
     bar.style.setProperty("--least", `${100 * leastShare}%`);
     fill(heading, el("h3", name), ...remarksOn(map));
-    fill(bar, ...segments.map(segmentNode));
+    const beginnings = commonBeginnings(map.blocks);
+    fill(bar, ...segments.map((segment) => segmentNode(segment, beginnings)));
     fill(legend, ...legendOf(map));
     choose(chosen);
   };
@@ -60,14 +63,17 @@ function mapRow() {
 function remarksOn({ gaps, process, yielded, size_bytes }) {
   const free = sum(gaps, ([, size]) => size);
   const largest = gaps.reduce((most, [, size]) => Math.max(most, size), 0);
-  const split =
-    gaps.length > 1 ? `; ${plural(gaps.length, "gap")}, the largest ${bytes(largest)}` : "";
+  const use = [
+    `${bytes(size_bytes - free)} used`,
+    `${bytes(free)} free${gaps.length > 1 ? ` in ${plural(gaps.length, "gap")}` : ""}`,
+    free > 0 && `largest gap ${bytes(largest)}`,
+  ];
   return [
     process && process !== "main" && el("span.note", `process ${process}`),
     yielded && el("span.badge.warning", "yielded"),
     // A few small gaps do not count, since nearly all the free memory is still in one piece.
     largest < 0.75 * free && el("span.badge.warning", "fragmented"),
-    el("span.note.last", `${bytes(size_bytes - free)} of ${bytes(size_bytes)} used${split}`),
+    el("span.note.last", use.filter(Boolean).join(", ")),
   ];
 }
 
@@ -103,11 +109,38 @@ function segmentsOf(map) {
   return segments;
 }
 
-function segmentNode({ size, width, used, parts }) {
-  const { purpose, id, name } = parts.find((part) => part.purpose !== "gap") ?? parts[0];
+const wordsOf = (name) => name.split(/(?<=[\s_./-])/);
+
+/** For each first word of the blocks' names, returns the words that all those names begin with. */
+function commonBeginnings(blocks) {
+  const names = [...new Set(blocks.map(({ id, name }) => name ?? id))].map(wordsOf);
+  const beginnings = new Map();
+  for (const [first, alike] of Map.groupBy(names, ([word]) => word)) {
+    const differs = (word, at) => alike.some((words) => words[at] !== word || !words[at + 1]);
+    const common = alike.length > 1 ? alike[0].slice(0, alike[0].findIndex(differs)) : [];
+    beginnings.set(first, common.join(""));
+  }
+  return beginnings;
+}
+
+/** Labels a block. Where there is little room, the beginning that it shares gives way first. */
+function blockLabel({ id, name, shared_with }, beginnings) {
+  const whole = name ?? id;
+  const beginning = beginnings.get(wordsOf(whole)[0]);
+  const others = shared_with.length > 0 ? ` +${shared_with.length}` : "";
+  return el(
+    "p",
+    beginning ? el("span.beginning", beginning) : null,
+    el("span.ending", whole.slice(beginning.length) + others),
+  );
+}
+
+function segmentNode({ size, width, used, parts }, beginnings) {
+  const blocks = parts.filter((part) => part.purpose !== "gap");
+  const text = blocks.length > 1 ? plural(blocks.length, "block") : `${bytes(size)} free`;
   const node = el(
-    `div.${purpose}`,
-    el("span", purpose === "gap" ? `${bytes(size)} free` : (name ?? id)),
+    `div.${blocks[0]?.purpose ?? "gap"}`,
+    blocks.length === 1 ? blockLabel(blocks[0], beginnings) : el("p", el("span.ending", text)),
   );
   node.classList.toggle("cut", width < size);
   node.classList.toggle("crowd", parts.length > 1);
@@ -118,11 +151,13 @@ function segmentNode({ size, width, used, parts }) {
 
 function describeSegment({ start, size, width, used, parts }) {
   const place = `${bytes(size)} at 0x${start.toString(16)}`;
-  const [{ purpose, id, name }] = parts;
+  const [{ purpose, id, name, freed, shared_with }] = parts;
   if (parts.length > 1) {
     const blocks = parts.filter((part) => part.purpose !== "gap");
     return `${plural(blocks.length, "block")} and ${bytes(size - used)} of gaps: ${place}`;
   }
   if (purpose === "gap") return `Free: ${place}${width < size ? " (not to scale)" : ""}`;
-  return `${id.startsWith(purpose) ? "" : `${purpose} of `}${label(id, name)}: ${place}`;
+  const holders = inWords([label(id, name), ...shared_with]);
+  const what = id.startsWith(purpose) ? holders : `${purpose} of ${holders}`;
+  return `${what}${freed ? " (freed, but still mapped)" : ""}: ${place}`;
 }

@@ -1,13 +1,15 @@
 // Panning, zooming and selecting on the timeline, by keyboard and by pointer.
 
-import { GUTTER_PX, drawChart, layOut } from "./chart.js";
+import { GUTTER_PX, LANES_TOP_PX, MARGIN_PX, drawChart, layOut } from "./chart.js";
 import { say } from "./dom.js";
-import { duration, plural, sum } from "./words.js";
+import { duration, label, plural, sum } from "./words.js";
 
 const HELP =
   "← → step through the calls, N goes to the next finding, + and − zoom. " +
-  "Or drag, and pinch or Ctrl-scroll.";
+  "Or tap, drag, and pinch or Ctrl-scroll.";
 const MOST_ZOOM = 1e7;
+const DRAG_PX = 5; // A pointer that moves less than this while it is down has tapped.
+const MARK_REACH_PX = 14; // A finding's mark is narrower than a finger.
 
 export const hasAllCalls = ({ calls: [first] }) =>
   !first || first.seq === 1 || first.call === "reset";
@@ -17,6 +19,8 @@ export class Timeline {
   #layout;
   #window = null; // The range that is shown. Null shows everything, including new calls.
   #chosenSeq = null;
+  #pressed = new Map(); // The x of each pointer that is down.
+  #movedPx = 0; // Since the latest one went down.
 
   constructor(section) {
     this.canvas = section.querySelector("canvas");
@@ -32,20 +36,24 @@ export class Timeline {
       if (!event.ctrlKey && !event.metaKey && !event.altKey && this.#press(event.key))
         event.preventDefault();
     };
-    this.canvas.onpointermove = (event) => this.#point(event);
+    this.canvas.onpointerdown = ({ pointerId, offsetX }) => {
+      this.#pressed.set(pointerId, offsetX);
+      this.#movedPx = 0;
+    };
+    this.canvas.onpointermove = (event) =>
+      this.#pressed.has(event.pointerId) ? this.#drag(event) : this.#point(event);
+    this.canvas.onpointerup = this.canvas.onpointerleave = ({ pointerId }) =>
+      this.#pressed.delete(pointerId);
+    this.canvas.onclick = (event) => {
+      if (this.#movedPx < DRAG_PX) this.#point(event);
+    };
     this.canvas.onwheel = (event) => {
       if (!event.ctrlKey && !event.metaKey) return;
       event.preventDefault();
       this.#zoom(Math.exp(event.deltaY / 200), this.#at(event.offsetX));
-      this.#draw();
+      this.draw();
     };
-    new ResizeObserver(() => this.#draw()).observe(section);
-    matchMedia("(prefers-color-scheme: dark)").onchange = () => this.#draw();
-  }
-
-  reset(view) {
-    this.#window = this.#chosenSeq = null;
-    this.update(view);
+    new ResizeObserver(() => this.draw()).observe(section);
   }
 
   update(view) {
@@ -63,13 +71,13 @@ export class Timeline {
     if (this.#window) this.#show(this.#window.from, this.#window.to - this.#window.from);
     const count = `${hasAllCalls(view) ? "" : "the latest "}${plural(view.calls.length, "call")}`;
     say(this.note, timeless ? `${count}, in order, as none takes time` : count);
-    this.#draw();
+    this.draw();
   }
 
   showCall(seq) {
     this.#chosenSeq = seq;
     this.#choose(this.#chosen);
-    this.#draw();
+    this.draw();
     this.canvas.focus();
   }
 
@@ -99,24 +107,40 @@ export class Timeline {
       0: () => (this.#window = null),
     }[{ "=": "+", N: "n" }[key] ?? key];
     action?.();
-    this.#draw();
+    this.draw();
     return Boolean(action);
   }
 
-  #point({ buttons, movementX, offsetX }) {
+  /** Selects the call under a pointer, or above the lanes that of a finding's mark nearby. */
+  #point({ offsetX, offsetY }) {
+    const { callBars, marks } = this.#layout;
+    const at = this.#at(offsetX);
+    const distance = (mark) => Math.abs(mark.at - at);
+    const reach = this.#at(offsetX + MARK_REACH_PX) - at;
+    const near = offsetY < LANES_TOP_PX ? marks.filter((mark) => distance(mark) < reach) : [];
+    const [nearest] = near.sort((a, b) => distance(a) - distance(b));
+    const index = nearest?.index ?? callBars.findLastIndex((bar) => bar.from <= at);
+    this.#chosenSeq = this.#view.calls[index]?.seq ?? null;
+    this.draw();
+  }
+
+  /** Pans with one pointer, or with two zooms about the one that has not moved. */
+  #drag({ pointerId, offsetX }) {
+    const earlierX = this.#pressed.get(pointerId);
+    const [, otherX] = [...this.#pressed].find(([id]) => id !== pointerId) ?? [];
+    this.#pressed.set(pointerId, offsetX);
+    this.#movedPx += Math.abs(offsetX - earlierX);
     const { from, to } = this.#shown;
-    if (buttons) {
-      this.#show(from - (this.#at(movementX) - this.#at(0)), to - from);
-    } else {
-      const index = this.#layout.callBars.findLastIndex((bar) => bar.from <= this.#at(offsetX));
-      this.#chosenSeq = this.#view.calls[index]?.seq ?? null;
-    }
-    this.#draw();
+    const spreadPx = (x) => Math.max(DRAG_PX, Math.abs(x - otherX));
+    if (otherX === undefined) this.#show(from + this.#at(earlierX) - this.#at(offsetX), to - from);
+    else this.#zoom(spreadPx(earlierX) / spreadPx(offsetX), this.#at(otherX));
+    this.draw();
   }
 
   #at(offsetX) {
     const { from, to } = this.#shown;
-    return from + ((offsetX - GUTTER_PX) / (this.canvas.clientWidth - GUTTER_PX)) * (to - from);
+    const widthPx = this.canvas.clientWidth - GUTTER_PX - MARGIN_PX;
+    return from + ((offsetX - GUTTER_PX) / widthPx) * (to - from);
   }
 
   #choose(index) {
@@ -139,18 +163,24 @@ export class Timeline {
     this.#window = length < whole.to - whole.from ? { from: start, to: start + length } : null;
   }
 
-  #draw() {
+  draw() {
     if (!this.#view || !this.canvas.clientWidth) return;
     const index = this.#chosen;
     drawChart(this.canvas, this.#layout, this.#shown, this.#layout.callBars[index]);
-    const { calls, slices } = this.#view;
+    const { calls } = this.#view;
     const hasGone = this.#chosenSeq !== null && this.#chosenSeq < calls[0]?.seq;
     if (hasGone) say(this.readout, `Call ${this.#chosenSeq} is older than those shown here.`);
-    else say(this.readout, index < 0 ? HELP : describeCall(calls[index], slices));
+    else say(this.readout, index < 0 ? HELP : describeCall(calls[index], this.#view));
   }
 }
 
-function describeCall({ seq, call, id, request, site, time_us, error, rules }, slices) {
+function describeCall({ seq, call, id, request, site, time_us, error, rules }, view) {
+  const { slices, flows, buffers } = view;
+  const object = id ?? request.id;
+  const name =
+    flows.find(({ user }) => user === object)?.user_name ??
+    buffers.find((buffer) => buffer.id === object)?.name ??
+    (id && request.name);
   const own = slices.filter((slice) => slice.seq === seq);
   const parts = Map.groupBy(own, ({ unit, name }) =>
     unit === "fastrpc" ? name : unit.toUpperCase(),
@@ -159,7 +189,7 @@ function describeCall({ seq, call, id, request, site, time_us, error, rules }, s
     ([name, alike]) => `${name} ${duration(sum(alike, (each) => each.busy_us))}`,
   );
   return [
-    [`Call ${seq}:`, call, id ?? request.id, site && `at ${site}`].filter(Boolean).join(" "),
+    [`Call ${seq}:`, call, label(object, name), site && `at ${site}`].filter(Boolean).join(" "),
     duration(time_us) + (times.length > 1 ? ` (${times.join(", ")})` : ""),
     error && "refused",
     ...new Set(rules),

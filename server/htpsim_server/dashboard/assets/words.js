@@ -22,6 +22,10 @@ export const bytes = (count) => scaled(count, BYTE_UNITS, 3);
 export const duration = (microseconds, digits = 3) => scaled(microseconds, TIME_UNITS, digits);
 export const plural = (count, noun) =>
   `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+export function percent(share) {
+  if (share < 0.01) return "under 1%";
+  return share > 0.99 && share < 1 ? "over 99%" : `${Math.round(100 * share)}%`;
+}
 export const sum = (items, amountOf) => items.reduce((total, item) => total + amountOf(item), 0);
 
 /** Escapes control characters, which would be invisible or would reverse the text around them. */
@@ -33,6 +37,12 @@ export const printable = (text) =>
 
 /** Names an object in the way that findings do. */
 export const label = (id, name) => (name ? `${id} '${name}'` : id);
+
+/** Joins texts as `a, b and c`, naming only the first few of many. */
+export function inWords(texts, most = 8) {
+  const named = texts.length > most ? [...texts.slice(0, most), `${texts.length - most} more`] : texts;
+  return new Intl.ListFormat("en-GB").format(named);
+}
 
 /** Returns a call site without its folders, such as `run.py:40`. */
 export const shortSite = (site) => site.replace(/^.*[\\/]/, "");
