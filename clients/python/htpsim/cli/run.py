@@ -73,6 +73,13 @@ def run(
     journal: Annotated[
         Path | None, typer.Option(help="Save the calls, for `htpsim replay` and `htpsim report`.")
     ] = None,
+    dashboard: Annotated[
+        bool, typer.Option("--dashboard", help="Serve the dashboard on loopback during the run.")
+    ] = False,
+    dashboard_port: Annotated[
+        int,
+        typer.Option(min=0, max=65535, help="Serve the dashboard on this port, not a free one."),
+    ] = 0,
     fail_on: FailOn = None,
     allow: Allow = None,
     budget: Budget = None,
@@ -82,7 +89,7 @@ def run(
     junit: JunitFile = None,
 ) -> None:
     """Run a program that uses libcdsprpc.so or ONNX Runtime's QNN provider, and check it."""
-    from htpsim.native.running import run_program
+    from htpsim.native.running import Dashboard, run_program
 
     with reporting_wrong_use():
         spec = device_spec(profile, mode, overrides=dict(map(_setting, override or [])))
@@ -93,6 +100,10 @@ def run(
         own_kernels = load_kernels(kernels or [])
         executable = Path(shutil.which(program[0]) or program[0])
         require_apart(program=executable, journal=journal, settings=gate.policy.file)
+        page = Dashboard(
+            dashboard_port,
+            lambda url: err.print(f"htpsim: the dashboard is at {url}", soft_wrap=True),
+        )
         texts: dict[Path, str] = {}
         with catching_signals() as signals:
             gate.clear_files({"program": executable, "journal": journal})
@@ -107,6 +118,7 @@ def run(
                 redirect_dlopen=redirect_dlopen,
                 signals=signals,
                 take_journal=partial(texts.__setitem__, journal) if journal else None,
+                dashboard=page if dashboard or dashboard_port else None,
             )
             verdict = gate.judge(observations.of_run(outcome, program[0]))
             texts |= gate.texts(verdict, outcome.model_dump(mode="json"))

@@ -7,6 +7,7 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from subprocess import Popen
+from typing import NamedTuple
 
 from htpsim.native.child import Signals, start_child, wait_for_child
 from htpsim.native.library import AUDIT, NAME, PROVIDER, REDIRECT, built_library, built_provider
@@ -16,7 +17,7 @@ from htpsim_device.control.calls import Close, GetFindings, GetStats, Inject, Li
 from htpsim_device.control.views.calls import GetOverview, SaveJournal
 from htpsim_device.core.api.calls import Caller
 from htpsim_device.core.api.errors import InvalidRequest
-from htpsim_device.core.api.fields import MAX_NUMBER
+from htpsim_device.core.api.fields import MAX_NAME_CHARACTERS, MAX_NUMBER
 from htpsim_device.core.limits import DEFAULT_KERNEL_SECONDS
 from htpsim_device.core.reporting.format import nearest, printable
 from htpsim_device.core.settings import Settings
@@ -32,12 +33,20 @@ from htpsim_server.unix.server import SocketServer
 # Nobody shares this server, so only the chip's own sizes should bound the program.
 _LIMITS = ServiceLimits(
     findings=10**6,
+    ended_bytes=MAX_NUMBER,
     device_page_bytes=MAX_NUMBER,
     total_page_bytes=MAX_NUMBER,
     device_paged_buffers=ServiceLimits().total_paged_buffers,
 )
 _STOP_WITHIN_S = 0.02
 _PYTHON_HOOKS = Path(__file__).with_name("hooks")
+
+
+class Dashboard(NamedTuple):
+    """The port on which to serve a run's dashboard, and the function that is given its URL."""
+
+    port: int
+    announce: Callable[[str], object]
 
 
 def run_program(
@@ -50,6 +59,7 @@ def run_program(
     redirect_dlopen: bool = False,
     signals: Signals | None = None,
     take_journal: Callable[[str], object] | None = None,
+    dashboard: Dashboard | None = None,
 ) -> RunReport:
     """Run a program on a new device, and return what was found.
 
@@ -59,13 +69,14 @@ def run_program(
     settings = spec.resolved_profile().settings
     _require_known_requests(settings)
     loading = _loading(settings, redirect_dlopen)
-    limits = _LIMITS.model_copy(update={"kernel_seconds": kernel_seconds})
+    changed = {"kernel_seconds": kernel_seconds, "ended_devices": 1 if dashboard else 0}
+    limits = _LIMITS.model_copy(update=changed)
     with _private_server(limits, kernels) as server:
-        device = server.devices.create(spec)
+        device = server.devices.create(spec.model_copy(update={"name": _run_name(command)}))
         for fault in faults:
             device.call(fault, Caller(site="--inject"))
         address = {"HTPSIM_SOCKET": str(server.path), "HTPSIM_DEVICE": device.id}
-        with device.keep_alive(server):
+        with device.keep_alive(server), _showing(server.devices, dashboard):
             child = start_child(command, os.environ | address | loading)
             status = _serve_until_exit(server, child, signals or Signals())
             if device.call(GetOverview(since=len(faults), calls=0), Caller()) is None:
@@ -73,6 +84,25 @@ def run_program(
             if take_journal:
                 take_journal(symbolized(device.call(SaveJournal(), Caller()).model_dump_json()))
             return _conclude(device, status, server.first_failure)
+
+
+def _run_name(command: Sequence[str]) -> str:
+    """Name a run by its program and script, if any. Other arguments may hold secrets."""
+    files = [command[0], *filter(os.path.isfile, command[1:2])]
+    return printable(" ".join(Path(each).name for each in files))[:MAX_NAME_CHARACTERS]
+
+
+@contextlib.contextmanager
+def _showing(devices: Devices, dashboard: Dashboard | None) -> Iterator[None]:
+    """Serve the dashboard during a `with` block, if it is wanted."""
+    if dashboard is None:
+        yield
+        return
+    from htpsim_server.dashboard.private import serving_dashboard  # FastAPI is slow to import.
+
+    with serving_dashboard(devices, dashboard.port, symbolized) as url:
+        dashboard.announce(url)
+        yield
 
 
 def _serve_until_exit(server: SocketServer, child: Popen[bytes], signals: Signals) -> int:
