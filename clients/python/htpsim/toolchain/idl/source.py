@@ -53,6 +53,8 @@ class Source:
             raise self._error_at(error.line, f"unexpected character {error.char!r}") from None
         except UnexpectedToken as error:
             raise self._syntax_error(error, text) from None
+        if not self.tree.children:
+            raise IdlError(f"{self._main_file}:1: error: the file declares nothing")
         self._limit_depth()
 
     def origin(self, where: Node | Token) -> Origin:
@@ -71,7 +73,7 @@ class Source:
     def _syntax_error(self, error: UnexpectedToken, text: str) -> IdlError:
         token = error.token
         before = text[: token.end_pos if token.type == "$END" else token.start_pos].rstrip()
-        statement = [*re.split("[;{}]", before)[-1].split(), token]
+        statement = [*re.split("[;{}]", before)[-1].split(), str(token)]
         if unsupported := _UNSUPPORTED.intersection(statement):
             return self.error(token, f"{min(unsupported)!r} is not supported")
         found = _terminal_words(token.type) if token.type == "$END" else repr(str(token))
