@@ -1,5 +1,7 @@
 """Finds a test's policy, and words what the policy has to say besides failures."""
 
+from __future__ import annotations  # pytest 6 has no `pytest.Config`.
+
 from collections import Counter
 from collections.abc import Iterable
 from functools import cache
