@@ -12,7 +12,7 @@ from htpsim_device.core.reporting.timeline import VTCM
 from htpsim_device.fastrpc.sessions import Session, Sessions
 from htpsim_device.memory.buffer import Layout
 from htpsim_device.memory.host import HostMemory
-from htpsim_device.memory.ranges import RangeAllocator, Span, round_up
+from htpsim_device.memory.ranges import RangeAllocator, RangeSet, Span, round_up
 from htpsim_device.vtcm import violations
 from htpsim_device.vtcm.calls import NORMAL_PRIORITY, Acquire, ReservationInfo, Reserve, VtcmUse
 from htpsim_device.vtcm.dma.engine import finish_copies_of
@@ -32,10 +32,11 @@ class VtcmManager:
         self._sessions = sessions
         self.ranges = RangeAllocator(Span(0, core.settings.vtcm_bytes))
         self.held: dict[Reservation, None] = {}
-        self._memory = host.new_memory(core.settings.vtcm_bytes)
-        self._uninitialized = UninitializedTracker(self._memory, core.seed)
-        self._memory.hazards.append(self._uninitialized)
-        self.close = self._memory.hold()
+        self.on_change: Callable[[], None] = lambda: None  # A waiting request may now fare better.
+        self.memory = host.new_memory(core.settings.vtcm_bytes)
+        self._uninitialized = UninitializedTracker(self.memory, core.seed)
+        self.memory.hazards.append(self._uninitialized)
+        self.close = self.memory.hold()
 
     def use(self) -> VtcmUse:
         ranges = self.ranges
@@ -49,7 +50,16 @@ class VtcmManager:
 
     @handles(Reserve)
     def reserve(self, call: Reserve) -> ReservationInfo:
-        session = self._sessions.named_or_default(call.session)
+        return self.grant(self._sessions.named_or_default(call.session), call).info()
+
+    @handles(Acquire)
+    def acquire(self, call: Acquire) -> ReservationInfo:
+        reservation = self._core.objects.use(Reservation, call.id)
+        self.take_back(reservation)
+        return reservation.info()
+
+    def grant(self, session: Session, call: Reserve) -> Reservation:
+        """Make a reservation that holds its VTCM."""
         asker = f"process {session.process!r}"
         least_bytes = call.min_size or call.size
         if call.pool == "tvm" and least_bytes < _TVM_LEAST_AVAILABLE_BYTES:
@@ -57,21 +67,52 @@ class VtcmManager:
             asker = f"TVM's pool in {asker}"
         span = self._choose(asker, call.size, least_bytes, call.priority, call.timeout_us)
         size_bytes = call.size if call.pool == "tvm" else round_up(call.size, GRANULE_BYTES)
-        reservation = Reservation(
-            name=call.name,
-            owner=session,
-            session=session,
-            terms=call,
-            span=Span(span.start, min(span.size, size_bytes)),
-        )
-        self._core.objects.add(reservation)
-        reservation.on_release(lambda: self._vacate(reservation))
+        reservation = self._add(session, call, Span(span.start, min(span.size, size_bytes)))
         self._occupy(reservation)
-        return reservation.info()
+        return reservation
 
-    @handles(Acquire)
-    def acquire(self, call: Acquire) -> ReservationInfo:
-        reservation = self._core.objects.use(Reservation, call.id)
+    def place(self, session: Session, call: Reserve) -> Reservation:
+        """Make a reservation that has a place, and holds nothing until `take_back`.
+
+        If it can, it lies clear of every other reservation, so that they need not take turns.
+        """
+        capacity_bytes, least_bytes = self.ranges.capacity, call.min_size or call.size
+        if least_bytes > capacity_bytes:
+            raise self._refusal(f"process {session.process!r}", least_bytes, call.priority, 0)
+        size_bytes = min(round_up(call.size, GRANULE_BYTES), capacity_bytes)
+        taken = RangeSet()
+        for other in (*self.held, *self._core.objects.all(Reservation)):
+            if other.stale_cause is None:
+                taken.add(other.footprint)
+        gaps = (gap for gap in taken.outside(Span(0, capacity_bytes)) if gap.size >= size_bytes)
+        start = next((gap.start for gap in gaps), self.ranges.first_fit(size_bytes) or 0)
+        reservation = self._add(session, call, Span(start, size_bytes))
+        reservation.yielded = reservation.created
+        return reservation
+
+    def give_up(self, reservation: Reservation) -> None:
+        """Let a holder give its VTCM back of its own accord, and keep its place for `take_back`."""
+        self._yield(reservation, None)
+
+    def in_the_way(self, wanted: Span | int, priority: int) -> list[Reservation]:
+        """List the holders that must release before a range, or a number of bytes, can be granted.
+
+        Holders that can be asked to release are chosen first, and of those the least urgent.
+        """
+        unyielding = [holder for holder in self.held if not holder.yields_to(priority)]
+        if isinstance(wanted, Span):
+            return [holder for holder in unyielding if holder.footprint.overlaps(wanted)]
+        ranges, chosen = RangeAllocator(Span(0, self.ranges.capacity)), []
+        for holder in unyielding:
+            ranges.take(holder.footprint)
+        unyielding.sort(key=lambda holder: (holder.can_be_asked(priority), holder.terms.priority))
+        while ranges.largest_gap < wanted <= ranges.capacity:
+            chosen.append(unyielding.pop())
+            ranges.give_back(chosen[-1].footprint)
+        return chosen
+
+    def take_back(self, reservation: Reservation) -> None:
+        """Make a reservation hold its VTCM again, if it has yielded."""
         if reservation.yielded:
             terms = reservation.terms
             rivals = self._holders_of(reservation.footprint)
@@ -83,7 +124,6 @@ class VtcmManager:
             self._occupy(reservation)
             reservation.yielded = None
             self._uninitialized.refresh(reservation.span)
-        return reservation.info()
 
     def run_with(self, graph: DeviceObject, size_bytes: int | None, planned_bytes: int) -> None:
         """Make room for one run of a graph, evicting holders that yield, and record the peak.
@@ -127,6 +167,14 @@ class VtcmManager:
 
         return give_back
 
+    def _add(self, session: Session, terms: Reserve, span: Span) -> Reservation:
+        reservation = Reservation(
+            name=terms.name, owner=session, session=session, terms=terms, span=span
+        )
+        self._core.objects.add(reservation)
+        reservation.on_release(lambda: self._vacate(reservation))
+        return reservation
+
     def _loan(self, borrower: DeviceObject, session: Session, span: Span) -> Reservation:
         """Make a reservation that stands for a kernel's use of `span`. It takes nothing yet."""
         loan = Reservation(implicit=True, session=session, terms=_BORROWING, span=span)
@@ -156,7 +204,7 @@ class VtcmManager:
             owner=reservation if listed else None,
             implicit=not listed,
             buffer_kind="vtcm",
-            memory=self._memory,
+            memory=self.memory,
             layout=Layout(placement.starts, request.block_bytes),
             origin=reservation.span.start,
             reservation=reservation,
@@ -228,13 +276,14 @@ class VtcmManager:
     def _evict(self, span: Span, winner: DeviceObject) -> None:
         """Make every holder of `span` yield to `winner`, after finishing its copies."""
         for holder in self._holders_of(span):
-            for buffer in holder.buffers:
-                finish_copies_of(buffer)
-            self._vacate(holder)
-            holder.yielded, holder.yielded_to = (
-                self._core.call_context.event(winner.id),
-                str(winner),
-            )
+            self._yield(holder, winner)
+
+    def _yield(self, holder: Reservation, winner: DeviceObject | None) -> None:
+        for buffer in holder.buffers:
+            finish_copies_of(buffer)
+        self._vacate(holder)
+        holder.yielded = self._core.call_context.event((winner or holder).id)
+        holder.yielded_to = str(winner) if winner else None
 
     def _occupy(self, reservation: Reservation) -> None:
         """Take a reservation's range on the chip, evicting whoever holds it."""
@@ -254,6 +303,7 @@ class VtcmManager:
             del self.held[reservation]
             self.ranges.give_back(reservation.footprint)
             self._core.usage.vtcm.add(_origin(reservation), -reservation.footprint.size)
+            self.on_change()
 
     def _note_borrowed(
         self, borrower: DeviceObject, size_bytes: int, *, estimated: bool = False

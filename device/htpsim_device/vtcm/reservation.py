@@ -1,5 +1,6 @@
 """A range of VTCM that a session holds, and the buffers in it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from itertools import chain
 
@@ -28,6 +29,7 @@ class Reservation(DeviceObject):
     buffers: "dict[VtcmBuffer, None]" = field(default_factory=dict)  # A kernel's tiles too.
     yielded: Event | None = None
     yielded_to: str | None = None
+    ask_to_release: Callable[[], None] | None = None  # Calls DSP code's release callback.
     others_bytes: int = 0  # The part of a loan's pool that other holders have. See `move_loan`.
 
     def __post_init__(self) -> None:
@@ -41,6 +43,10 @@ class Reservation(DeviceObject):
     def yields_to(self, priority: int) -> bool:
         """Tell whether it would give way now. It never does while a kernel runs in it."""
         return self.terms.yieldable and priority < self.terms.priority and not self.pinned_by
+
+    def can_be_asked(self, priority: int) -> bool:
+        """Tell whether a request of this priority would set off its release callback."""
+        return self.ask_to_release is not None and priority < self.terms.priority
 
     def occupied_croutons(self) -> list[Span]:
         """List the ranges that its buffers lie in, widened to the unit in which VTCM is granted."""
@@ -66,9 +72,10 @@ class Reservation(DeviceObject):
         """Return the violation for using `used` now, if the reservation has given way."""
         if self.yielded is None:
             return None
+        to_whom = f" to {self.yielded_to}" if self.yielded_to else ""
         return Violation(
             catalogue.VTCM_YIELDED,
-            f"{used} is used, but {self} yielded to {self.yielded_to} at {self.yielded.place}.",
+            f"{used} is used, but {self} yielded{to_whom} at {self.yielded.place}.",
             used,
             self,
             hint=f"Acquire {self.id} again first. Its buffers will then hold junk.",

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from htpsim_device.core.objects.base import DeviceObject
 from htpsim_device.core.reporting import catalogue
 from htpsim_device.core.reporting.findings import Violation
 from htpsim_device.core.reporting.format import format_bytes
@@ -39,7 +40,7 @@ class UninitializedTracker:
             for piece in access.pieces
             for part in self._unwritten.within(piece.span)
         ]
-        return [_uninitialized(buffer, unwritten)] if unwritten else []
+        return [uninitialized_read(buffer, unwritten)] if unwritten else []
 
     def note(self, access: Access) -> None:
         """Put junk in unwritten bytes before a read or a view, and mark written bytes as such.
@@ -61,7 +62,8 @@ class UninitializedTracker:
         self._memory.pages.bytes[span.start : span.end] = np.frombuffer(junk, np.uint8)
 
 
-def _uninitialized(buffer: VtcmBuffer, unwritten: list[Span]) -> Violation:
+def uninitialized_read(buffer: DeviceObject, unwritten: list[Span]) -> Violation:
+    """Build the violation for a read of these ranges of a buffer, or of a reservation."""
     first = unwritten[0]
     for part in unwritten[1:]:  # Join parts that are adjacent in the buffer, across blocks.
         if part.start != first.end:

@@ -67,7 +67,10 @@ def _stance(holder: Reservation, priority: int) -> str:
         return stance + "in which a kernel is running"
     if holder.yields_to(priority):
         return stance + "which would yield"
-    return stance + ("which is as urgent or more" if holder.terms.yieldable else "not yieldable")
+    if holder.can_be_asked(priority):
+        return stance + "which has a release callback, and has not released"
+    could_give_way = holder.terms.yieldable or holder.ask_to_release
+    return stance + ("which is as urgent or more" if could_give_way else "not yieldable")
 
 
 def in_pool(reservation: Reservation, request: AllocationRequest) -> Violation:

@@ -102,6 +102,10 @@ class ObjectTable:
         """Return the live object of any kind that has this id, or None."""
         return next((live[object_id] for live in self._live.values() if object_id in live), None)
 
+    def freed_record(self, object_id: str) -> FreedRecord | None:
+        """Return what is remembered of an object that has ended, or None."""
+        return self._freed.get(object_id)
+
     def all(self, of: type[ObjectT]) -> list[ObjectT]:
         return cast("list[ObjectT]", self.of_kind(of.kind))
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from htpsim_device.core.objects.base import DeviceObject
 from htpsim_device.core.reporting import catalogue
 from htpsim_device.core.reporting.findings import Event, Violation
 from htpsim_device.memory.hazards import Access, Agent, Use
@@ -58,7 +59,9 @@ class DspCache:
         if access.use is Use.READ and access.agent in self._stale:
             for piece in access.pieces:
                 for part in self._stale[access.agent].within(piece.span):
-                    return [self._violation(access, piece.offset_of(part), part.size)]
+                    read, buffer = Span(piece.offset_of(part), part.size), access.buffer
+                    write = self._last_write[access.agent]
+                    return [stale_read(read, str(buffer), access.agent, write, buffer)]
         return []
 
     def note(self, access: Access) -> None:
@@ -85,30 +88,33 @@ class DspCache:
         self._stale[reader].add(span)
         self._last_write[reader] = self._now()
 
-    def _violation(self, access: Access, offset: int, size: int) -> Violation:
-        write = self._last_write[access.agent]
-        place = f"bytes {offset} to {offset + size} of {access.buffer}"
-        if access.agent is Agent.DMA_BYPASS:
-            reader, writer, missing = "dma", "dsp", "flush"
-            detail = (
-                f"a copy that bypasses the DSP's cache reads {place}, which a kernel wrote at "
-                f"{write.place} and did not flush."
-            )
-        else:
-            reader, writer, missing = "dsp", "dma", "invalidate"
-            detail = (
-                f"a kernel reads {place} from the DSP's cache, but a copy that bypassed the "
-                f"cache changed them at {write.place}."
-            )
-        return Violation(
-            catalogue.STALE_CACHE,
-            detail,
-            access.buffer,
-            hint=f"Call dsp.{missing}() on the range in between, or copy without `bypass`.",
-            events=[write],
-            offset=offset,
-            size=size,
-            reader=reader,
-            writer=writer,
-            missing=missing,
+
+def stale_read(
+    read: Span, of: str, agent: Agent, write: Event, *subjects: DeviceObject
+) -> Violation:
+    """Build the violation for `agent` reading bytes `of` something, and missing `write`."""
+    place = f"bytes {read.start} to {read.end} of {of}"
+    if agent is Agent.DMA_BYPASS:
+        reader, writer, missing = "dma", "dsp", "flush"
+        detail = (
+            f"a copy that bypasses the DSP's cache reads {place}, which a kernel wrote at "
+            f"{write.place} and did not flush."
         )
+    else:
+        reader, writer, missing = "dsp", "dma", "invalidate"
+        detail = (
+            f"a kernel reads {place} from the DSP's cache, but a copy that bypassed the "
+            f"cache changed them at {write.place}."
+        )
+    return Violation(
+        catalogue.STALE_CACHE,
+        detail,
+        *subjects,
+        hint=f"Call dsp.{missing}() on the range in between, or copy without `bypass`.",
+        events=[write],
+        offset=read.start,
+        size=read.size,
+        reader=reader,
+        writer=writer,
+        missing=missing,
+    )

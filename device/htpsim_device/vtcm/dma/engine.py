@@ -4,13 +4,13 @@ from collections import OrderedDict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import count, product
-from typing import Any
+from typing import Any, NamedTuple
 
 from htpsim_device.core.api.kinds import Kind
 from htpsim_device.core.core import Core
 from htpsim_device.core.objects.base import DeviceObject
 from htpsim_device.core.reporting import catalogue
-from htpsim_device.core.reporting.findings import Violation
+from htpsim_device.core.reporting.findings import Event, Violation
 from htpsim_device.memory.buffer import Buffer
 from htpsim_device.memory.hazards import Access, Agent, Piece, Use
 from htpsim_device.memory.memory import Memory
@@ -167,12 +167,23 @@ class DmaEngine:
         ahead = self._latest
         start_us = max(core.clock.now_us, ahead.end_us if ahead and not ahead.finished else 0)
         copy.end_us, self._latest = start_us + copy.time_us, copy
-        core.journal.timeline.add_work(core.call_context.seq, "dma", "copy", start_us, copy.time_us)
-        core.traffic.dma_bytes += copy.src.size_bytes
+        self._count("copy", copy.src.size_bytes, start_us, copy.time_us)
         if wait:
             copy.finish()
         else:
             self._leave_in_flight(copy)
+
+    def count_finished(self, copies: int, size_bytes: int) -> None:
+        """Count copies that a DSP process has made by itself, and let their time pass."""
+        clock, name = self._core.clock, "copy" if copies == 1 else f"{copies} copies"
+        time_us = clock.dma_us(size_bytes)
+        self._count(name, size_bytes, clock.now_us, time_us)
+        clock.advance(time_us)
+
+    def _count(self, name: str, size_bytes: int, start_us: float, time_us: float) -> None:
+        core = self._core
+        core.journal.timeline.add_work(core.call_context.seq, "dma", name, start_us, time_us)
+        core.traffic.dma_bytes += size_bytes
 
     def catch_up(self) -> None:
         """Move the bytes of every copy whose time is up, oldest first."""
@@ -230,14 +241,31 @@ def dma_in_flight(copy: Copy, action: str, *subjects: DeviceObject, **data: Any)
         if early_us > 0
         else "It may have finished by now, but only a wait guarantees that."
     )
+    started = StartedCopy(str(copy), copy.created, str(copy.src.buffer), str(copy.dst.buffer))
+    return before_wait(
+        started, action, timing, *subjects, copy, remaining_us=max(0.0, early_us), **data
+    )
+
+
+class StartedCopy(NamedTuple):
+    """What a finding says of a copy in flight."""
+
+    label: str
+    event: Event
+    source: str
+    target: str
+
+
+def before_wait(
+    copy: StartedCopy, action: str, timing: str, *subjects: DeviceObject, **data: Any
+) -> Violation:
+    """Build `dma-in-flight`, for a copy of this engine's or of a DSP process's."""
     return Violation(
         catalogue.DMA_IN_FLIGHT,
-        f"{action}, but nobody has waited for {copy}, which was started at {copy.created.place} "
-        f"from {copy.src.buffer} to {copy.dst.buffer}. {timing}",
+        f"{action}, but nobody has waited for {copy.label}, which was started at "
+        f"{copy.event.place} from {copy.source} to {copy.target}. {timing}",
         *subjects,
-        copy,
-        started_at=copy.created.site,
-        remaining_us=max(0.0, early_us),
+        started_at=copy.event.site,
         **data,
     )
 
