@@ -24,15 +24,18 @@ extern "C" {
 /* The length at which a device cuts a message off. htpsim prints all of it. */
 #define MAX_FARF_LEN 256
 
-/* Both are weak, because generated stubs test the address before they log. */
+/* On the host both are weak, because generated stubs test the address before they log. */
+#ifdef __hexagon__
+#define HTPSIM_LOGS
+#else
+#define HTPSIM_LOGS __attribute__((weak))
+#endif
 
 /* Print a message on standard error. */
-__attribute__((weak)) void HAP_debug_v2(int level, const char *file, int line, const char *pattern,
-                                        ...);
+HTPSIM_LOGS void HAP_debug_v2(int level, const char *file, int line, const char *pattern, ...);
 
 /* Print a message if run-time messages are on, which only DSP code can ask for. */
-__attribute__((weak)) void HAP_debug_runtime(int level, const char *file, int line,
-                                             const char *pattern, ...);
+HTPSIM_LOGS void HAP_debug_runtime(int level, const char *file, int line, const char *pattern, ...);
 
 #ifdef __hexagon__
 /* Print `text` as it is. */

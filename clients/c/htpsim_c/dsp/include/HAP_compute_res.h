@@ -13,7 +13,7 @@ typedef int (*compute_res_release_callback_t)(unsigned int context, void *state)
 
 /* A request, and then its grant. The fields are htpsim's own: use the functions below. */
 typedef struct {
-    unsigned int size_bytes, min_size_bytes, page_bytes;
+    unsigned int size_bytes, min_size_bytes;
     unsigned char hmx, cached;
     compute_res_release_callback_t release_callback;
     void *callback_state;

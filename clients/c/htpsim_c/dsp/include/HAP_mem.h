@@ -27,6 +27,29 @@ int HAP_munmap2(void *address, size_t size_bytes);
 int HAP_mmap_get(int fd, void **address, uint64 *physical_address);
 int HAP_mmap_put(int fd);
 
+/* Mappings beyond 32 bits, which come after v79. Code that names them builds, and a call ends the
+ * session, because htpsim does not model them. The values are assumed.
+ */
+#define HAP_MEM_CACHE_NON_SHARED 0x10
+#define HAP_MEM_FLAGS_EXTENDED_MAP 1
+
+typedef enum { HAP_MEM_MAP = 1, HAP_MEM_UNMAP } HAP_mem_req_t;
+
+typedef struct {
+    HAP_mem_req_t request_id;
+    union {
+        struct {
+            uint64 len, dsp_va;
+            int prot, flags, fd;
+        } mmap;
+        struct {
+            uint64 len, dsp_va;
+        } munmap;
+    };
+} HAP_mem_req_payload_t;
+
+int HAP_mem_request(HAP_mem_req_payload_t *payload);
+
 int HAP_malloc(uint32 size_bytes, void **address);
 int HAP_free(void *address);
 
