@@ -81,14 +81,14 @@ def test_an_interface_without_handles_with_many_methods_and_rare_types(tmp_path)
         struct window {{ dmahandle pages; }};
         interface pair {{
             {methods}
-            long last(in sequence<sequence<long>> grid, in sequence<window> windows, rout long new);
+            long last(in sequence<sequence<long>> grid, in sequence<window> windows, rout long for);
         }};"""
     implementation = "".join(f"int pair_unused{n}(void) {{ return {n}; }}\n" for n in range(32))
     implementation += """
         int pair_last(const __seq_int *grid, int gridLen, const window *windows, int windowsLen,
-                      int *_cxx_new)
+                      int *_cxx_for)
         {
-            *_cxx_new = grid[gridLen - 1].data[1] + (int)windows[windowsLen - 1].pages.len;
+            *_cxx_for = grid[gridLen - 1].data[1] + (int)windows[windowsLen - 1].pages.len;
             return 0;
         }"""
     main = """

@@ -7,11 +7,9 @@ from htpsim_device.kernels.idl.interface import Method
 from htpsim_device.kernels.idl.types import Type
 
 _C_KEYWORDS = frozenset(
-    """alignas alignof and asm auto bool break case catch char class const continue default delete
-    do double else enum explicit export extern false float for friend goto if inline int long
-    mutable namespace new not operator or private protected public register restrict return short
-    signed sizeof static struct switch template this throw true try typedef typeid typename union
-    unsigned using virtual void volatile while xor""".split()  # noqa: SIM905
+    """auto break case char const continue default do double else enum extern float for goto if
+    inline int long register restrict return short signed sizeof static struct switch typedef union
+    unsigned void volatile while""".split()  # noqa: SIM905
 )
 
 
@@ -68,5 +66,5 @@ Entity = Type | Constant | Scope | Method
 
 
 def c_identifier(name: str) -> str:
-    """Return a name as qaic spells it in C, where a keyword of C or C++ gets a prefix."""
+    """Return a name as it stands in C, where a keyword gets the prefix that qaic's manual gives."""
     return f"_cxx_{name}" if name in _C_KEYWORDS else name
