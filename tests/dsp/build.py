@@ -40,7 +40,7 @@ def _object(source, flags):
     """Compile a source again if it has changed, or a header beside it or in a folder of -I."""
     folders = [source.parent, *(Path(flag[2:]) for flag in flags if flag.startswith("-I"))]
     headers = [_contents(folder.glob("*.h")) for folder in folders]
-    key = digest(str(source), source.read_bytes(), headers, FLAGS, flags, _toolchain_digest())
+    key = digest(str(source), source.read_bytes(), headers, FLAGS, flags, toolchain_digest())
     return cached(
         f"tests/{source.stem}-{key}.o",
         lambda output: driver.build([*FLAGS, *flags, "-c", str(source), "-o", str(output)]),
@@ -48,7 +48,7 @@ def _object(source, flags):
 
 
 @functools.cache
-def _toolchain_digest():
+def toolchain_digest():
     python = Path(driver.__file__).parent.rglob("*.py")
     return _contents([*python, *SOURCES.glob("dsp/**/*.h"), *SOURCES.glob("include/*.h")])
 

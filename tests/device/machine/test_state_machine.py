@@ -31,6 +31,9 @@ NOT = onnx_model(*BYTES, [node("BitwiseNot", "x", "y")]).SerializeToString()
 made = Counter()  # How often each call succeeded, and each rule refused one.
 
 
+KINDS = [kind for kind in Kind if kind is not Kind.QUEUE]  # Only C programs have queues.
+
+
 @cache
 def of_kind(base, kind):
     """Return the name of the call that gets, lists or deletes objects of a kind."""
@@ -56,7 +59,7 @@ class Machine(RuleBasedStateMachine):
 
     def holdings(self):
         """Return all that a refused call must leave unchanged. It may still fire a fault."""
-        lists = [self.ask(of_kind(ListAll, kind)) for kind in Kind if kind is not Kind.FAULT]
+        lists = [self.ask(of_kind(ListAll, kind)) for kind in KINDS if kind is not Kind.FAULT]
         return self.ask("stats").model_dump(exclude={"time_us"}), lists
 
     def call(self, name, broken=frozenset(), caller=None, /, **fields):
@@ -291,7 +294,7 @@ class Machine(RuleBasedStateMachine):
 
     @rule()
     def delete(self):
-        for kind in self.chance.sample(list(Kind), 2):
+        for kind in self.chance.sample(KINDS, 2):
             self.delete_one(kind)
 
     def delete_one(self, kind):
@@ -361,7 +364,7 @@ class Machine(RuleBasedStateMachine):
     def teardown(self):
         if hasattr(self, "chance"):
             self.inject(), self.wait()
-            for kind in reversed(Kind):
+            for kind in reversed(KINDS):
                 self.delete_one(kind)
             self.restart()
             for _ in range(10):

@@ -11,7 +11,7 @@ from htpsim_device.memory.ranges import Span
 from htpsim_device.native.dsp.queues import violations
 from htpsim_device.native.dsp.queues.calls import BufferFlag
 from htpsim_device.native.dsp.queues.queue import Queue, Reference
-from htpsim_device.native.dsp.queues.ring import Packet
+from htpsim_device.native.dsp.queues.ring import QueuePacket
 
 
 class MappedRange(NamedTuple):
@@ -30,7 +30,7 @@ class PacketBuffers:
         self._mappings = mappings
         self._held: dict[Mapping, deque[Reference]] = {}
 
-    def resolve(self, queue: Queue, packet: Packet) -> list[MappedRange]:
+    def resolve(self, queue: Queue, packet: QueuePacket) -> list[MappedRange]:
         """Return the range of each buffer, or refuse one that is not within a mapping."""
         session, ranges = queue.session, []
         for buffer in packet.buffers:
@@ -48,7 +48,9 @@ class PacketBuffers:
             ranges.append(MappedRange(mapping, span, buffer.flags))
         return ranges
 
-    def count_references(self, queue: Queue, packet: Packet, ranges: Sequence[MappedRange]) -> None:
+    def count_references(
+        self, queue: Queue, packet: QueuePacket, ranges: Sequence[MappedRange]
+    ) -> None:
         """Take and give back references, as the host does for each packet that it writes or reads.
 
         If the packet gives back one that is not held, none of them changes.

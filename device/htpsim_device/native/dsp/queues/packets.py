@@ -28,7 +28,7 @@ from htpsim_device.native.dsp.queues.calls import (
     WritePacket,
 )
 from htpsim_device.native.dsp.queues.queue import Queue, UnreadRequest, find_queue
-from htpsim_device.native.dsp.queues.ring import Packet, PacketFlag
+from htpsim_device.native.dsp.queues.ring import PacketFlag, QueuePacket
 
 _SUMMARY = struct.Struct("<3I")  # A `struct packet_summary`.
 _BUFFER = struct.Struct("<4IQ")  # A `struct dspqueue_buffer`.
@@ -121,7 +121,7 @@ class Packets:
                 violation.case = "waiting"
             raise
 
-    def _packet(self, call: WritePacket) -> Packet:
+    def _packet(self, call: WritePacket) -> QueuePacket:
         """Build the packet that a write describes, or refuse one that is beyond the limits."""
         for what, count, sent, most in (
             ("buffer", call.buffer_count, len(call.buffers), MOST_BUFFERS),
@@ -135,9 +135,9 @@ class Packets:
         flags |= PacketFlag.USER_READY
         flags |= PacketFlag.BUFFERS if call.buffers else 0
         flags |= PacketFlag.MESSAGE if call.payload else 0
-        return Packet(flags, call.buffers, bytes(call.payload), self._core.current_event())
+        return QueuePacket(flags, call.buffers, bytes(call.payload), self._core.current_event())
 
-    def _put(self, call: WritePacket, queue: Queue, packet: Packet) -> Result:
+    def _put(self, call: WritePacket, queue: Queue, packet: QueuePacket) -> Result:
         """Put a packet in a ring that has room for it."""
         ranges = self._buffers.resolve(queue, packet)
         if queue.stale_cause:
@@ -156,7 +156,7 @@ class Packets:
         return _reply(self._located(call, ranges))
 
     def _count(
-        self, queue: Queue, role: Role, packet: Packet, ranges: Sequence[MappedRange]
+        self, queue: Queue, role: Role, packet: QueuePacket, ranges: Sequence[MappedRange]
     ) -> None:
         """Add a packet to the device's traffic, flows and timeline."""
         core, message_bytes = self._core, len(packet.message)
@@ -210,7 +210,7 @@ class Packets:
                 self._core.raise_or_record(violation)
 
 
-def _require_room(call: ReadPacket, queue: Queue, packet: Packet) -> None:
+def _require_room(call: ReadPacket, queue: Queue, packet: QueuePacket) -> None:
     if len(packet.buffers) > call.most_buffers and not call.skips_buffers:
         what = plural(len(packet.buffers), "buffer")
         raise violations.no_room_in_reader(queue, packet, what, call.most_buffers)
@@ -223,5 +223,5 @@ def _reply(payload: bytes) -> Result:
     return Result(payload=memoryview(payload))
 
 
-def _summary(packet: Packet) -> bytes:
+def _summary(packet: QueuePacket) -> bytes:
     return _SUMMARY.pack(packet.flags, len(packet.buffers), len(packet.message))

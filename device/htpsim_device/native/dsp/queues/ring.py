@@ -20,7 +20,7 @@ class PacketFlag(IntEnum):
 
 
 @dataclass(eq=False, slots=True)
-class Packet:
+class QueuePacket:
     """A message, and references to buffers."""
 
     flags: int
@@ -43,7 +43,7 @@ class Ring:
     """
 
     size_bytes: int
-    packets: deque[Packet] = field(default_factory=deque)
+    packets: deque[QueuePacket] = field(default_factory=deque)
     used_bytes: int = 0
     written: int = 0  # How many packets it has ever taken.
     _taken_bytes: deque[int] = field(default_factory=deque)  # For each packet.
@@ -58,10 +58,10 @@ class Ring:
     def free_bytes(self) -> int:
         return self.capacity_bytes - self.used_bytes
 
-    def has_room(self, packet: Packet) -> bool:
+    def has_room(self, packet: QueuePacket) -> bool:
         return self._bytes_for(packet) <= self.free_bytes
 
-    def put(self, packet: Packet) -> None:
+    def put(self, packet: QueuePacket) -> None:
         taken_bytes = self._bytes_for(packet)
         self.packets.append(packet)
         self._taken_bytes.append(taken_bytes)
@@ -69,7 +69,7 @@ class Ring:
         self._write_offset = (self._write_offset + taken_bytes) % self._end
         self.written += 1
 
-    def take(self) -> Packet:
+    def take(self) -> QueuePacket:
         """Remove the oldest packet, which no longer pins its buffers then."""
         packet = self.packets.popleft()
         self.used_bytes -= self._taken_bytes.popleft()
@@ -81,6 +81,6 @@ class Ring:
     def _end(self) -> int:
         return self.size_bytes - self.size_bytes % _ALIGN_BYTES
 
-    def _bytes_for(self, packet: Packet) -> int:
+    def _bytes_for(self, packet: QueuePacket) -> int:
         size_bytes, bytes_to_end = packet.size_bytes, self._end - self._write_offset
         return size_bytes if size_bytes <= bytes_to_end else bytes_to_end + size_bytes

@@ -7,7 +7,7 @@ from htpsim_device.core.reporting.format import format_bytes, join_words
 from htpsim_device.fastrpc.sessions import Mapping, Session
 from htpsim_device.native.cdsprpc.violations import rejected
 from htpsim_device.native.dsp.queues.calls import PacketBuffer
-from htpsim_device.native.dsp.queues.ring import Packet, Ring
+from htpsim_device.native.dsp.queues.ring import QueuePacket, Ring
 
 
 def unknown_queue(exported_id: int) -> Violation:
@@ -19,7 +19,7 @@ def unknown_queue(exported_id: int) -> Violation:
     )
 
 
-def too_large_for_ring(queue: DeviceObject, packet: Packet, ring: Ring) -> Violation:
+def too_large_for_ring(queue: DeviceObject, packet: QueuePacket, ring: Ring) -> Violation:
     return rejected(
         f"the packet takes {format_bytes(packet.size_bytes)}, and its ring of {queue} can hold "
         f"{format_bytes(ring.capacity_bytes)}.",
@@ -29,7 +29,7 @@ def too_large_for_ring(queue: DeviceObject, packet: Packet, ring: Ring) -> Viola
     )
 
 
-def no_room_in_reader(queue: DeviceObject, packet: Packet, what: str, room: int) -> Violation:
+def no_room_in_reader(queue: DeviceObject, packet: QueuePacket, what: str, room: int) -> Violation:
     violation = rejected(
         f"the next packet of {queue} has {what}, and the reader has room for {room}.",
         queue,
@@ -40,7 +40,7 @@ def no_room_in_reader(queue: DeviceObject, packet: Packet, what: str, room: int)
 
 
 def not_mapped(
-    session: Session, packet: Packet, fd: int, earlier: Mapping | None, mapped_fds: list[int]
+    session: Session, packet: QueuePacket, fd: int, earlier: Mapping | None, mapped_fds: list[int]
 ) -> Violation:
     """Build `not-mapped` for a packet's buffer. `earlier` is the fd's last mapping, if any."""
     gone = earlier and earlier.freed
@@ -86,7 +86,7 @@ def both_reference_flags(mapping: Mapping) -> Violation:
     return rejected(f"a packet has both REF and DEREF for {mapping.buffer}.", mapping)
 
 
-def no_reference(mapping: Mapping, packet: Packet) -> Violation:
+def no_reference(mapping: Mapping, packet: QueuePacket) -> Violation:
     return rejected(
         f"the packet written at {packet.written.place} has DEREF for {mapping.buffer}, on which "
         "no packet holds a reference.",
