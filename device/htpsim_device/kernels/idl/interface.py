@@ -19,17 +19,17 @@ Direction = Literal["in", "rout", "inrout"]
 
 
 @dataclass(frozen=True)
-class Parameter:
+class IdlParameter:
     name: str
     direction: Direction
     type: Type
 
 
 @dataclass(frozen=True)
-class Method:
+class IdlMethod:
     name: str
     number: int
-    parameters: tuple[Parameter, ...]
+    parameters: tuple[IdlParameter, ...]
     result: str  # The C type of its status.
 
 
@@ -40,7 +40,7 @@ class Interface:
     name: str
     uri: str
     has_handles: bool
-    methods: tuple[Method, ...]
+    methods: tuple[IdlMethod, ...]
     format_version: Literal[1] = 1
 
     def to_json(self) -> str:

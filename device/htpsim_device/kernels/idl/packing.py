@@ -13,10 +13,17 @@ from htpsim_device.core.api.errors import InvalidRequest
 from htpsim_device.core.api.fields import ELEMENT_BYTES
 from htpsim_device.core.reporting.format import MIB, format_bytes, plural, quoted, tensor_type
 from htpsim_device.kernels.idl import values
-from htpsim_device.kernels.idl.interface import EXTENDED_METHOD, Method, Parameter
-from htpsim_device.kernels.idl.scalars import ELEMENT, METHOD, WAYS, Scalars, Way, length_member
+from htpsim_device.kernels.idl.interface import EXTENDED_METHOD, IdlMethod, IdlParameter
+from htpsim_device.kernels.idl.scalars import (
+    ELEMENT,
+    METHOD,
+    WAYS,
+    ScalarStructs,
+    Way,
+    length_member,
+)
 from htpsim_device.kernels.idl.types import (
-    DmaHandle,
+    DmaHandleType,
     Enum,
     Number,
     Sequence,
@@ -53,7 +60,7 @@ class Arguments:
 
 
 class _Slots(NamedTuple):
-    """The two structs of `Scalars`, for a call, an element or a member."""
+    """The two structs of `ScalarStructs`, for a call, an element or a member."""
 
     input: NDArray[Any]
     output: NDArray[Any]
@@ -65,11 +72,11 @@ class _Slots(NamedTuple):
 class PackedCall:
     """One call of a method, with its arguments checked and laid out."""
 
-    def __init__(self, method: Method, given: dict[str, JsonValue]) -> None:
+    def __init__(self, method: IdlMethod, given: dict[str, JsonValue]) -> None:
         _require_names(method, given)
         self.arguments: dict[Way, Arguments] = {"input": Arguments(), "output": Arguments()}
         self._results: dict[str, _Result] = {}
-        [slots] = self._add_scalars(Scalars.of_method(method), 1)
+        [slots] = self._add_scalars(ScalarStructs.of_method(method), 1)
         if method.number >= EXTENDED_METHOD:
             slots.input[METHOD] = method.number
         for parameter in method.parameters:
@@ -92,7 +99,7 @@ class PackedCall:
                 return partial(values.load, slots.output[name], type_)
             values.store(slots.input[name], type_, value, path)
             return None
-        if isinstance(type_, DmaHandle):
+        if isinstance(type_, DmaHandleType):
             handles = self.arguments[way].handles
             handles.append(_tensor(value, path))
             _require_at_most(MAX_HANDLES, len(handles), f"{way} dma handle")
@@ -130,7 +137,7 @@ class PackedCall:
         if not isinstance(value, list) or len(value) > MAX_BUFFERS:
             raise WrongValue(path, f"a list of at most {MAX_BUFFERS}", value)
         length[()] = len(value)
-        all_slots = self._add_scalars(Scalars.of_element(element, way), len(value))
+        all_slots = self._add_scalars(ScalarStructs.of_element(element, way), len(value))
         results = [
             self._add(ELEMENT, element, each, slots, way, f"{path}[{index}]")
             for index, (each, slots) in enumerate(zip(value, all_slots, strict=True))
@@ -154,7 +161,7 @@ class PackedCall:
         self._add_buffer(characters, way)
         return partial(_decoded, string, characters) if way == "output" else None
 
-    def _add_scalars(self, scalars: Scalars, count: int) -> list[_Slots]:
+    def _add_scalars(self, scalars: ScalarStructs, count: int) -> list[_Slots]:
         inputs = np.zeros(count, values.numpy_struct(scalars.inputs))
         outputs = np.zeros(count, values.numpy_struct(scalars.outputs))
         if scalars.inputs:
@@ -169,12 +176,12 @@ class PackedCall:
         _require_at_most(MAX_BUFFERS, len(buffers), f"{way} buffer")
 
 
-def is_given(parameter: Parameter) -> bool:
+def is_given(parameter: IdlParameter) -> bool:
     """Tell whether the caller gives a parameter, as it does all but a plain `rout` one."""
     return parameter.direction != "rout" or not is_plain(parameter.type)
 
 
-def _require_names(method: Method, given: dict[str, JsonValue]) -> None:
+def _require_names(method: IdlMethod, given: dict[str, JsonValue]) -> None:
     wanted = [each.name for each in method.parameters if is_given(each)]
     if unknown := [name for name in given if name not in wanted]:
         if any(each.name == unknown[0] for each in method.parameters):
@@ -184,7 +191,7 @@ def _require_names(method: Method, given: dict[str, JsonValue]) -> None:
         raise InvalidRequest(f"the call lacks {quoted(missing)}")
 
 
-def _for_way(parameter: Parameter, value: JsonValue, way: Way) -> JsonValue:
+def _for_way(parameter: IdlParameter, value: JsonValue, way: Way) -> JsonValue:
     """Give an `inrout` string as much room as it takes."""
     type_ = parameter.type
     is_room = parameter.direction == "inrout" and way == "output"

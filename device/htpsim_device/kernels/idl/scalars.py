@@ -9,7 +9,7 @@ own buffers follow it, depth first.
 from dataclasses import dataclass, field
 from typing import Literal, Self
 
-from htpsim_device.kernels.idl.interface import EXTENDED_METHOD, Direction, Method
+from htpsim_device.kernels.idl.interface import EXTENDED_METHOD, Direction, IdlMethod
 from htpsim_device.kernels.idl.types import Member, Number, Sequence, Struct, Type, is_plain
 
 Way = Literal["input", "output"]
@@ -25,14 +25,14 @@ _COUNT = Number("uint32_t", "uint32")
 
 
 @dataclass
-class Scalars:
+class ScalarStructs:
     """The members of the two structs that hold a call's values, or those of one element."""
 
     inputs: list[Member] = field(default_factory=list)
     outputs: list[Member] = field(default_factory=list)
 
     @classmethod
-    def of_method(cls, method: Method) -> Self:
+    def of_method(cls, method: IdlMethod) -> Self:
         scalars = cls([Member(METHOD, _COUNT)] if method.number >= EXTENDED_METHOD else [])
         for parameter in method.parameters:
             for way in WAYS[parameter.direction]:
@@ -51,7 +51,7 @@ class Scalars:
         elif isinstance(type_, Sequence):
             self.inputs.append(Member(length_member(name, way), _COUNT))
         elif isinstance(type_, Struct):
-            inner = Scalars()
+            inner = ScalarStructs()
             for member in type_.members:
                 inner._add(member.name, member.type, way)
             for own, nested in ((self.inputs, inner.inputs), (self.outputs, inner.outputs)):

@@ -58,14 +58,16 @@ class Sequence:
 
 
 @dataclass(frozen=True)
-class DmaHandle:
+class DmaHandleType:
     """A buffer's fd, with an offset and a length."""
 
     name: str
     kind: Literal["dmahandle"] = "dmahandle"
 
 
-Type = Annotated[Number | Enum | Struct | Array | Sequence | DmaHandle, Field(discriminator="kind")]
+Type = Annotated[
+    Number | Enum | Struct | Array | Sequence | DmaHandleType, Field(discriminator="kind")
+]
 
 
 def is_plain(type_: Type) -> bool:

@@ -1,7 +1,7 @@
 """The types that every IDL file knows, with the C names that qaic gives them."""
 
 from htpsim_device.core.api.fields import DTypeName
-from htpsim_device.kernels.idl.types import DmaHandle, Number, Sequence, Type
+from htpsim_device.kernels.idl.types import DmaHandleType, Number, Sequence, Type
 
 # Each IDL name, with its dtype, its C name, and its C name under `--standard-types`.
 _NUMBERS: dict[str, tuple[DTypeName, str, str]] = {
@@ -46,5 +46,5 @@ def builtin_types(*, standard: bool) -> dict[str, Type]:
         **numbers,
         "string": Sequence("_cstring1_t", numbers["char"], is_string=True),
         "wstring": Sequence("_wstring1_t", numbers["wchar"], is_string=True),
-        "dmahandle": DmaHandle("_dmahandle1_t"),
+        "dmahandle": DmaHandleType("_dmahandle1_t"),
     }

@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 from htpsim.toolchain.idl.scopes import c_identifier
-from htpsim_device.kernels.idl.interface import Interface, Method, Parameter
-from htpsim_device.kernels.idl.types import Array, DmaHandle, Member, Sequence, Struct, Type
+from htpsim_device.kernels.idl.interface import IdlMethod, IdlParameter, Interface
+from htpsim_device.kernels.idl.types import Array, DmaHandleType, Member, Sequence, Struct, Type
 
 
 class Variable(NamedTuple):
@@ -35,7 +35,7 @@ def c_members(member: Member) -> list[Variable]:
     return [c_variable(member.type, name)]
 
 
-def c_parameters(parameter: Parameter) -> list[Variable]:
+def c_parameters(parameter: IdlParameter) -> list[Variable]:
     """Declare a method's parameter, which may take up to three of C's."""
     name, type_ = c_identifier(parameter.name), parameter.type
     const = "const " if parameter.direction == "in" else ""
@@ -44,7 +44,7 @@ def c_parameters(parameter: Parameter) -> list[Variable]:
             return [Variable(f"const {type_.element.name} *", name)]
         case Sequence():
             return [Variable(f"{const}{type_.element.name} *", name), Variable("int", f"{name}Len")]
-        case DmaHandle():
+        case DmaHandleType():
             range_ = [Variable("uint32_t", f"{name}{part}") for part in ("Offset", "Len")]
             return [Variable("int", name), *range_]
         case Array():
@@ -52,14 +52,14 @@ def c_parameters(parameter: Parameter) -> list[Variable]:
     return [Variable(f"{const}{type_.name} *" if is_pointer(parameter) else type_.name, name)]
 
 
-def is_pointer(parameter: Parameter) -> bool:
+def is_pointer(parameter: IdlParameter) -> bool:
     """Tell whether C passes the address of a value in place of the value."""
-    if isinstance(parameter.type, Sequence | DmaHandle | Array):
+    if isinstance(parameter.type, Sequence | DmaHandleType | Array):
         return False
     return parameter.direction != "in" or isinstance(parameter.type, Struct)
 
 
-def signature(interface: Interface, method: Method) -> list[str]:
+def signature(interface: Interface, method: IdlMethod) -> list[str]:
     """Return the C parameters of a method's function."""
     handle = ["remote_handle64 _h"] if interface.has_handles else []
     own = [str(variable) for each in method.parameters for variable in c_parameters(each)]

@@ -13,7 +13,7 @@ from htpsim.toolchain.idl.expressions import Evaluator
 from htpsim.toolchain.idl.scopes import Constant, Entity, Label, Scope, Text, c_identifier
 from htpsim.toolchain.idl.source import Node, Source
 from htpsim.toolchain.idl.syntax import name_of, resolve, spelled, subtrees, tokens
-from htpsim_device.kernels.idl.interface import Direction, Interface, Method, Parameter
+from htpsim_device.kernels.idl.interface import Direction, IdlMethod, IdlParameter, Interface
 from htpsim_device.kernels.idl.types import Array, Enum, Member, Number, Sequence, Struct, Type
 
 _HANDLE_INTERFACE = "remote_handle64"
@@ -111,7 +111,7 @@ class _Reader:
 
     def _interface(self, scope: Scope, node: Node) -> None:
         name, exports = name_of(node), subtrees(node)
-        methods: list[Method] = []
+        methods: list[IdlMethod] = []
         inner = Scope(scope, f"{scope.prefix}{name}_", methods=methods)
         if node.children[1] is not None:
             base = resolve(self._source, scope, exports[0])
@@ -140,22 +140,22 @@ class _Reader:
             cause = f"'{name}' must return a status, as a long; a result is a rout parameter"
             raise self._source.error(name, cause)
         reserved = _HANDLE_METHODS if scope.has_handles else ()
-        if name in reserved or isinstance(scope.member(name), Method):
+        if name in reserved or isinstance(scope.member(name), IdlMethod):
             raise self._source.error(name, f"the interface already has a method '{name}'")
         parameters = tuple(self._parameter(scope, child) for child in children)
-        method = Method(str(name), len(reserved) + len(scope.methods), parameters, result.name)
+        method = IdlMethod(str(name), len(reserved) + len(scope.methods), parameters, result.name)
         self._refuse(name, limits.method_fault(method))
         self._declare(scope, name, method)
         scope.methods.append(method)
 
-    def _parameter(self, scope: Scope, node: Node) -> Parameter:
+    def _parameter(self, scope: Scope, node: Node) -> IdlParameter:
         direction_node, type_node = subtrees(node)
         [direction] = tokens(direction_node)
         if direction in ("out", "inout"):
             instead = direction.replace("out", "rout")
             raise self._source.error(direction, f"FastRPC has no '{direction}'; write {instead!r}")
         type_ = self._type(scope, type_node)
-        parameter = Parameter(str(name_of(node)), cast("Direction", str(direction)), type_)
+        parameter = IdlParameter(str(name_of(node)), cast("Direction", str(direction)), type_)
         self._refuse(node, limits.parameter_fault(parameter))
         return parameter
 
@@ -200,7 +200,7 @@ class _Reader:
             case "enum":
                 return self._enum(scope, node)
         found = resolve(self._source, scope, node)
-        if isinstance(found, Scope | Constant | Method):
+        if isinstance(found, Scope | Constant | IdlMethod):
             raise self._source.error(node, f"{spelled(node)!r} is not a type that can be passed")
         return found
 

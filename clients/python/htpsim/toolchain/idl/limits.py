@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from htpsim.toolchain.idl.c_mapping import c_members, c_parameters
-from htpsim_device.kernels.idl.interface import Method, Parameter
-from htpsim_device.kernels.idl.scalars import Scalars
+from htpsim_device.kernels.idl.interface import IdlMethod, IdlParameter
+from htpsim_device.kernels.idl.scalars import ScalarStructs
 from htpsim_device.kernels.idl.types import (
     Array,
-    DmaHandle,
+    DmaHandleType,
     Member,
     Sequence,
     Struct,
@@ -37,7 +37,7 @@ def members_fault(members: Iterable[Member]) -> str | None:
     return _repeated(variable.name for member in members for variable in c_members(member))
 
 
-def parameter_fault(parameter: Parameter) -> str | None:
+def parameter_fault(parameter: IdlParameter) -> str | None:
     name, type_ = parameter.name, parameter.type
     if any(isinstance(part, Array) and not is_plain(part) for part, _ in _parts(type_)):
         return f"{name!r} holds an array of sequences, strings or handles; use a sequence of them"
@@ -47,8 +47,8 @@ def parameter_fault(parameter: Parameter) -> str | None:
     return None
 
 
-def method_fault(method: Method) -> str | None:
-    scalars = Scalars.of_method(method)
+def method_fault(method: IdlMethod) -> str | None:
+    scalars = ScalarStructs.of_method(method)
     for way, direction, has_scalars in (
         ("input", "in", scalars.inputs),
         ("output", "rout", scalars.outputs),
@@ -90,7 +90,7 @@ def _arguments(type_: Type) -> Iterator[str]:
     if isinstance(type_, Struct):
         for member in type_.members:
             yield from _arguments(member.type)
-    elif isinstance(type_, DmaHandle):
+    elif isinstance(type_, DmaHandleType):
         yield "dma handles"
     elif isinstance(type_, Sequence) and is_plain(type_.element):
         yield "buffers"

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from htpsim_device.kernels.idl.interface import Method
+from htpsim_device.kernels.idl.interface import IdlMethod
 from htpsim_device.kernels.idl.types import Type
 
 _C_KEYWORDS = frozenset(
@@ -44,7 +44,7 @@ class Scope:
     prefix: str = ""  # What its members' C names start with.
     members: dict[str, "Entity"] = field(default_factory=dict)
     base: "Scope | None" = None
-    methods: list[Method] | None = None  # Only an interface has them.
+    methods: list[IdlMethod] | None = None  # Only an interface has them.
     has_handles: bool = False
 
     def c_name(self, name: str) -> str:
@@ -62,7 +62,7 @@ class Scope:
         return [self, *self.parent.outwards()] if self.parent else [self]
 
 
-Entity = Type | Constant | Scope | Method
+Entity = Type | Constant | Scope | IdlMethod
 
 
 def c_identifier(name: str) -> str:

@@ -8,9 +8,9 @@ from htpsim.toolchain.idl.declarations import Unit
 from htpsim.toolchain.idl.header import banner, support
 from htpsim.toolchain.idl.scopes import c_identifier
 from htpsim.toolchain.idl.wire import Body, Place, struct_lines
-from htpsim_device.kernels.idl.interface import SECTION, Interface, Method, Parameter
-from htpsim_device.kernels.idl.scalars import WAYS, Scalars, Way, length_member
-from htpsim_device.kernels.idl.types import Array, DmaHandle, Member, Sequence, Struct
+from htpsim_device.kernels.idl.interface import SECTION, IdlMethod, IdlParameter, Interface
+from htpsim_device.kernels.idl.scalars import WAYS, ScalarStructs, Way, length_member
+from htpsim_device.kernels.idl.types import Array, DmaHandleType, Member, Sequence, Struct
 
 
 def skeleton(unit: Unit, interface: Interface) -> str:
@@ -27,9 +27,9 @@ def skeleton(unit: Unit, interface: Interface) -> str:
     return "\n\n".join(parts) + "\n"
 
 
-def _function(interface: Interface, method: Method) -> str:
+def _function(interface: Interface, method: IdlMethod) -> str:
     body = _SkeletonBody()
-    scalars = Scalars.of_method(method)
+    scalars = ScalarStructs.of_method(method)
     body.add_scalars(scalars)
     if scalars.inputs or scalars.outputs:
         body.add("if (_call->error)", "    return _call->error;", "")
@@ -44,11 +44,11 @@ def _function(interface: Interface, method: Method) -> str:
     return "\n".join([head, "{", *body.lines, "}"])
 
 
-def _unpack(body: Body, parameter: Parameter) -> None:
+def _unpack(body: Body, parameter: IdlParameter) -> None:
     """Declare the variables that the user's function is given for a parameter, and fill them."""
     name, type_ = c_identifier(parameter.name), parameter.type
     place = Place.of_parameter(parameter, name)
-    if isinstance(type_, Sequence | DmaHandle):
+    if isinstance(type_, Sequence | DmaHandleType):
         for variable in c_parameters(parameter):
             body.add(f"{str(variable).removeprefix('const ')} = 0;")
     else:

@@ -5,8 +5,8 @@ from htpsim.toolchain.idl.declarations import Unit
 from htpsim.toolchain.idl.header import banner, support
 from htpsim.toolchain.idl.scopes import c_identifier
 from htpsim.toolchain.idl.wire import Body, Place, struct_lines
-from htpsim_device.kernels.idl.interface import EXTENDED_METHOD, Interface, Method
-from htpsim_device.kernels.idl.scalars import METHOD, WAYS, Scalars, Way
+from htpsim_device.kernels.idl.interface import EXTENDED_METHOD, IdlMethod, Interface
+from htpsim_device.kernels.idl.scalars import METHOD, WAYS, ScalarStructs, Way
 from htpsim_device.kernels.idl.types import Array, Member, Sequence
 
 
@@ -22,10 +22,10 @@ def stub(unit: Unit, interface: Interface) -> str:
     return "\n\n".join(parts) + "\n"
 
 
-def _function(interface: Interface, method: Method) -> str:
+def _function(interface: Interface, method: IdlMethod) -> str:
     body = _StubBody()
     body.add("struct idl_call _call[1];", "idl_begin(_call);")
-    scalars = Scalars.of_method(method)
+    scalars = ScalarStructs.of_method(method)
     body.add_scalars(scalars)
     if scalars.inputs or scalars.outputs:
         body.add("if (_call->error)", "    return idl_end(&_call->memory, _call->error);", "")

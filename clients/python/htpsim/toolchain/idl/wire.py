@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from htpsim.toolchain.idl.c_mapping import c_variable, call_text
 from htpsim.toolchain.idl.scopes import c_identifier
-from htpsim_device.kernels.idl.interface import Parameter
-from htpsim_device.kernels.idl.scalars import ELEMENT, Scalars, Way, length_member
-from htpsim_device.kernels.idl.types import DmaHandle, Member, Sequence, Struct, Type, is_plain
+from htpsim_device.kernels.idl.interface import IdlParameter
+from htpsim_device.kernels.idl.scalars import ELEMENT, ScalarStructs, Way, length_member
+from htpsim_device.kernels.idl.types import DmaHandleType, Member, Sequence, Struct, Type, is_plain
 
 
 def struct_lines(members: Iterable[Member], declarator: str) -> list[str]:
@@ -32,7 +32,7 @@ class Place(NamedTuple):
     offset: str | None = None
 
     @classmethod
-    def of_parameter(cls, parameter: Parameter, value: str) -> "Place":
+    def of_parameter(cls, parameter: IdlParameter, value: str) -> "Place":
         name, type_ = c_identifier(parameter.name), parameter.type
         if isinstance(type_, Sequence) and type_.is_string and parameter.direction == "in":
             return cls(value)
@@ -40,13 +40,13 @@ class Place(NamedTuple):
 
     def member(self, name: str, type_: Type) -> "Place":
         whole = f"{self.value[1:]}->{name}" if self.value[0] == "*" else f"{self.value}.{name}"
-        if isinstance(type_, DmaHandle):
+        if isinstance(type_, DmaHandleType):
             return Place(f"{whole}.fd", f"{whole}.len", f"{whole}.offset")
         return Place(whole, f"{whole}Len")
 
     def element(self, index: str, type_: Type) -> "Place":
         whole = f"{self.value}[{index}]"
-        if isinstance(type_, DmaHandle):
+        if isinstance(type_, DmaHandleType):
             return Place(f"{whole}.fd", f"{whole}.len", f"{whole}.offset")
         if isinstance(type_, Sequence):
             return Place(f"{whole}.data", f"{whole}.dataLen")
@@ -58,7 +58,7 @@ class Place(NamedTuple):
 
 
 class Slots(NamedTuple):
-    """What goes before a member's name to reach it in the two structs of `Scalars`."""
+    """What goes before a member's name to reach it in the two structs of `ScalarStructs`."""
 
     input: str
     output: str
@@ -103,13 +103,13 @@ class Body(ABC):
         """Add a statement that calls one of the support functions."""
         self.add(call_text(function, ["_call", *arguments], indent=4 * self._depth, end=";"))
 
-    def add_scalars(self, scalars: Scalars, count: str = "1", suffix: str = "") -> None:
+    def add_scalars(self, scalars: ScalarStructs, count: str = "1", suffix: str = "") -> None:
         if scalars.inputs:
             self.buffer_of_scalars(scalars.inputs, f"_in{suffix}", count, "input")
         if scalars.outputs:
             self.buffer_of_scalars(scalars.outputs, f"_out{suffix}", count, "output")
 
-    def add_parameter(self, parameter: Parameter, place: Place, way: Way) -> None:
+    def add_parameter(self, parameter: IdlParameter, place: Place, way: Way) -> None:
         slots = Slots("_in->", "_out->")
         self._walk(parameter.name, parameter.type, place, slots, way)
 
@@ -117,7 +117,7 @@ class Body(ABC):
         if is_plain(type_):
             scalars = slots.input if way == "input" else slots.output
             self.plain_value(place, scalars + c_identifier(name), way)
-        elif isinstance(type_, DmaHandle):
+        elif isinstance(type_, DmaHandleType):
             self.dma_handle(place, way)
         elif isinstance(type_, Struct):
             for member in type_.members:
@@ -136,7 +136,7 @@ class Body(ABC):
         number = self._loops
         index = f"_i{number}"
         self.nested_sequence(place, length_slot)
-        self.add_scalars(Scalars.of_element(element, way), length_slot, str(number))
+        self.add_scalars(ScalarStructs.of_element(element, way), length_slot, str(number))
         slots = Slots(f"_in{number}[{index}].", f"_out{number}[{index}].")
         with self.block(
             f"for (int {index} = 0; !_call->error && {index} < {place.length}; {index}++)"
