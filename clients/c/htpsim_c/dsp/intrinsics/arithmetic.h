@@ -4,7 +4,7 @@
 #include "lanes.h"
 
 /* Defines an instruction on vectors, and its form for pairs. */
-#define V6_SINGLE_AND_DOUBLE(name, lane, result)                  \
+#define V6_SINGLE_AND_DOUBLE(name, lane, result)                 \
     V6_VECTOR(name)(v6_##lane u, v6_##lane v) { return result; } \
     V6_PAIR(name##_dv)(v6_pair_##lane u, v6_pair_##lane v) { return result; }
 
@@ -15,7 +15,7 @@ V6_SINGLE_AND_DOUBLE(vsubb, ub, u - v)
 V6_SINGLE_AND_DOUBLE(vsubh, uh, u - v)
 V6_SINGLE_AND_DOUBLE(vsubw, uw, u - v)
 
-#define V6_SATURATING(lane)                                         \
+#define V6_SATURATING(lane)                                       \
     V6_SINGLE_AND_DOUBLE(vadd##lane##sat, lane, v6_add_sat(u, v)) \
     V6_SINGLE_AND_DOUBLE(vsub##lane##sat, lane, v6_sub_sat(u, v))
 
@@ -31,8 +31,8 @@ V6_VECTOR(vaddububb_sat)(v6_b u, v6_b v) { return v6_add_sat(u ^ -128, v) ^ -128
 V6_VECTOR(vsubububb_sat)(v6_b u, v6_b v) { return v6_sub_sat(u ^ -128, v) ^ -128; }
 
 /* The predicate chooses bytes of the result, whatever the width of its lanes. */
-#define V6_CONDITIONAL(name)                                                                     \
-    V6_VECTOR(name##q)(v6_b q, v6_b x, v6_b u) { return v6_select(q, V6(name)(x, u), x); }   \
+#define V6_CONDITIONAL(name)                                                               \
+    V6_VECTOR(name##q)(v6_b q, v6_b x, v6_b u) { return v6_select(q, V6(name)(x, u), x); } \
     V6_VECTOR(name##nq)(v6_b q, v6_b x, v6_b u) { return v6_select(q, x, V6(name)(x, u)); }
 
 V6_CONDITIONAL(vaddb)
@@ -43,9 +43,9 @@ V6_CONDITIONAL(vsubh)
 V6_CONDITIONAL(vsubw)
 
 /* Defines an instruction that gives the even lanes' results and the odd lanes', twice as wide. */
-#define V6_WIDENING(name, u_lane, operator, v_lane)                          \
-    V6_PAIR(name)(v6_vector u, v6_vector v)                                  \
-    {                                                                        \
+#define V6_WIDENING(name, u_lane, operator, v_lane)                         \
+    V6_PAIR(name)(v6_vector u, v6_vector v)                                 \
+    {                                                                       \
         return v6_pair_of(v6_even_##u_lane(u) operator v6_even_##v_lane(v), \
                           v6_odd_##u_lane(u) operator v6_odd_##v_lane(v));  \
     }
@@ -80,7 +80,7 @@ V6_VECTOR(vaddcarrysat)(v6_w u, v6_w v, v6_w q)
 }
 
 /* The averages are written so that no sum needs a wider lane. */
-#define V6_EXTREMES_AND_AVERAGES(lane)                                                          \
+#define V6_EXTREMES_AND_AVERAGES(lane)                                                        \
     V6_VECTOR(vavg##lane)(v6_##lane u, v6_##lane v) { return (u & v) + ((u ^ v) >> 1); }      \
     V6_VECTOR(vavg##lane##rnd)(v6_##lane u, v6_##lane v) { return (u | v) - ((u ^ v) >> 1); } \
     V6_VECTOR(vnavg##lane)(v6_##lane u, v6_##lane v) { return ((u ^ v) >> 1) - (~u & v); }    \
@@ -95,7 +95,7 @@ V6_EXTREMES_AND_AVERAGES(uh)
 V6_EXTREMES_AND_AVERAGES(w)
 V6_EXTREMES_AND_AVERAGES(uw)
 
-#define V6_ABSOLUTE(lane)                                                           \
+#define V6_ABSOLUTE(lane)                                                       \
     V6_VECTOR(vabs##lane)(v6_##lane u) { return __builtin_elementwise_abs(u); } \
     V6_VECTOR(vabs##lane##_sat)(v6_##lane u) { return v6_max(u, v6_sub_sat((v6_##lane){0}, u)); }
 
@@ -104,15 +104,15 @@ V6_ABSOLUTE(h)
 V6_ABSOLUTE(w)
 
 /* Counts of leading zeros, and of leading bits that equal the sign. */
-#define V6_LEADING_BITS(lane, bits)                                           \
-    V6_VECTOR(vcl0##lane)(v6_u##lane u)                                       \
-    {                                                                         \
-        return __builtin_elementwise_clzg(u, v6_splat(v6_u##lane, bits));     \
-    }                                                                         \
-    V6_VECTOR(vaddclb##lane)(v6_##lane u, v6_u##lane v)                       \
-    {                                                                         \
-        return (v6_u##lane)V6(vcl0##lane)(u ^ (u >> (bits - 1))) + v;         \
-    }                                                                         \
+#define V6_LEADING_BITS(lane, bits)                                       \
+    V6_VECTOR(vcl0##lane)(v6_u##lane u)                                   \
+    {                                                                     \
+        return __builtin_elementwise_clzg(u, v6_splat(v6_u##lane, bits)); \
+    }                                                                     \
+    V6_VECTOR(vaddclb##lane)(v6_##lane u, v6_u##lane v)                   \
+    {                                                                     \
+        return (v6_u##lane)V6(vcl0##lane)(u ^ (u >> (bits - 1))) + v;     \
+    }                                                                     \
     V6_VECTOR(vnormamt##lane)(v6_##lane u) { return V6(vaddclb##lane)(u, v6_repeat(-1)); }
 
 V6_LEADING_BITS(h, 16)

@@ -10,11 +10,11 @@ V6_INLINE v6_w v6_dot_h(v6_h u, v6_h v) { return v6_avx2(__builtin_ia32_pmaddwd2
 
 /* A sliding window. It starts `bits` into a lane of the low vector, and ends in the same lane of
  * the high one. */
-#define V6_WINDOW(lane, width)                                                   \
-    V6_INLINE v6_##lane v6_window_##lane(v6_pair uu, int bits)                   \
-    {                                                                            \
-        v6_##lane low = v6_low(uu), high = v6_high(uu);                          \
-        return low >> bits | high << 1 << (width - 1 - bits);                    \
+#define V6_WINDOW(lane, width)                                 \
+    V6_INLINE v6_##lane v6_window_##lane(v6_pair uu, int bits) \
+    {                                                          \
+        v6_##lane low = v6_low(uu), high = v6_high(uu);        \
+        return low >> bits | high << 1 << (width - 1 - bits);  \
     }
 
 V6_WINDOW(uh, 16)
@@ -42,15 +42,15 @@ V6_ACCUMULATING(vdmpybus_dv, v6_pair_uh, v6_pair, int)
 V6_ACCUMULATING(vdmpyhb_dv, v6_pair_uw, v6_pair, int)
 
 /* Two products with saturation, which comes once, after the accumulator is added. */
-#define V6_SATURATING_DOT(name, first, second, products)                             \
-    V6_VECTOR(name)(first u, second v)                                               \
-    {                                                                                \
-        v6_pair both = products;                                                     \
-        return v6_add_sat(v6_low(both), v6_high(both));                              \
-    }                                                                                \
-    V6_VECTOR(name##_acc)(v6_w x, first u, second v)                                 \
-    {                                                                                \
-        v6_pair both = products;                                                     \
+#define V6_SATURATING_DOT(name, first, second, products)                              \
+    V6_VECTOR(name)(first u, second v)                                                \
+    {                                                                                 \
+        v6_pair both = products;                                                      \
+        return v6_add_sat(v6_low(both), v6_high(both));                               \
+    }                                                                                 \
+    V6_VECTOR(name##_acc)(v6_w x, first u, second v)                                  \
+    {                                                                                 \
+        v6_pair both = products;                                                      \
         return v6_sat_w(v6_wide(x) + v6_wide(v6_low(both)) + v6_wide(v6_high(both))); \
     }
 
@@ -71,14 +71,14 @@ V6_PAIR(vmpabuuv)(v6_pair uu, v6_pair vv)
 }
 
 /* The same, with the first two bytes of a scalar for even lanes and the last two for odd ones. */
-#define V6_MULTIPLY_ADD(name, lane, byte, sum)                                                   \
-    V6_PAIR(name)(v6_pair uu, int r)                                                             \
-    {                                                                                            \
-        V6_VECTOR_OF(byte, 4) by = (V6_VECTOR_OF(byte, 4))r;                                     \
-        v6_w low = v6_low(uu), high = v6_high(uu);                                               \
-        return v6_pair_of(v6_even_##lane(low) * by[0] + v6_even_##lane(high) * by[1],            \
-                          v6_odd_##lane(low) * by[2] + v6_odd_##lane(high) * by[3]);             \
-    }                                                                                            \
+#define V6_MULTIPLY_ADD(name, lane, byte, sum)                                        \
+    V6_PAIR(name)(v6_pair uu, int r)                                                  \
+    {                                                                                 \
+        V6_VECTOR_OF(byte, 4) by = (V6_VECTOR_OF(byte, 4))r;                          \
+        v6_w low = v6_low(uu), high = v6_high(uu);                                    \
+        return v6_pair_of(v6_even_##lane(low) * by[0] + v6_even_##lane(high) * by[1], \
+                          v6_odd_##lane(low) * by[2] + v6_odd_##lane(high) * by[3]);  \
+    }                                                                                 \
     V6_ACCUMULATING(name, sum, v6_pair, int)
 
 V6_MULTIPLY_ADD(vmpabus, ub, signed char, v6_pair_uh)
@@ -108,12 +108,12 @@ V6_ACCUMULATING(vtmpybus, v6_pair_uh, v6_pair, int)
 V6_ACCUMULATING(vtmpyhb, v6_pair_uw, v6_pair, int)
 
 /* Four products of bytes. */
-#define V6_DOT_OF_BYTES(name, u_lane, v_lane)                        \
-    V6_VECTOR(name)(v6_vector u, v6_vector v)                        \
-    {                                                                \
+#define V6_DOT_OF_BYTES(name, u_lane, v_lane)                       \
+    V6_VECTOR(name)(v6_vector u, v6_vector v)                       \
+    {                                                               \
         return v6_dot_h(v6_even_##u_lane(u), v6_even_##v_lane(v)) + \
                v6_dot_h(v6_odd_##u_lane(u), v6_odd_##v_lane(v));    \
-    }                                                                \
+    }                                                               \
     V6_ACCUMULATING(name, v6_uw, v6_vector, v6_vector)
 
 V6_DOT_OF_BYTES(vrmpybv, b, b)
@@ -142,15 +142,15 @@ V6_ACCUMULATING(vdsaduh, v6_pair_uw, v6_pair, int)
 
 /* Defines an instruction on two windows of four bytes, which start at bytes `first` and
  * `first` + 2. */
-#define V6_SLIDING(name, on_window)                                         \
-    V6_PAIR(name)(v6_pair uu, int r, int first)                             \
-    {                                                                       \
-        return v6_pair_of(on_window(v6_window_uw(uu, 8 * first), r),        \
-                          on_window(v6_window_uw(uu, 8 * first + 16), r));  \
-    }                                                                       \
-    V6_PAIR(name##_acc)(v6_pair xx, v6_pair uu, int r, int first)           \
-    {                                                                       \
-        return V6(vaddw_dv)(xx, V6(name)(uu, r, first));                    \
+#define V6_SLIDING(name, on_window)                                        \
+    V6_PAIR(name)(v6_pair uu, int r, int first)                            \
+    {                                                                      \
+        return v6_pair_of(on_window(v6_window_uw(uu, 8 * first), r),       \
+                          on_window(v6_window_uw(uu, 8 * first + 16), r)); \
+    }                                                                      \
+    V6_PAIR(name##_acc)(v6_pair xx, v6_pair uu, int r, int first)          \
+    {                                                                      \
+        return V6(vaddw_dv)(xx, V6(name)(uu, r, first));                   \
     }
 
 V6_SLIDING(vrmpyubi, V6(vrmpyub))
@@ -173,18 +173,18 @@ V6_OUT_OF_LINE v6_vector v6_filter_row(v6_pair uu, int row, v6_w taps, int phase
 }
 
 /* One vector of the result has both rows. The other has the one row that the phase leaves over. */
-#define V6_FILTER(name, is_vertical)                                                             \
-    V6_PAIR(name)(v6_pair uu, v6_pair vv, int phase)                                             \
-    {                                                                                            \
-        v6_vector both = v6_filter_row(uu, 0, v6_low(vv), phase, is_vertical) +                  \
-                         v6_filter_row(uu, 1, v6_high(vv), phase, is_vertical);                  \
-        if (phase % 2)                                                                           \
-            return v6_pair_of(both, v6_filter_row(uu, 1, v6_low(vv), phase, is_vertical));       \
-        return v6_pair_of(v6_filter_row(uu, 0, v6_high(vv), phase, is_vertical), both);          \
-    }                                                                                            \
-    V6_PAIR(name##_vxx)(v6_pair xx, v6_pair uu, v6_pair vv, int phase)                           \
-    {                                                                                            \
-        return V6(vaddw_dv)(xx, V6(name)(uu, vv, phase));                                        \
+#define V6_FILTER(name, is_vertical)                                                       \
+    V6_PAIR(name)(v6_pair uu, v6_pair vv, int phase)                                       \
+    {                                                                                      \
+        v6_vector both = v6_filter_row(uu, 0, v6_low(vv), phase, is_vertical) +            \
+                         v6_filter_row(uu, 1, v6_high(vv), phase, is_vertical);            \
+        if (phase % 2)                                                                     \
+            return v6_pair_of(both, v6_filter_row(uu, 1, v6_low(vv), phase, is_vertical)); \
+        return v6_pair_of(v6_filter_row(uu, 0, v6_high(vv), phase, is_vertical), both);    \
+    }                                                                                      \
+    V6_PAIR(name##_vxx)(v6_pair xx, v6_pair uu, v6_pair vv, int phase)                     \
+    {                                                                                      \
+        return V6(vaddw_dv)(xx, V6(name)(uu, vv, phase));                                  \
     }
 
 V6_FILTER(v6mpyhubs10, 0)

@@ -67,19 +67,19 @@ V6_INLINE v6_b v6_swap_middle_bytes(v6_uw u)
     return (u & 0xFF0000FF) | (u >> 8 & 0xFF00) | (u << 8 & 0xFF0000);
 }
 
-#define V6_BYTE_CONVERSIONS(lane, lowest, highest)                                               \
-    V6_PAIR(vcvt2_hf_##lane)(v6_b u)                                                             \
-    {                                                                                            \
-        return v6_pair_of(V6(vcvt_hf_h)(v6_even_##lane(u)), V6(vcvt_hf_h)(v6_odd_##lane(u)));    \
-    }                                                                                            \
-    V6_VECTOR(vcvt2_##lane##_hf)(v6_h u, v6_h v)                                                 \
-    {                                                                                            \
-        return v6_join_b(v6_round_hf(u, lowest, highest), v6_round_hf(v, lowest, highest));      \
-    }                                                                                            \
-    V6_PAIR(vcvt_hf_##lane)(v6_b u) { return V6(vcvt2_hf_##lane)(v6_swap_middle_bytes(u)); }     \
-    V6_VECTOR(vcvt_##lane##_hf)(v6_h u, v6_h v)                                                  \
-    {                                                                                            \
-        return v6_swap_middle_bytes(V6(vcvt2_##lane##_hf)(u, v));                                \
+#define V6_BYTE_CONVERSIONS(lane, lowest, highest)                                            \
+    V6_PAIR(vcvt2_hf_##lane)(v6_b u)                                                          \
+    {                                                                                         \
+        return v6_pair_of(V6(vcvt_hf_h)(v6_even_##lane(u)), V6(vcvt_hf_h)(v6_odd_##lane(u))); \
+    }                                                                                         \
+    V6_VECTOR(vcvt2_##lane##_hf)(v6_h u, v6_h v)                                              \
+    {                                                                                         \
+        return v6_join_b(v6_round_hf(u, lowest, highest), v6_round_hf(v, lowest, highest));   \
+    }                                                                                         \
+    V6_PAIR(vcvt_hf_##lane)(v6_b u) { return V6(vcvt2_hf_##lane)(v6_swap_middle_bytes(u)); }  \
+    V6_VECTOR(vcvt_##lane##_hf)(v6_h u, v6_h v)                                               \
+    {                                                                                         \
+        return v6_swap_middle_bytes(V6(vcvt2_##lane##_hf)(u, v));                             \
     }
 
 V6_BYTE_CONVERSIONS(b, -128, 127)

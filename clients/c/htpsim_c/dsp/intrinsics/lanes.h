@@ -1,9 +1,9 @@
 /* The types and helpers with which each family of HVX intrinsics is written.
  *
  * An intrinsic is named for its instruction, as in clang's builtins, and its operands as in the HVX
- * manual: u and v are vectors, uu is a pair, x is an accumulator, q a predicate and r a scalar. Clang
- * converts between integer vectors of one size without changing a bit, so a parameter's type says
- * how the instruction reads its lanes. A predicate is a vector whose bytes are 0xFF or 0.
+ * manual: u and v are vectors, uu is a pair, x is an accumulator, q a predicate and r a scalar.
+ * Clang converts between integer vectors of one size without changing a bit, so a parameter's type
+ * says how the instruction reads its lanes. A predicate is a vector whose bytes are 0xFF or 0.
  *
  * Users' code includes these files, so every name in them begins with v6_ or V6_. */
 #pragma once
@@ -107,7 +107,7 @@ V6_INLINE v6_w v6_repeat(int r) { return v6_splat(v6_w, r); }
 #define V6_QUARTER(u, n) v6_shuffle((v6_d)(u), (v6_d)(u), 4, V6_FROM, 4 * n)
 #define V6_ON_QUARTER(instruction, u, v, n) \
     (V6_VECTOR_OF(long long, 32)) instruction(V6_QUARTER(u, n), V6_QUARTER(v, n))
-#define V6_ON_HALF(instruction, u, v, n)                    \
+#define V6_ON_HALF(instruction, u, v, n)                  \
     v6_shuffle(V6_ON_QUARTER(instruction, u, v, (2 * n)), \
                V6_ON_QUARTER(instruction, u, v, (2 * n + 1)), 8, V6_FROM, 0)
 #define v6_avx2(instruction, u, v) \

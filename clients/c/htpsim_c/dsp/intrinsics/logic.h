@@ -52,13 +52,16 @@ V6_VECTOR(vandnqrt_acc)(v6_vector x, v6_b q, int r) { return x | V6(vandnqrt)(q,
 V6_VECTOR(vandvqv)(v6_b q, v6_b u) { return q & u; }
 V6_VECTOR(vandvnqv)(v6_b q, v6_b u) { return ~q & u; }
 V6_VECTOR(vmux)(v6_b q, v6_b u, v6_b v) { return v6_select(q, u, v); }
-V6_PAIR(vswap)(v6_b q, v6_b u, v6_b v) { return v6_pair_of(v6_select(q, u, v), v6_select(q, v, u)); }
+V6_PAIR(vswap)(v6_b q, v6_b u, v6_b v)
+{
+    return v6_pair_of(v6_select(q, u, v), v6_select(q, v, u));
+}
 
 /* Defines a comparison, and the forms that combine it with a predicate. */
-#define V6_COMPARISON(name, lane, result)                                                    \
-    V6_VECTOR(name)(v6_##lane u, v6_##lane v) { return result; }                            \
-    V6_VECTOR(name##_and)(v6_vector q, v6_w u, v6_w v) { return q & V6(name)(u, v); }       \
-    V6_VECTOR(name##_or)(v6_vector q, v6_w u, v6_w v) { return q | V6(name)(u, v); }        \
+#define V6_COMPARISON(name, lane, result)                                             \
+    V6_VECTOR(name)(v6_##lane u, v6_##lane v) { return result; }                      \
+    V6_VECTOR(name##_and)(v6_vector q, v6_w u, v6_w v) { return q & V6(name)(u, v); } \
+    V6_VECTOR(name##_or)(v6_vector q, v6_w u, v6_w v) { return q | V6(name)(u, v); }  \
     V6_VECTOR(name##_xor)(v6_vector q, v6_w u, v6_w v) { return q ^ V6(name)(u, v); }
 
 V6_COMPARISON(veqb, b, u == v)

@@ -6,12 +6,12 @@
 
 /* The bytes or halfwords of a scalar, each extended to a whole lane, and repeated. */
 #define V6_MODULO(k, n) (k % n)
-#define V6_REPEAT_EXTENDED(name, part, lane, count)                                      \
-    V6_INLINE v6_##lane name(int r)                                                      \
-    {                                                                                    \
-        V6_VECTOR_OF(part, 4) parts = (V6_VECTOR_OF(part, 4))r;                          \
+#define V6_REPEAT_EXTENDED(name, part, lane, count)                                       \
+    V6_INLINE v6_##lane name(int r)                                                       \
+    {                                                                                     \
+        V6_VECTOR_OF(part, 4) parts = (V6_VECTOR_OF(part, 4))r;                           \
         return v6_convert(v6_shuffle(parts, parts, count, V6_MODULO, (4 / sizeof(part))), \
-                          v6_##lane);                                                    \
+                          v6_##lane);                                                     \
     }
 
 V6_REPEAT_EXTENDED(v6_repeat_b_as_h, signed char, h, 64)

@@ -11,7 +11,10 @@ V6_ALWAYS_INLINE v6_vector v6_bytes_from(v6_vector u, v6_vector v, int offset)
     return result;
 }
 V6_VECTOR(valignb)(v6_vector u, v6_vector v, int r) { return v6_bytes_from(u, v, r & 127); }
-V6_VECTOR(vlalignb)(v6_vector u, v6_vector v, int r) { return v6_bytes_from(u, v, 128 - (r & 127)); }
+V6_VECTOR(vlalignb)(v6_vector u, v6_vector v, int r)
+{
+    return v6_bytes_from(u, v, 128 - (r & 127));
+}
 V6_VECTOR(valignbi)(v6_vector u, v6_vector v, int r) { return V6(valignb)(u, v, r); }
 V6_VECTOR(vlalignbi)(v6_vector u, v6_vector v, int r) { return V6(vlalignb)(u, v, r); }
 V6_VECTOR(vror)(v6_vector u, int r) { return V6(valignb)(u, u, r); }
@@ -36,10 +39,10 @@ V6_PAIR(vunpackuh)(v6_uh u) { return v6_convert(u, v6_pair_uw); }
 V6_PAIR(vunpackob)(v6_pair_uh xx, v6_ub u) { return xx | v6_convert(u, v6_pair_uh) << 8; }
 V6_PAIR(vunpackoh)(v6_pair_uw xx, v6_uh u) { return xx | v6_convert(u, v6_pair_uw) << 16; }
 
-#define V6_PACK(name, lane, narrow, part)                                                  \
-    V6_VECTOR(name)(v6_##lane u, v6_##lane v)                                              \
-    {                                                                                      \
-        return v6_convert((v6_pair_##lane)v6_pair_of(part(v), part(u)), v6_##narrow);      \
+#define V6_PACK(name, lane, narrow, part)                                             \
+    V6_VECTOR(name)(v6_##lane u, v6_##lane v)                                         \
+    {                                                                                 \
+        return v6_convert((v6_pair_##lane)v6_pair_of(part(v), part(u)), v6_##narrow); \
     }
 
 V6_PACK(vpackeb, h, b, v6_even_ub)
@@ -99,11 +102,11 @@ V6_ALWAYS_INLINE v6_pair v6_transpose_stage(v6_pair uu, signed char distance)
 #define V6_NEAREST_FIRST _Pragma("unroll") for (int distance = 1; distance < 128; distance *= 2)
 #define V6_FARTHEST_FIRST _Pragma("unroll") for (int distance = 64; distance > 0; distance /= 2)
 
-#define V6_DELTA(name, each_distance)                             \
-    V6_OUT_OF_LINE v6_vector V6(name)(v6_b u, v6_b control)       \
-    {                                                             \
-        each_distance u = v6_delta_stage(u, control, distance);   \
-        return u;                                                 \
+#define V6_DELTA(name, each_distance)                           \
+    V6_OUT_OF_LINE v6_vector V6(name)(v6_b u, v6_b control)     \
+    {                                                           \
+        each_distance u = v6_delta_stage(u, control, distance); \
+        return u;                                               \
     }
 
 V6_DELTA(vdelta, V6_FARTHEST_FIRST)
@@ -111,24 +114,24 @@ V6_DELTA(vrdelta, V6_NEAREST_FIRST)
 
 /* Each bit of r turns on one stage. With r = -n, where n is a power of two, the stages together
  * shuffle or deal groups of n bytes. Nearly all code asks for that, and it takes one step. */
-#define V6_TRANSPOSE(name, each_distance, lanes, words)                          \
-    V6_OUT_OF_LINE v6_pair v6_stages_of_##name(v6_pair uu, int r)                \
-    {                                                                            \
-        each_distance if (r & distance) uu = v6_transpose_stage(uu, distance);   \
-        return uu;                                                               \
-    }                                                                            \
-    V6_ALWAYS_INLINE v6_pair V6(name)(v6_w u, v6_w v, int r)                     \
-    {                                                                            \
-        switch (128 - (r & 127)) {                                               \
-        case 1: return v6_shuffle((v6_b)v, (v6_b)u, 256, lanes, 128);            \
-        case 2: return v6_shuffle((v6_h)v, (v6_h)u, 128, lanes, 64);             \
-        case 4: return v6_shuffle(v, u, 64, words, 1);                           \
-        case 8: return v6_shuffle(v, u, 64, words, 2);                           \
-        case 16: return v6_shuffle(v, u, 64, words, 4);                          \
-        case 32: return v6_shuffle(v, u, 64, words, 8);                          \
-        case 64: return v6_shuffle(v, u, 64, words, 16);                         \
-        default: return v6_stages_of_##name(v6_pair_of(v, u), r);                \
-        }                                                                        \
+#define V6_TRANSPOSE(name, each_distance, lanes, words)                        \
+    V6_OUT_OF_LINE v6_pair v6_stages_of_##name(v6_pair uu, int r)              \
+    {                                                                          \
+        each_distance if (r & distance) uu = v6_transpose_stage(uu, distance); \
+        return uu;                                                             \
+    }                                                                          \
+    V6_ALWAYS_INLINE v6_pair V6(name)(v6_w u, v6_w v, int r)                   \
+    {                                                                          \
+        switch (128 - (r & 127)) {                                             \
+        case 1: return v6_shuffle((v6_b)v, (v6_b)u, 256, lanes, 128);          \
+        case 2: return v6_shuffle((v6_h)v, (v6_h)u, 128, lanes, 64);           \
+        case 4: return v6_shuffle(v, u, 64, words, 1);                         \
+        case 8: return v6_shuffle(v, u, 64, words, 2);                         \
+        case 16: return v6_shuffle(v, u, 64, words, 4);                        \
+        case 32: return v6_shuffle(v, u, 64, words, 8);                        \
+        case 64: return v6_shuffle(v, u, 64, words, 16);                       \
+        default: return v6_stages_of_##name(v6_pair_of(v, u), r);              \
+        }                                                                      \
     }
 
 V6_TRANSPOSE(vshuffvdd, V6_NEAREST_FIRST, V6_SHUFFLED_LANES, V6_SHUFFLED_WORDS)

@@ -16,7 +16,10 @@ typedef unsigned long long q6_ud;
 #define Q6S_PAIR(name) Q6S_INLINE q6_d __builtin_HEXAGON_##name
 #define Q6S_VOID(name) Q6S_INLINE void __builtin_HEXAGON_##name
 
-Q6S_INLINE int q6_clamp(q6_d s, int low, int high) { return s < low ? low : s > high ? high : (int)s; }
+Q6S_INLINE int q6_clamp(q6_d s, int low, int high)
+{
+    return s < low ? low : s > high ? high : (int)s;
+}
 Q6S_INLINE int q6_sat(q6_d s) { return q6_clamp(s, INT32_MIN, INT32_MAX); }
 
 /* Arithmetic. */
@@ -99,7 +102,8 @@ Q6S_PAIR(S2_asr_i_p)(q6_d s, int n) { return s >> n; }
 Q6S_PAIR(S2_lsr_i_p)(q6_ud s, int n) { return s >> n; }
 
 /* Shifts by a register, whose low seven bits are signed. A negative count shifts the other way. */
-#define Q6S_SHIFT(s, forwards, backwards) (n & 64 ? s backwards(~n & 63) backwards 1 : s forwards(n & 63))
+#define Q6S_SHIFT(s, forwards, backwards) \
+    (n & 64 ? s backwards(~n & 63) backwards 1 : s forwards(n & 63))
 Q6S_WORD(S2_asl_r_r)(int s, int n) { return Q6S_SHIFT((q6_d)s, <<, >>); }
 Q6S_WORD(S2_asr_r_r)(int s, int n) { return Q6S_SHIFT((q6_d)s, >>, <<); }
 Q6S_WORD(S2_lsr_r_r)(unsigned s, int n) { return Q6S_SHIFT((q6_ud)s, >>, <<); }
@@ -110,7 +114,10 @@ Q6S_PAIR(S2_lsr_r_p)(q6_ud s, int n) { return Q6S_SHIFT(s, >>, <<); }
 /* Fields of bits. */
 Q6S_WORD(S2_setbit_i)(unsigned s, int n) { return s | 1u << n; }
 Q6S_WORD(S2_clrbit_i)(unsigned s, int n) { return s & ~(1u << n); }
-Q6S_WORD(S2_extractu)(unsigned s, int width, int offset) { return s >> offset & ((1u << width) - 1); }
+Q6S_WORD(S2_extractu)(unsigned s, int width, int offset)
+{
+    return s >> offset & ((1u << width) - 1);
+}
 Q6S_WORD(S2_insert)(unsigned x, unsigned s, int width, int offset)
 {
     unsigned field = ((1u << width) - 1) << offset;

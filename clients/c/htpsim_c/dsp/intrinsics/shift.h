@@ -19,11 +19,11 @@ V6_ACCUMULATING(vaslw, v6_uw, v6_vector, int)
 
 /* Each lane of v has a signed count in its low bits, and a negative count shifts the other way.
  * That may be by the lane's whole width, which C allows only in two steps. */
-#define V6_SHIFT_BY_LANE(name, lane, bits, forwards, backwards)                 \
-    V6_VECTOR(name)(v6_##lane u, v6_##lane v)                                   \
-    {                                                                           \
-        return v6_select((v & bits) == 0, u forwards(v & (bits - 1)),           \
-                         u backwards(~v & (bits - 1)) backwards 1);             \
+#define V6_SHIFT_BY_LANE(name, lane, bits, forwards, backwards)       \
+    V6_VECTOR(name)(v6_##lane u, v6_##lane v)                         \
+    {                                                                 \
+        return v6_select((v & bits) == 0, u forwards(v & (bits - 1)), \
+                         u backwards(~v & (bits - 1)) backwards 1);   \
     }
 
 V6_SHIFT_BY_LANE(vaslhv, h, 16, <<, >>)
@@ -51,9 +51,9 @@ V6_PAIR(vasr_into)(v6_pair xx, v6_w u, v6_w v)
 #define v6_round(u, count) (((u) >> (count)) + ((u) << 1 >> (count) & 1))
 
 /* Defines a narrowing shift. The even lanes of the result come from v, and the odd ones from u. */
-#define V6_NARROWING(name, lane, narrow, mask, shift, saturate)                             \
-    V6_VECTOR(name)(v6_##lane u, v6_##lane v, int r)                                        \
-    {                                                                                       \
+#define V6_NARROWING(name, lane, narrow, mask, shift, saturate)                              \
+    V6_VECTOR(name)(v6_##lane u, v6_##lane v, int r)                                         \
+    {                                                                                        \
         return v6_join_##narrow(saturate(shift(v, r & mask)), saturate(shift(u, r & mask))); \
     }
 
@@ -72,13 +72,13 @@ V6_NARROWING(vasruwuhsat, uw, h, 15, v6_truncate, v6_unsigned_sat_uh)
 V6_NARROWING(vasruwuhrndsat, uw, h, 15, v6_round, v6_unsigned_sat_uh)
 
 /* The same for a pair, with a count for each lane of the result in v. */
-#define V6_NARROWING_BY_LANE(name, lane, narrow, mask, shift, saturate)              \
-    V6_VECTOR(name)(v6_pair uu, v6_vector v)                                         \
-    {                                                                                \
-        v6_##lane even = v6_low(uu), even_count = v6_even_u##narrow(v) & mask;       \
-        v6_##lane odd = v6_high(uu), odd_count = v6_odd_u##narrow(v) & mask;         \
-        return v6_join_##narrow(saturate(shift(even, even_count)),                   \
-                                saturate(shift(odd, odd_count)));                    \
+#define V6_NARROWING_BY_LANE(name, lane, narrow, mask, shift, saturate)        \
+    V6_VECTOR(name)(v6_pair uu, v6_vector v)                                   \
+    {                                                                          \
+        v6_##lane even = v6_low(uu), even_count = v6_even_u##narrow(v) & mask; \
+        v6_##lane odd = v6_high(uu), odd_count = v6_odd_u##narrow(v) & mask;   \
+        return v6_join_##narrow(saturate(shift(even, even_count)),             \
+                                saturate(shift(odd, odd_count)));              \
     }
 
 V6_NARROWING_BY_LANE(vasrvuhubsat, uh, b, 7, v6_truncate, v6_unsigned_sat_ub)
@@ -87,9 +87,9 @@ V6_NARROWING_BY_LANE(vasrvwuhsat, w, h, 15, v6_truncate, v6_sat_uh)
 V6_NARROWING_BY_LANE(vasrvwuhrndsat, w, h, 15, v6_round, v6_sat_uh)
 
 /* The same with a fixed count: half the lane's width to round, or none to saturate. */
-#define V6_NARROWING_BY(name, lane, narrow, count, saturate)                                  \
-    V6_VECTOR(name)(v6_##lane u, v6_##lane v)                                                 \
-    {                                                                                         \
+#define V6_NARROWING_BY(name, lane, narrow, count, saturate)                                 \
+    V6_VECTOR(name)(v6_##lane u, v6_##lane v)                                                \
+    {                                                                                        \
         return v6_join_##narrow(saturate(v6_round(v, count)), saturate(v6_round(u, count))); \
     }
 

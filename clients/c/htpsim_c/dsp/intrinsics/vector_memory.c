@@ -41,7 +41,7 @@ static uint8_t *vector_at(uintptr_t address)
 /* The address need not be aligned: that is how code stores the part of a vector that it wants.
  * Disabled bytes are never written, since another thread may own them.
  */
-void htpsim_masked_store(v6_ub enabled, const volatile void *address, v6_ub data)
+void htpsim_masked_store(v6_ub enabled, v6_address address, v6_ub data)
 {
     uint8_t *vector = vector_at((uintptr_t)address);
     for (struct run run = {0}; next_run(&enabled, &run);)
@@ -137,7 +137,7 @@ scatter(const struct v6_elements *elements, const uint8_t *data, bool adds, unsi
     }
 }
 
-void htpsim_gather(const volatile void *to, struct v6_elements elements)
+void htpsim_gather(v6_address to, struct v6_elements elements)
 {
     if (elements.element_bytes == 2)
         gather(vector_at((uintptr_t)to), &elements, 2, CALLER);

@@ -8,6 +8,8 @@
 extern "C" {
 #endif
 
+typedef const volatile void *v6_address;
+
 /* The elements of a gather or a scatter. Those that lie beyond `last_offset` are dropped. */
 struct v6_elements {
     v6_pair_uw offsets; /* From `base`, one for each element. */
@@ -17,52 +19,50 @@ struct v6_elements {
 
 /* Each takes its return address as the site of its accesses, so calls must not be merged. */
 #define V6_TOUCHES_MEMORY __attribute__((nomerge, nothrow, not_tail_called))
-V6_TOUCHES_MEMORY void htpsim_masked_store(v6_ub enabled, const volatile void *address, v6_ub data);
-V6_TOUCHES_MEMORY void htpsim_gather(const volatile void *to, struct v6_elements elements);
+V6_TOUCHES_MEMORY void htpsim_masked_store(v6_ub enabled, v6_address address, v6_ub data);
+V6_TOUCHES_MEMORY void htpsim_gather(v6_address to, struct v6_elements elements);
 V6_TOUCHES_MEMORY void htpsim_scatter(struct v6_elements elements, v6_ub data, int adds);
 
 #ifdef __cplusplus
 }
 #endif
 
-#define V6_MASKED_STORE(name, enabled)                                             \
-    V6_ALWAYS_INLINE void V6(name)(v6_ub q, const volatile void *address, v6_ub u) \
-    {                                                                              \
-        htpsim_masked_store(enabled, address, u);                                  \
-    }
+/* These are always inlined, so that the return address is in the user's function. */
+#define V6_VOID(name) V6_ALWAYS_INLINE void V6(name)
 
-V6_MASKED_STORE(vS32b_qpred_ai, q)
-V6_MASKED_STORE(vS32b_nqpred_ai, ~q)
-V6_MASKED_STORE(vS32b_nt_qpred_ai, q)
-V6_MASKED_STORE(vS32b_nt_nqpred_ai, ~q)
+V6_VOID(vS32b_qpred_ai)(v6_ub q, v6_address to, v6_ub u) { htpsim_masked_store(q, to, u); }
+V6_VOID(vS32b_nqpred_ai)(v6_ub q, v6_address to, v6_ub u) { htpsim_masked_store(~q, to, u); }
+V6_VOID(vS32b_nt_qpred_ai)(v6_ub q, v6_address to, v6_ub u) { htpsim_masked_store(q, to, u); }
+V6_VOID(vS32b_nt_nqpred_ai)(v6_ub q, v6_address to, v6_ub u) { htpsim_masked_store(~q, to, u); }
+
+V6_ALWAYS_INLINE struct v6_elements v6_elements_of(v6_ub q, unsigned base, unsigned last,
+                                                   v6_pair offsets, unsigned element_bytes)
+{
+    struct v6_elements elements = {offsets, q, base, last, element_bytes};
+    return elements;
+}
 
 /* Defines the gathers and scatters for one kind of offsets, which `in_order` makes a word each. */
-#define V6_GATHER_AND_SCATTER(suffix, type, in_order, element_bytes)                              \
-    V6_ALWAYS_INLINE struct v6_elements v6_elements_##suffix(v6_ub q, int base, int last, type v) \
-    {                                                                                             \
-        struct v6_elements elements = {in_order, q, (unsigned)base, (unsigned)last, element_bytes}; \
-        return elements;                                                                          \
-    }                                                                                             \
-    V6_ALWAYS_INLINE void V6(vgatherm##suffix##q)(const volatile void *to, v6_ub q, int base,     \
-                                                  int last, type v)                               \
-    {                                                                                             \
-        htpsim_gather(to, v6_elements_##suffix(q, base, last, v));                                \
-    }                                                                                             \
-    V6_ALWAYS_INLINE void V6(vgatherm##suffix)(const volatile void *to, int base, int last, type v) \
-    {                                                                                             \
-        htpsim_gather(to, v6_elements_##suffix(v6_repeat(-1), base, last, v));                    \
-    }                                                                                             \
-    V6_ALWAYS_INLINE void V6(vscatterm##suffix##q)(v6_ub q, int base, int last, type v, v6_ub u)  \
-    {                                                                                             \
-        htpsim_scatter(v6_elements_##suffix(q, base, last, v), u, 0);                             \
-    }                                                                                             \
-    V6_ALWAYS_INLINE void V6(vscatterm##suffix)(int base, int last, type v, v6_ub u)              \
-    {                                                                                             \
-        htpsim_scatter(v6_elements_##suffix(v6_repeat(-1), base, last, v), u, 0);                 \
-    }                                                                                             \
-    V6_ALWAYS_INLINE void V6(vscatterm##suffix##_add)(int base, int last, type v, v6_ub u)        \
-    {                                                                                             \
-        htpsim_scatter(v6_elements_##suffix(v6_repeat(-1), base, last, v), u, 1);                 \
+#define V6_GATHER_AND_SCATTER(kind, type, in_order, bytes)                                \
+    V6_VOID(vgatherm##kind##q)(v6_address to, v6_ub q, int base, int last, type v)        \
+    {                                                                                     \
+        htpsim_gather(to, v6_elements_of(q, base, last, in_order, bytes));                \
+    }                                                                                     \
+    V6_VOID(vgatherm##kind)(v6_address to, int base, int last, type v)                    \
+    {                                                                                     \
+        V6(vgatherm##kind##q)(to, v6_repeat(-1), base, last, v);                          \
+    }                                                                                     \
+    V6_VOID(vscatterm##kind##q)(v6_ub q, int base, int last, type v, v6_ub u)             \
+    {                                                                                     \
+        htpsim_scatter(v6_elements_of(q, base, last, in_order, bytes), u, 0);             \
+    }                                                                                     \
+    V6_VOID(vscatterm##kind)(int base, int last, type v, v6_ub u)                         \
+    {                                                                                     \
+        V6(vscatterm##kind##q)(v6_repeat(-1), base, last, v, u);                          \
+    }                                                                                     \
+    V6_VOID(vscatterm##kind##_add)(int base, int last, type v, v6_ub u)                   \
+    {                                                                                     \
+        htpsim_scatter(v6_elements_of(v6_repeat(-1), base, last, in_order, bytes), u, 1); \
     }
 
 V6_GATHER_AND_SCATTER(w, v6_uw, v6_pair_of(v, v6_repeat(0)), 4)
