@@ -1,7 +1,7 @@
 """One simulated SoC, put together from its subsystems."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
 
@@ -13,13 +13,12 @@ from htpsim_device.control.views.recorder import Recorder
 from htpsim_device.core.api.calls import Call
 from htpsim_device.core.core import Core
 from htpsim_device.core.dispatcher import Dispatcher
-from htpsim_device.core.limits import Limits
+from htpsim_device.core.limits import DEFAULT_KERNEL_SECONDS, Limits
 from htpsim_device.fastrpc.mappings import Mappings
 from htpsim_device.fastrpc.marshalling import Marshaller
 from htpsim_device.fastrpc.registered_ranges import RegisteredRanges
 from htpsim_device.fastrpc.sessions import Sessions
-from htpsim_device.kernels.definition import KernelDefinition
-from htpsim_device.kernels.discovery import library
+from htpsim_device.kernels.discovery import KernelSource, library
 from htpsim_device.kernels.invoker import Invoker
 from htpsim_device.kernels.kernel import DspServices
 from htpsim_device.kernels.loader import KernelLoader
@@ -28,6 +27,11 @@ from htpsim_device.memory.host import HostMemory
 from htpsim_device.memory.memory import PageSource
 from htpsim_device.memory.pages import Pages
 from htpsim_device.native.assembly import native_subsystems
+from htpsim_device.native.dsp.child.link import ChildLink
+from htpsim_device.native.dsp.link import Link, LinkTerms
+from htpsim_device.native.dsp.process import DspProcesses
+from htpsim_device.native.dsp.search import SkelSearch
+from htpsim_device.native.dsp.skels import Skels
 from htpsim_device.native.ort.assembly import QnnServices
 from htpsim_device.native.ort.planning import OutlinePlanner
 from htpsim_device.native.process.open_files import OpenFiles
@@ -44,8 +48,6 @@ from htpsim_device.vtcm.dma.engine import DmaEngine
 from htpsim_device.vtcm.dma.handlers import CopyHandlers
 from htpsim_device.vtcm.manager import VtcmManager
 
-_PRIVATE_PAGES = partial(Pages.create, keep_descriptor=False)
-
 
 class SimulatedDevice(Dispatcher):
     """Builds every subsystem of one chip, and answers calls to them."""
@@ -53,28 +55,35 @@ class SimulatedDevice(Dispatcher):
     # These parts need the user's data, so a replay substitutes its own.
     files_type, planner_type = OpenFiles, OutlinePlanner
     core_type, models_type, loader_type = Core, Models, Loader
+    search_type = SkelSearch
 
     def __init__(
         self,
         spec: DeviceSpec,
         *,
         engine: Engine | None = None,
-        kernels: Iterable[KernelDefinition] = (),
+        kernels: Iterable[KernelSource] = (),
         limits: Limits | None = None,
-        pages: PageSource = _PRIVATE_PAGES,
-        kernel_seconds: float = math.inf,
+        pages: PageSource | None = None,
+        kernel_seconds: float | None = None,
+        finds_skels: bool = False,
     ) -> None:
         """Build the chip that `spec` describes.
 
         `pages` makes a memory's real pages, when it is first touched. A user's kernel that runs for
-        longer than `kernel_seconds` gets `kernel-timeout`.
+        longer than `kernel_seconds` gets `kernel-timeout`. Without that, only a skel has a limit,
+        since a Python kernel may be stopped in its caller's debugger. With `finds_skels`, a native
+        program can have any skel run that it names.
         """
         self.spec = spec
         engine = engine or OrtEngine()
         self.profile = spec.resolved_profile()
         core = self.core_type(self.profile.settings, spec.mode, spec.seed, limits or Limits())
 
-        host = HostMemory(core, pages)
+        known_kernels = library(kernels)
+        # A DSP process needs a descriptor to map pages. Without one, none need be kept open.
+        has_skels = any(each.skel for each in known_kernels.values())
+        host = HostMemory(core, pages or partial(Pages.create, keep_descriptor=has_skels))
         sessions = Sessions(core)
         mappings = Mappings(core, sessions)
         registry = RegisteredRanges(core, sessions, mappings)
@@ -90,9 +99,11 @@ class SimulatedDevice(Dispatcher):
         faults = Faults(core, sessions)
         inspection = Inspection(core, self.profile.model, host, sessions, vtcm)
         recorder = Recorder(core, sessions, vtcm)
-        known_kernels = library(kernels)
-        loader = KernelLoader(services, known_kernels)
-        invoker = Invoker(services, marshaller, kernel_seconds)
+        dsp_processes = DspProcesses(core, self, self.link_maker(core))
+        skels = Skels(services, dsp_processes, kernel_seconds or DEFAULT_KERNEL_SECONDS)
+        search = self.search_type(core, enabled=finds_skels)
+        loader = KernelLoader(services, known_kernels, skels)
+        invoker = Invoker(services, marshaller, skels, kernel_seconds or math.inf)
         qnn = QnnServices(
             self.planner_type(core, engine),
             contexts,
@@ -110,7 +121,9 @@ class SimulatedDevice(Dispatcher):
             CopyHandlers(core, services.dma),
             loader,
             invoker,
-            *native_subsystems(services, files, registry, loader, invoker, qnn),
+            *native_subsystems(
+                services, files, registry, loader, invoker, qnn, search, dsp_processes
+            ),
             contexts,
             registrations,
             self.models_type(core, engine),
@@ -130,3 +143,8 @@ class SimulatedDevice(Dispatcher):
             recorder.note(call, reply)
 
         super().__init__(core, subsystems, faults=faults, after=after)
+
+    @staticmethod
+    def link_maker(core: Core) -> Callable[[LinkTerms], Link]:
+        """Return what makes the link to each DSP process. A replay runs none."""
+        return ChildLink

@@ -131,7 +131,9 @@ class ServerConfig(Request):
         pattern=r"^https?://[^/\s]",
         description="The start of devices' URLs. By default, the request's host.",
     )
-    kernels: _Words = Field((), description="A module or .py file of kernels. May be repeated.")
+    kernels: _Words = Field(
+        (), description="A skel, or a module or .py file of kernels. May be repeated."
+    )
     log_level: Literal["debug", "info", "warning", "error"] = Field(
         "info", description="debug (every call), info, warning or error."
     )

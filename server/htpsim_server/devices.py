@@ -14,7 +14,7 @@ from htpsim_device.control.calls import Close
 from htpsim_device.core.api.calls import Call, Caller, Reply, ReplyT
 from htpsim_device.core.api.errors import DeviceError, NotFound
 from htpsim_device.core.reporting.findings import Finding
-from htpsim_device.kernels.calls import Invoke
+from htpsim_device.kernels.calls import CloseKernel, Invoke, OpenKernel
 from htpsim_device.kernels.definition import KernelDefinition
 from htpsim_device.profiles.spec import DeviceSpec
 from htpsim_server.activity import Activity, EndCause, EndedDevice, EndedDevices, RunningCall
@@ -35,6 +35,7 @@ _POLL_SECONDS = 0.05
 # For each device. A thread starts when it is first needed, and further requests wait in a queue.
 CALL_THREADS = 4
 INVOKE_THREADS = 32
+_RUN_USERS_CODE = (Invoke, OpenKernel, CloseKernel)
 
 _ResultT = TypeVar("_ResultT")
 
@@ -92,7 +93,7 @@ class HostedDevice:
                     return work()
             finally:
                 self._device.lock.release()
-        threads = self._invoke_threads if call_type is Invoke else self._threads
+        threads = self._invoke_threads if call_type in _RUN_USERS_CODE else self._threads
         return await asyncio.wrap_future(threads.submit(work))
 
     @contextlib.contextmanager
@@ -208,8 +209,18 @@ class Devices:
     Use it in a `with` block: idle devices expire during the block, and workers stop at its end.
     """
 
-    def __init__(self, limits: ServiceLimits, kernels: Sequence[KernelDefinition] = ()) -> None:
-        """Make the default device. Every device offers `kernels` as well as the built-in ones."""
+    def __init__(
+        self,
+        limits: ServiceLimits,
+        kernels: Sequence[KernelDefinition] = (),
+        *,
+        finds_skels: bool = False,
+    ) -> None:
+        """Make the default device. Every device offers `kernels` as well as the built-in ones.
+
+        Pass `finds_skels` only if every client may run code as this process's user.
+        """
+        self._finds_skels = finds_skels
         self.limits = limits
         self.kernels = kernels
         self.metrics = Metrics()
@@ -284,6 +295,7 @@ class Devices:
             pages=pages,
             kernels=self.kernels,
             kernel_seconds=self.limits.kernel_seconds,
+            finds_skels=self._finds_skels,
         )
         hosted = HostedDevice(device_id, device, self)
         with self._lock:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from prometheus_client.parser import text_string_to_metric_families
 
-from htpsim_server.protocol.frames import PROTOCOL_VERSION, receive_frame, send_frame
+from htpsim_device.core.frames import PROTOCOL_VERSION, receive_frame, send_frame
 
 
 class RawSocket:

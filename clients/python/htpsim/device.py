@@ -92,12 +92,20 @@ class Device:
         mode: Mode = "strict",
         seed: int = 0,
         overrides: Mapping[str, Any] | None = None,
-        kernels: Iterable[KernelDefinition] = (),
+        kernels: Iterable[KernelDefinition | str | os.PathLike[str]] = (),
+        max_kernel_seconds: float | None = None,
     ) -> None:
-        """Make a device. `profile` is a chip's model or marketing name, or a `.toml` file."""
+        """Make a device. `profile` is a chip's model or marketing name, or a `.toml` file.
+
+        Each of `kernels` is a Python kernel or a skel's path. A call of one that takes longer than
+        `max_kernel_seconds` gets `kernel-timeout`. By default a skel has 600, and Python no limit.
+        """
         from htpsim.transports.local import LocalTransport
 
-        self._link = Link(LocalTransport(device_spec(profile, mode, seed, overrides), kernels))
+        if max_kernel_seconds is not None and not max_kernel_seconds > 0:
+            raise InvalidRequest(f"max_kernel_seconds must be above 0, not {max_kernel_seconds}")
+        spec = device_spec(profile, mode, seed, overrides)
+        self._link = Link(LocalTransport(spec, kernels, max_kernel_seconds))
         self._owner_pid: int | None = os.getpid()  # The only process that may delete the device.
         self._entered_pid = os.getpid()
 

@@ -47,7 +47,8 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line(
         "markers",
-        "htp(profile=, mode=, overrides=, fail_on=, budget=, seed=, kernels=): set up `htp`.",
+        "htp(profile=, mode=, overrides=, fail_on=, budget=, seed=, kernels=, "
+        "max_kernel_seconds=): set up `htp`.",
     )
     config.pluginmanager.register(_AfterTheTest())
     config.pluginmanager.register(RemarkCollector())

@@ -22,7 +22,16 @@ from htpsim_device.core.reporting.format import quoted
 from pytest_htpsim.remarks import ATTRIBUTE
 from pytest_htpsim.settings import findings_as_properties, policy_for, remarks_on
 
-_OPTIONS = ("profile", "mode", "overrides", "fail_on", "budget", "seed", "kernels")
+_OPTIONS = (
+    "profile",
+    "mode",
+    "overrides",
+    "fail_on",
+    "budget",
+    "seed",
+    "kernels",
+    "max_kernel_seconds",
+)
 _LONGEST_FILE_STEM = 100
 
 
@@ -54,6 +63,7 @@ class DeviceCheck:
         if url is None:
             return htpsim.Device(**options)
         options.pop("kernels", None)  # Code is never sent to a server, which loads its own.
+        options.pop("max_kernel_seconds", None)  # It has its own limit too.
         return htpsim.connect(url, **options)
 
     def fixture_started(self, fixture: Callable[..., object]) -> None:

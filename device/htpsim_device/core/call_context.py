@@ -42,6 +42,10 @@ class CallContext:
     start_us: float = 0.0
     # While a user's kernel acts: what it does, and on which of its own lines.
     step: Event | None = None
+    # For a call of DSP code: the host's call and the code's callers, which its findings name.
+    causes: "list[Event] | tuple[()]" = ()
+    # Set it in an attempt that must be made again later, and the journal leaves the attempt out.
+    changed_nothing: bool = False
     findings: dict[str, Finding] = field(default_factory=dict)  # By id, so that repeats merge.
     added: list[Kind] = field(default_factory=list)  # The kinds of the objects that it made.
     ended: list[DeviceObject] = field(default_factory=list)

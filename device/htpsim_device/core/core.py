@@ -58,6 +58,7 @@ class Core:
     def record(self, violation: Violation) -> Finding:
         """Make a finding of a violation, and attach it to the present call."""
         call_context = self.call_context
+        violation.events += call_context.causes
         if call_context.step:
             violation.events.insert(
                 0, Event(call=call_context.call, site=call_context.site, seq=call_context.seq)

@@ -221,7 +221,7 @@ class Dispatcher:
     ) -> None:
         """Write `entry` to the journal, unless the call only inspected and found nothing."""
         core, context = self._core, self._core.call_context
-        if not call.inspects:
+        if not (call.inspects or context.changed_nothing):
             self._after(call, answer)
         elif not context.findings:
             return

@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
@@ -12,6 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
 from htpsim_device.core.api.errors import InvalidRequest
 from htpsim_device.core.api.fields import MAX_NAME_CHARACTERS
 from htpsim_device.kernels.calls import KernelDescription, Parameter
+from htpsim_device.kernels.skel import Skel
 
 Constants = Mapping[str, NDArray[Any]]
 
@@ -36,6 +37,12 @@ class KernelDefinition:
     raw: bool = False
     signature: Signature | None = None
     hide_folders: bool = False  # Findings name files only, to keep a server's paths private.
+    skel: Skel | None = None  # The code that runs in a DSP process, in place of `function`.
+
+    @classmethod
+    def of_skel(cls, skel: Skel) -> Self:
+        """Define the raw kernel that a skel is. It has the name of the skel's interface."""
+        return cls(skel.facts.interface, _in_a_skel, raw=True, skel=skel)
 
     def keywords(self, params: Mapping[str, Any]) -> dict[str, Any]:
         """Check `params` against the function's keywords and annotations, and return them."""
@@ -89,6 +96,11 @@ class KernelDefinition:
         takes_any = any(each.kind is each.VAR_KEYWORD for each in parameters)
         config = ConfigDict(extra="allow" if takes_any else "forbid", arbitrary_types_allowed=True)
         return create_model("Params", __config__=config, **fields)
+
+
+def _in_a_skel(dsp: object, method: int, inputs: object, outputs: object, **params: object) -> int:
+    """DSP code in a skel. Its parameters become options of the URI that it is opened with."""
+    raise AssertionError("a skel runs in a DSP process, and only this signature is used")
 
 
 def _annotation(parameter: inspect.Parameter) -> object:

@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from typing import Any, cast
 
-from htpsim_device.core.api.errors import InvalidRequest
+from htpsim_device.core.api.errors import InvalidRequest, NotFound
 from htpsim_device.core.continuations import TakeTurn
 from htpsim_device.core.objects import violations as lifetime_violations
 from htpsim_device.core.objects.base import DeviceObject, FreedRecord
@@ -166,6 +166,15 @@ class Invocation(DeviceObject):
                 with Step(self.core, self.kernel.definition, None):
                     self.core.raise_or_record(dma_in_flight(copy, f"{self.kernel} returns"))
 
+    def require_not_cut_short(self) -> None:
+        """Refuse to end normally if the kernel was lost or deleted while it ran."""
+        self.core.objects.require_not_stale(self.kernel, unforeseeable=True)
+        if gone := self.kernel.freed:  # Closing a session is a legal way to give up on a call.
+            raise NotFound(
+                f"{self} was cut short: the kernel was deleted with {gone.freed_with} "
+                f"at {gone.ended.place}"
+            )
+
     def pause(self) -> dict[str, Any]:
         """Keep its borrowed VTCM from the calls that come next, and return what it holds."""
         core, vtcm, loan = self.core, self.services.vtcm, self.reservation
@@ -180,14 +189,15 @@ class Invocation(DeviceObject):
             "mapped_fds": list(self._mapped_fds),
         }
 
-    def resume(self) -> None:
-        """Undo `pause`, and leave out of its counts what other calls have added since."""
+    def resume(self, *, own_work: bool = False) -> None:
+        """Undo `pause`. What other calls have added to its counts stays only as `own_work`."""
         core, chip, pause = self.core, self.services.vtcm.ranges, self._pause
         if pause is None:
             return
         self._pause = None
-        self._start_us += core.clock.now_us - pause.now_us
-        self._start_dma_bytes += core.traffic.dma_bytes - pause.dma_bytes
+        if not own_work:
+            self._start_us += core.clock.now_us - pause.now_us
+            self._start_dma_bytes += core.traffic.dma_bytes - pause.dma_bytes
         pause.give_back_vtcm()
         if self.reservation and self.reservation.implicit and chip.gaps() != pause.vtcm_gaps:
             self.reservation.move_loan(chip)

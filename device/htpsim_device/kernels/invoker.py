@@ -9,7 +9,7 @@ from typing import Any, Generic
 import numpy as np
 
 from htpsim_device.core.api.calls import ReplyT, handles
-from htpsim_device.core.api.errors import InvalidRequest, LimitExceeded, NotFound, RuleBroken
+from htpsim_device.core.api.errors import InvalidRequest, LimitExceeded, RuleBroken
 from htpsim_device.core.call_context import ArgumentTransfer
 from htpsim_device.core.continuations import TakeTurn, UnlockedWork
 from htpsim_device.core.reporting.format import join_words, plural
@@ -19,7 +19,8 @@ from htpsim_device.kernels import attribution
 from htpsim_device.kernels.calls import Invoke, Invoked
 from htpsim_device.kernels.dsp import Dsp
 from htpsim_device.kernels.invocation import Invocation
-from htpsim_device.kernels.kernel import DspServices, Kernel
+from htpsim_device.kernels.kernel import NO_DMA_HANDLES, DmaHandles, DspServices, Kernel
+from htpsim_device.kernels.skel_runner import SkelRunner
 from htpsim_device.kernels.tensor import DspTensor
 from htpsim_device.kernels.thread import KernelThread
 from htpsim_device.memory.hazards import Agent, Use
@@ -31,11 +32,16 @@ class Invoker:
     """Begins and ends invocations, for the SDK's `Invoke` and for C's `remote_handle64_invoke`."""
 
     def __init__(
-        self, services: DspServices, marshaller: Marshaller, kernel_seconds: float
+        self,
+        services: DspServices,
+        marshaller: Marshaller,
+        skels: SkelRunner,
+        kernel_seconds: float,
     ) -> None:
         self._services = services
         self._core = services.core
         self._marshaller = marshaller
+        self._skels = skels
         self._kernel_seconds = kernel_seconds
 
     @handles(Invoke)
@@ -54,6 +60,7 @@ class Invoker:
         *,
         reply: Callable[[Invoked], ReplyT],
         quiet_bytes: int = 0,
+        dma_handles: DmaHandles = NO_DMA_HANDLES,
     ) -> ReplyT | UnlockedWork[ReplyT]:
         """Run a built-in kernel to its end, or return the work that runs a user's kernel.
 
@@ -74,6 +81,8 @@ class Invoker:
             _run_builtin(Dsp(invocation), kernel, given, results)
             return end(0)
         _pin_for_other_calls(invocation, marshalled)
+        if kernel.definition.skel:
+            return self._skels.invoke(invocation, method, marshalled.arguments, dma_handles, end)
         function = partial(_run_users, Dsp(invocation), kernel, method, given, results[:])
         return UsersKernelWork(invocation, KernelThread(function), end, self._kernel_seconds)
 
@@ -151,12 +160,7 @@ class UsersKernelWork(UnlockedWork[ReplyT], Generic[ReplyT]):
     def end(self) -> ReplyT:
         """Return the call's reply, or raise its refusal. A crash or a timeout kills the session."""
         core, kernel, thread = self.invocation.core, self.invocation.kernel, self.thread
-        core.objects.require_not_stale(kernel, unforeseeable=True)
-        if gone := kernel.freed:  # Closing a session is a legal way to give up on a call.
-            raise NotFound(
-                f"{self.invocation} was cut short: the kernel was deleted with {gone.freed_with} "
-                f"at {gone.ended.place}"
-            )
+        self.invocation.require_not_cut_short()
         if thread.status is not None:
             return self.end_with_status(thread.status)
         if isinstance(thread.error, RuleBroken | LimitExceeded | KeyboardInterrupt):

@@ -43,6 +43,17 @@ class DspServices(NamedTuple):
         return tensor
 
 
+class DmaHandles(NamedTuple):
+    """How many of a call's last inputs, and of its last outputs, are passed as dma handles."""
+
+    inputs: int = 0
+    outputs: int = 0
+    fds: tuple[int, ...] = ()  # As the caller numbers them, if they are not the buffers' own.
+
+
+NO_DMA_HANDLES = DmaHandles()
+
+
 @dataclass(eq=False, repr=False, kw_only=True)
 class Kernel(DeviceObject):
     """An open handle on a kernel. The calls to it that are under way pin it."""

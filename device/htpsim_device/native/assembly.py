@@ -14,7 +14,10 @@ from htpsim_device.native.cdsprpc.register_buf import RegisterBufHandlers
 from htpsim_device.native.cdsprpc.rpcmem import Rpcmem
 from htpsim_device.native.cdsprpc.session_control import SessionControls
 from htpsim_device.native.cdsprpc.system import SystemRequests
+from htpsim_device.native.dsp.assembly import dsp_subsystems
+from htpsim_device.native.dsp.process import DspProcesses
 from htpsim_device.native.dsp.queues.assembly import queue_subsystems
+from htpsim_device.native.dsp.search import SkelSearch
 from htpsim_device.native.ort.assembly import QnnServices, provider_subsystems
 from htpsim_device.native.process.open_files import OpenFiles
 from htpsim_device.native.process.table import ProcessTable
@@ -27,13 +30,15 @@ def native_subsystems(
     loader: KernelLoader,
     invoker: Invoker,
     qnn: QnnServices,
+    search: SkelSearch,
+    dsp_processes: DspProcesses,
 ) -> list[object]:
     """Return the objects whose methods handle native calls."""
     core, host, mappings = services.core, services.host, services.mappings
     processes = ProcessTable(core)
     domains = Domains(core, services.sessions)
     registrations = RegisterBufHandlers(core, processes, files, registry)
-    handles = Handles(core, processes, domains, loader)
+    handles = Handles(core, processes, domains, loader, search)
     pointers = Pointers(core, host, mappings, registry)
     rpcmem = Rpcmem(core, processes, host, files, registrations)
     return [
@@ -46,6 +51,7 @@ def native_subsystems(
         HandleControls(core, processes, domains, handles),
         SessionControls(core, processes, domains),
         SystemRequests(),
+        *dsp_subsystems(services, dsp_processes),
         *queue_subsystems(services, processes, domains),
         *provider_subsystems(core, processes, rpcmem, qnn),
     ]

@@ -231,6 +231,9 @@ class HandleOpen(InDomain):
     uri: Text | None = None
     bits: Literal[32, 64] = Field(description="A 32-bit handle is in the thread's latest domain.")
     has_result: Flag = Field(description="The pointer for the handle is not NULL.")
+    # Where the program would have its skels found.
+    library_path: Text | None = Field(None, exclude=True)
+    working_folder: Text | None = Field(None, exclude=True)
 
 
 class HandleClose(NativeCall):

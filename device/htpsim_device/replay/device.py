@@ -3,12 +3,14 @@
 import contextlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, cast, get_args
 
 from htpsim_device.control.calls import Close, FaultableCall
 from htpsim_device.control.views.calls import SavedJournal
 from htpsim_device.core.api.calls import Call, Caller, ContinueCall
 from htpsim_device.core.api.errors import DeviceError, InvalidRequest, NotFound, RuleBroken
+from htpsim_device.core.core import Core
 from htpsim_device.core.dispatcher import FaultSource, OpenCall
 from htpsim_device.core.limits import DEFAULT_KERNEL_SECONDS, Limits
 from htpsim_device.core.objects.base import DeviceObject
@@ -22,12 +24,14 @@ from htpsim_device.kernels.definition import KernelDefinition
 from htpsim_device.kernels.invocation import Invocation
 from htpsim_device.kernels.invoker import UsersKernelWork
 from htpsim_device.memory.ranges import Span
+from htpsim_device.native.dsp.link import Link, LinkTerms
 from htpsim_device.profiles.files import DEFAULT_PROFILE, builtin_profiles, find_profile
 from htpsim_device.profiles.spec import DeviceSpec
 from htpsim_device.replay import stubs
 from htpsim_device.replay.migration import GUESSED, NOT_RECORDED
 from htpsim_device.replay.rebuild_call import call_of
 from htpsim_device.replay.recorded_call import RecordedCall, ReplayCore
+from htpsim_device.replay.skel_stubs import RecordedLink, RecordedSearch
 
 # These calls can be malformed in data that the journal leaves out.
 _CALLS_WITH_DATA = frozenset({"upload_model", "load", "execute", "open_kernel", "invoke"})
@@ -41,12 +45,13 @@ class ReplayDevice(SimulatedDevice):
     planner_type = stubs.RecordedPlanner
     models_type = stubs.AbsentModels
     loader_type = stubs.RecordedLoader
+    search_type = RecordedSearch
     _core: ReplayCore
 
     def __init__(self, journal: SavedJournal, kernels: Iterable[KernelDefinition]) -> None:
         own = {each.name: stubs.ignore_value_errors(each) for each in BUILTIN_KERNELS}
         own |= {each.name: stubs.absent_kernel(each) for each in journal.kernels}
-        own |= {each.name: stubs.run_where_possible(each) for each in kernels}
+        own |= {each.name: stubs.run_where_possible(each) for each in kernels if not each.skel}
         super().__init__(
             _spec(journal),
             kernels=own.values(),
@@ -56,6 +61,10 @@ class ReplayDevice(SimulatedDevice):
         self._real_faults, self._faults = self._faults, _RecordedFaults(self._core, self._faults)
         # By the `seq` of their first entries, each with what gives back its recorded VTCM.
         self._open_calls: dict[int, tuple[OpenCall, Callable[[], None]]] = {}
+
+    @staticmethod
+    def link_maker(core: Core) -> Callable[[LinkTerms], Link]:
+        return partial(RecordedLink, cast("ReplayCore", core))
 
     def resume_after(self, reset: JournalEntry) -> None:
         """Continue the call numbers and the ids from where a recorded reset left them."""
@@ -164,6 +173,8 @@ class _RecordedFaults:
         recorded, error = self.core.recorded, self.core.recorded.entry.error
         if recorded.missing_cause:
             recorded.trust_refusal(recorded.missing_cause)
+        if "abandoned" in recorded.entry.learned:  # A skel's call, whose session ends with it.
+            return
         if error not in (None, RuleBroken.__name__, NotFound.__name__, InvalidRequest.__name__):
             recorded.trust_refusal(f"calls that ended in {error}")
 

@@ -12,8 +12,10 @@ from htpsim_device.fastrpc import calls as fastrpc
 from htpsim_device.kernels import calls as kernels
 from htpsim_device.memory import calls as memory
 from htpsim_device.memory.region import tensor_bytes
+from htpsim_device.native import assembly  # noqa: F401 (it imports every call of DSP code)
 from htpsim_device.native import calls as native
 from htpsim_device.native.cdsprpc import control_structs
+from htpsim_device.native.dsp import calls as dsp
 from htpsim_device.native.dsp.queues import calls as queues
 from htpsim_device.native.ort import calls as ort
 from htpsim_device.qnn import calls as qnn
@@ -33,6 +35,7 @@ REPEATABLE = {
     for each in _calls_in(control, fastrpc, kernels, memory, native, queues, ort, qnn, graphs, vtcm)
     if each is not control.Close
 } | {each.call_name: each for each in (ContinueCall, EndCall)}
+REPEATABLE |= dsp.DSP_CALLS
 
 
 def call_of(entry: JournalEntry) -> Call[Any]:
@@ -45,6 +48,10 @@ def call_of(entry: JournalEntry) -> Call[Any]:
     ):
         payload = entry.learned["payload"]
         fields["payload"] = _bytes_like(payload["size"], payload["digest"])
+    elif issubclass(call_type, dsp.DspCall) and "payload" in entry.learned:
+        fields["payload"] = _bytes_like(
+            entry.learned["payload"]["size"], entry.learned["payload"]["digest"]
+        )
     elif call_type is native.Listen:
         fields["deliver"] = lambda _: None
     elif call_type in (graphs.UploadModel, ort.OrtPartition, ort.OrtLoad, ort.OrtCheckPeaks):

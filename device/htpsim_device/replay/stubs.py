@@ -17,6 +17,7 @@ from htpsim_device.core.reporting import catalogue
 from htpsim_device.core.reporting.findings import Violation
 from htpsim_device.kernels.definition import KernelDefinition
 from htpsim_device.kernels.dsp import Dsp
+from htpsim_device.kernels.skel import Skel
 from htpsim_device.memory.buffer import Buffer
 from htpsim_device.memory.hazards import Access, Use
 from htpsim_device.memory.memory import Memory
@@ -134,6 +135,8 @@ def overlapped(kernel: str) -> str:
 
 def absent_kernel(own: OwnKernel) -> KernelDefinition:
     """Make a stub for a user's kernel, which gets its arguments and then ends as recorded."""
+    if own.skel:
+        return KernelDefinition.of_skel(Skel(own.skel))
 
     def run(dsp: Dsp, *arguments: Any, **params: Any) -> None:
         recorded = cast("ReplayCore", dsp.core).recorded

@@ -9,9 +9,9 @@ from collections.abc import Iterator
 
 from htpsim_device.core.api.calls import Caller
 from htpsim_device.core.api.errors import InvalidRequest, NotFound, RuleBroken
+from htpsim_device.core.frames import send_frame
 from htpsim_device.native.calls import Exit, Join, Listen, NativeCall, Result, Start, StatusEvent
 from htpsim_server.devices import HostedDevice
-from htpsim_server.protocol.frames import send_frame
 
 
 class NativeClient:

@@ -20,6 +20,7 @@ from htpsim_device.core.api.base_models import Request
 from htpsim_device.core.api.calls import Caller, reply_codec
 from htpsim_device.core.api.errors import DeviceError, InvalidRequest, LimitExceeded
 from htpsim_device.core.api.fields import Name, Positive
+from htpsim_device.core.frames import PROTOCOL_VERSION, Frame, receive_frame, send_frame
 from htpsim_device.core.reporting.format import nearest, quoted
 from htpsim_device.memory.calls import Data, SharedPages
 from htpsim_device.native.calls import NATIVE_CALLS, Listen, NativeCall
@@ -30,7 +31,6 @@ from htpsim_server import json_codec
 from htpsim_server.config import ServerConfig
 from htpsim_server.devices import MAX_SITE_CHARACTERS, Devices, HostedDevice
 from htpsim_server.logs import log
-from htpsim_server.protocol.frames import PROTOCOL_VERSION, Frame, receive_frame, send_frame
 from htpsim_server.protocol.json_depth import require_shallow
 from htpsim_server.protocol.messages import OWN_FAULT, Problem, ServerFull
 from htpsim_server.protocol.routes import SOCKET_CALLS

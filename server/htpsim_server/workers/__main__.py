@@ -17,12 +17,12 @@ import onnxruntime  # noqa: F401
 
 import htpsim_device.qnn.compiler.pipeline  # noqa: F401
 from htpsim_device.core.api.errors import DeviceError
+from htpsim_device.core.frames import receive_frame
 from htpsim_device.core.reporting.findings import Violation
 from htpsim_device.core.reporting.format import MIB
 from htpsim_device.memory.pages import Bytes, Pages
 from htpsim_device.qnn.engines.base import Arrays, EngineError, EngineOutOfMemory, Program
 from htpsim_device.qnn.engines.onnxruntime import OrtEngine
-from htpsim_server.protocol.frames import receive_frame
 from htpsim_server.workers import wire
 
 _PROCESS = Path("/proc/self")

@@ -14,10 +14,10 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic_core import from_json, to_json
 
+from htpsim_device.core.frames import receive_frame, send_frame
 from htpsim_device.core.reporting.catalogue import RULES
 from htpsim_device.core.reporting.findings import Violation
 from htpsim_device.memory.pages import Bytes
-from htpsim_server.protocol.frames import receive_frame, send_frame
 
 
 class ArrayRef(NamedTuple):

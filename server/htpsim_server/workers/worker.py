@@ -16,13 +16,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from htpsim_device.core.api.errors import LimitExceeded
+from htpsim_device.core.frames import send_frame
 from htpsim_device.core.limits import limit_option
 from htpsim_device.core.reporting.format import format_bytes
 from htpsim_device.memory import memfd
 from htpsim_device.memory.pages import Mapped, shareable_mapping
 from htpsim_device.qnn.engines.base import Arrays, EngineError, EngineOutOfMemory
 from htpsim_server.config import ServiceLimits
-from htpsim_server.protocol.frames import send_frame
 from htpsim_server.workers import wire
 
 _LAST_WORDS_BYTES = 2000

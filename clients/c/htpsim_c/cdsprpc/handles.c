@@ -1,19 +1,41 @@
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "call.h"
 #include "remote.h"
 #include "text.h"
 
+/* Returns the folders in which the program would have its skels found, as JSON. */
+static char *library_path(void)
+{
+    const char *adsp = getenv("ADSP_LIBRARY_PATH"), *dsp = getenv("DSP_LIBRARY_PATH");
+    char *both = format("%s;%s", adsp ? adsp : "", dsp ? dsp : "");
+    char *quoted = json_string(both);
+    free(both);
+    return quoted;
+}
+
+static char *working_folder(void)
+{
+    char *folder = getcwd(NULL, 0);
+    char *quoted = json_string(folder ? folder : "/");
+    free(folder);
+    return quoted;
+}
+
 /* `handle` is written only on success. */
 static int open_handle(const char *uri, int bits, remote_handle64 *handle, const void *caller)
 {
     struct call call = call_begin_at(site_behind_stub(caller));
-    char *quoted = json_string(uri);
+    char *quoted = json_string(uri), *path = library_path(), *folder = working_folder();
     int status = call_ask(&call, "remote_handle_open",
-                          "\"uri\":%s,\"bits\":%d,\"has_result\":%s,\"last_domain\":%d", quoted,
-                          bits, handle ? "true" : "false", last_domain);
+                          "\"uri\":%s,\"bits\":%d,\"has_result\":%s,\"last_domain\":%d,"
+                          "\"library_path\":%s,\"working_folder\":%s",
+                          quoted, bits, handle ? "true" : "false", last_domain, path, folder);
     if (status == 0 && handle)
         *handle = (remote_handle64)call_result(&call, "value");
+    free(folder);
+    free(path);
     free(quoted);
     call_end(&call);
     return status;

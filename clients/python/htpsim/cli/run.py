@@ -55,7 +55,8 @@ def run(
         list[str] | None, _repeatable("SETTING=JSON", "Change one of the profile's settings.")
     ] = None,
     kernels: Annotated[
-        list[str] | None, _repeatable("MODULE_OR_FILE", "Python kernels, for handles to open.")
+        list[str] | None,
+        _repeatable("MODULE_OR_FILE", "Python kernels or a skel, for handles to open."),
     ] = None,
     inject: Annotated[
         list[str] | None,

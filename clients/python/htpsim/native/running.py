@@ -125,7 +125,7 @@ def _private_server(
     """Open a socket server in a temporary folder. The caller starts it serving."""
     with tempfile.TemporaryDirectory(prefix="htpsim-") as folder:
         path = Path(folder, "socket")
-        with Devices(limits, kernels) as devices:
+        with Devices(limits, kernels, finds_skels=True) as devices:
             try:
                 server = SocketServer(path, ServerConfig(socket=path, limits=limits), devices)
             except OSError as error:

@@ -8,7 +8,7 @@ from htpsim.transports.signals import HeldSignals
 from htpsim_device.core.api.calls import Call, Caller, ReplyT
 from htpsim_device.core.api.errors import InvalidRequest
 from htpsim_device.device import SimulatedDevice
-from htpsim_device.kernels.definition import KernelDefinition
+from htpsim_device.kernels.discovery import KernelSource
 from htpsim_device.profiles.spec import DeviceSpec
 
 
@@ -18,8 +18,10 @@ class LocalTransport:
     device_id: str | None = None
     url: str | None = None
 
-    def __init__(self, spec: DeviceSpec, kernels: Iterable[KernelDefinition]) -> None:
-        self._device = SimulatedDevice(spec, kernels=kernels)
+    def __init__(
+        self, spec: DeviceSpec, kernels: Iterable[KernelSource], kernel_seconds: float | None = None
+    ) -> None:
+        self._device = SimulatedDevice(spec, kernels=kernels, kernel_seconds=kernel_seconds)
         self._forked_during_call = False
         _transports.add(self)
 

@@ -13,10 +13,10 @@ from pydantic_core import from_json, to_json
 
 from htpsim_device.core.api.calls import Call, Caller, ReplyT, reply_codec
 from htpsim_device.core.api.errors import LimitExceeded
+from htpsim_device.core.frames import PROTOCOL_VERSION, Frame, receive_frame, send_frame
 from htpsim_device.memory.calls import Data, Read, SharedPages
 from htpsim_device.memory.pages import Pages
 from htpsim_device.profiles.spec import DeviceSpec
-from htpsim_server.protocol.frames import PROTOCOL_VERSION, Frame, receive_frame, send_frame
 from htpsim_server.protocol.messages import DeviceInfo, Problem
 
 

@@ -15,6 +15,7 @@ from htpsim_device.core.reporting.journal import JournalEntry
 from htpsim_device.core.reporting.rules import Mode
 from htpsim_device.core.reporting.timeline import Level, Lifetime, Slice
 from htpsim_device.fastrpc.calls import QueueInfo
+from htpsim_device.kernels.skel import SkelFacts
 from htpsim_device.memory.ranges import Span
 
 JOURNAL_FORMAT: Final = "htpsim-journal"
@@ -89,6 +90,7 @@ class OwnKernel(Record):
 
     name: str
     raw: bool
+    skel: SkelFacts | None = None
 
 
 class Recording(Record):

@@ -78,7 +78,10 @@ class ViewHandlers:
             settings=core.settings.model_dump(mode="json"),
             limits={name: getattr(core.limits, name) for name in Limits.model_fields},
             warnings=[rule.id for rule in RULES.values() if rule.severity == "warning"],
-            kernels=[OwnKernel(name=each.name, raw=each.raw) for each in self._own_kernels],
+            kernels=[
+                OwnKernel(name=each.name, raw=each.raw, skel=each.skel.facts if each.skel else None)
+                for each in self._own_kernels
+            ],
             **dict(self._overview(0)),
         )
 

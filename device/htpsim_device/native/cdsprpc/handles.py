@@ -14,7 +14,7 @@ from htpsim_device.core.core import Core
 from htpsim_device.core.objects import violations as lifetime_violations
 from htpsim_device.core.reporting import catalogue
 from htpsim_device.core.reporting.findings import Violation
-from htpsim_device.core.reporting.format import join_words, nearest, quoted
+from htpsim_device.core.reporting.format import join_words, nearest, printable, quoted
 from htpsim_device.fastrpc.sessions import Session
 from htpsim_device.kernels.calls import CloseKernel
 from htpsim_device.kernels.definition import KernelDefinition
@@ -24,6 +24,8 @@ from htpsim_device.native.calls import HandleClose, HandleOpen, Result
 from htpsim_device.native.cdsprpc import domains, violations
 from htpsim_device.native.cdsprpc.domains import Domains
 from htpsim_device.native.cdsprpc.uri import Uri
+from htpsim_device.native.dsp.search import SkelSearch
+from htpsim_device.native.process.state import DomainState
 from htpsim_device.native.process.table import ProcessTable
 
 _FIRST_HANDLE = 0x4854_0000  # Far from any count or fd, and within a 32-bit handle.
@@ -46,12 +48,18 @@ class Handles:
     """Opens and closes handles, and finds the kernel that a handle's number stands for."""
 
     def __init__(
-        self, core: Core, processes: ProcessTable, domains: Domains, loader: KernelLoader
+        self,
+        core: Core,
+        processes: ProcessTable,
+        domains: Domains,
+        loader: KernelLoader,
+        search: SkelSearch,
     ) -> None:
         self._core = core
         self._processes = processes
         self._domains = domains
         self._loader = loader
+        self._search = search
         self._states: WeakKeyDictionary[Kernel, HandleState] = WeakKeyDictionary()
 
     @handles(HandleOpen)
@@ -63,18 +71,27 @@ class Handles:
         state = process.domain_state(uri.domain if call.bits == 64 else domains.current(call))
 
         def open_in(session: Session) -> DriverCall[Result]:
-            definition, params = self._definition(uri), uri.params
+            params = uri.params
             try:
+                definition = self._definition(call, uri)
                 dtypes = _dtypes(definition, params)
                 keywords = definition.keywords(params)
                 require_constants(definition, {})
             except InvalidRequest as error:
                 raise _cannot_load(uri, error) from None
 
-            def opened(kernel: Kernel) -> Result:
+            def opened(kernel: Kernel) -> Answer[Result]:
                 self._domains.announce(process, state, session)
                 self._states[kernel] = HandleState(state.domain, dtypes)
-                return Result(value=_FIRST_HANDLE + _number(kernel), domain=state.domain)
+
+                def reply(status: int) -> Result:
+                    handle = 0 if status else _FIRST_HANDLE + _number(kernel)
+                    return Result(status=status % 2**32, value=handle, domain=state.domain)
+
+                if definition.skel is None:
+                    return reply(0)
+                self._close_session_if_unused(call.bits, state, session)
+                return self._loader.skels.open(kernel, uri.text, reply)
 
             load = partial(self._loader.open, session, definition, keywords, definition.name, {})
             return DriverCall(load, [session], then=opened)
@@ -82,14 +99,13 @@ class Handles:
         return self._domains.with_session(process, state, open_in)
 
     @handles(HandleClose)
-    def close(self, call: HandleClose) -> Result:
-        process = self._processes.caller
+    def close(self, call: HandleClose) -> Answer[Result]:
         kernel, state = self.find(call.handle, closing=True)
-        session = kernel.session
-        self._core.objects.delete(kernel)
-        if call.bits == 64:
-            self._domains.close_if_unused(process.domain_state(state.domain), session)
-        return Result(domain=state.domain)
+        domain_state = self._processes.caller.domain_state(state.domain)
+        self._close_session_if_unused(call.bits, domain_state, kernel.session)
+        return self._loader.close(
+            kernel, lambda status: Result(status=status % 2**32, domain=state.domain)
+        )
 
     def find(self, handle: int, *, closing: bool = False) -> tuple[Kernel, HandleState]:
         """Return the kernel of one of the caller's open handles, and how it was opened.
@@ -115,15 +131,37 @@ class Handles:
             raise lifetime_violations.foreign(kernel, self._core.call_context.process)
         return kernel, self._states[kernel]
 
-    def _definition(self, uri: Uri) -> KernelDefinition:
-        """Find the kernel that a URI names, or report `module-not-loaded`."""
+    def _close_session_if_unused(self, bits: int, state: DomainState, session: Session) -> None:
+        """Have the session end with this call, if a 64-bit function leaves it with no handle."""
+        if bits == 64:
+            close = partial(self._domains.close_if_unused, state, session)
+            self._core.call_context.on_end.append(close)
+
+    def _definition(self, call: HandleOpen, uri: Uri) -> KernelDefinition:
+        """Find what a URI names: a kernel that the user gave, a skel's file, or a built-in one."""
         library = self._loader.library
-        for module in uri.modules:
-            if module in library:
-                return library[module]
-        guesses = quoted(nearest(uri.modules[0][:_LONGEST_ECHO], library))
+        definition = next((library[each] for each in uri.modules if each in library), None)
+        is_given = definition is not None and definition.signature is None
+        if not is_given and (skel := self._search.find(call, uri.file)):
+            definition = KernelDefinition.of_skel(skel)
+        if definition is None:
+            raise InvalidRequest(self._why_not_found(call, uri))
+        if definition.skel:
+            definition.skel.require_runs_on(self._core.settings.arch)
+            if uri.interface not in (None, definition.name):
+                raise InvalidRequest(
+                    f"{definition.skel.facts.file} has the interface {definition.name!r}, not "
+                    f"{uri.interface!r:.{_LONGEST_ECHO}}"
+                )
+        return definition
+
+    def _why_not_found(self, call: HandleOpen, uri: Uri) -> str:
+        guesses = quoted(nearest(uri.modules[0][:_LONGEST_ECHO], self._loader.library))
         wanted = " or ".join(repr(module[:_LONGEST_ECHO]) for module in uri.modules[:2])
-        raise _cannot_load(uri, f"there is no kernel {wanted}; the nearest are {guesses}")
+        cause = f"there is no kernel {wanted}; the nearest are {guesses}"
+        if folders := [printable(str(each)) for each in self._search.folders(call)]:
+            cause += f". Nor is the file {uri.file!r:.{_LONGEST_ECHO}} in {join_words(folders)}"
+        return cause
 
 
 def _number(kernel: Kernel) -> int:

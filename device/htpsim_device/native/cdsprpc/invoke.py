@@ -14,7 +14,7 @@ from htpsim_device.core.reporting.findings import Violation
 from htpsim_device.core.reporting.format import format_bytes, plural
 from htpsim_device.kernels.calls import Invoked
 from htpsim_device.kernels.invoker import Invoker
-from htpsim_device.kernels.kernel import Kernel
+from htpsim_device.kernels.kernel import DmaHandles, Kernel
 from htpsim_device.memory.region import Region, Tensor
 from htpsim_device.native.calls import HandleInvoke, PlanInvoke, Result
 from htpsim_device.native.cdsprpc import violations
@@ -66,8 +66,7 @@ class InvokeHandlers:
         kernel, state = self._handles.find(call.handle)
         inputs, outputs = self._arguments(process, kernel, call)
         copy_in(inputs, call.payload)
-        method = Scalars.of(call.scalars).method
-        return DriverCall(partial(self._begin, kernel, state, method, inputs, outputs), [kernel])
+        return DriverCall(partial(self._begin, kernel, state, call, inputs, outputs), [kernel])
 
     def _arguments(
         self, process: NativeProcess, kernel: Kernel, call: HandleInvoke
@@ -95,7 +94,7 @@ class InvokeHandlers:
         self,
         kernel: Kernel,
         state: HandleState,
-        method: int,
+        call: HandleInvoke,
         inputs: list[Region],
         outputs: list[Region],
     ) -> Result | UnlockedWork[Result]:
@@ -111,9 +110,17 @@ class InvokeHandlers:
             return Result(status=status, domain=state.domain, payload=copy_out(outputs))
 
         given, results = tensors[: len(inputs)], tensors[len(inputs) :]
+        scalars, fds = Scalars.of(call.scalars), tuple(each.fd for each in call.fds)
+        dma_handles = DmaHandles(scalars.input_fds, scalars.output_fds, fds)
         try:
             return self._invoker.begin(
-                kernel, method, given, results, reply=reply, quiet_bytes=QUIET_BYTES
+                kernel,
+                scalars.method,
+                given,
+                results,
+                reply=reply,
+                quiet_bytes=QUIET_BYTES,
+                dma_handles=dma_handles,
             )
         except InvalidRequest as error:  # A C program has no exception to learn the cause from.
             raise Violation(catalogue.BAD_ARGUMENT, f"{error}.", kernel) from None

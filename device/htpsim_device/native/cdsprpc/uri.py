@@ -13,6 +13,8 @@ _SESSION = re.compile(r"-?\d{1,9}")
 
 class Uri(NamedTuple):
     text: str
+    file: str  # The skel's name or path.
+    interface: str | None
     modules: tuple[str, ...]  # The library's name, and then its interface's.
     options: dict[str, str]
 
@@ -24,7 +26,10 @@ class Uri(NamedTuple):
         interfaces = [p.removesuffix(_ENTRY_POINT) for p in query if p.endswith(_ENTRY_POINT)]
         pairs = (part.split("=", 1) for part in query if "=" in part)
         options = {key: unquote(value) for key, value in pairs}
-        return cls(text, tuple(dict.fromkeys([file_name[1], *interfaces])), options)
+        # An interface with no handles is opened by its bare name.
+        file = path.removeprefix("file:///") if query or "." in path else f"lib{path}_skel.so"
+        modules = tuple(dict.fromkeys([file_name[1], *interfaces]))
+        return cls(text, file, next(iter(interfaces), None), modules, options)
 
     @property
     def params(self) -> dict[str, str]:

@@ -52,6 +52,15 @@ DMA_IN_FLIGHT = rule(
     "Wait for the copy first.",
     silent("the access races with the copy", "derived from apache/tvm hexagon_user_dma.cc"),
 )
+MISALIGNED_VECTOR = rule(
+    "misaligned-vector",
+    "warning",
+    "An aligned HVX access is given an address off a 128-byte boundary, and drops its low bits.",
+    "Align the data to 128 bytes, or access it through an `HVX_UVector` pointer.",
+    silent(
+        "the access starts at the boundary below", "Qualcomm's HVX Programmer's Reference Manual"
+    ),
+)
 DMA_TOO_LARGE = rule(
     "dma-too-large",
     "error",
@@ -67,7 +76,7 @@ DMA_TOO_LARGE = rule(
 KERNEL_CRASHED = rule(
     "kernel-crashed",
     "error",
-    "A kernel raised an exception. htpsim treats that as a crash of the kernel's session.",
+    "A skel crashed, or a Python kernel raised an exception. Either ends the kernel's session.",
     "Fix the kernel. To recover, the program must close the session's objects and create new ones.",
     fails(codes.DSP_EBADSTATE, "a call causes an exception on the DSP", CALLS),
 )

@@ -65,8 +65,9 @@ NO_SESSION = rule(
 MODULE_NOT_LOADED = rule(
     "module-not-loaded",
     "error",
-    "A handle is opened with a URI that names no kernel, or that has wrong parameters.",
-    'Write the module as `@htpsim.kernel("name", raw=True)`, and load its file with `--kernels`.',
+    "A handle is opened with a URI that names no kernel that can run, or has wrong parameters.",
+    "Build the skel with `htpsim cc`, and put its folder on ADSP_LIBRARY_PATH. Or write the module "
+    'as `@htpsim.kernel("name", raw=True)`, and load its file with `--kernels`.',
     fails(codes.DSP_EUNABLETOLOAD, "remote_handle64_open cannot load the module", SKEL_NOT_LOADED),
 )
 UNSUPPORTED_CALL = rule(

@@ -1,4 +1,4 @@
-"""The Unix socket's framing, simple enough for C.
+"""The framing on the server's Unix socket and on a DSP process's, simple enough for C.
 
 A frame is two little-endian 32-bit lengths, a JSON header of the first length, and raw bytes of
 the second. A descriptor travels with a frame's first byte, by SCM_RIGHTS.
@@ -31,6 +31,11 @@ class Frame(NamedTuple):
     payload: memoryview
     descriptor: int | None  # The receiver must close it.
     descriptor_lost: bool  # One was sent, but the receiver is at its limit of open files.
+
+
+def frame_bytes(header: bytes, payload: bytes) -> bytes:
+    """Return a whole frame, for a sender that must not wait."""
+    return b"".join((_LENGTHS.pack(len(header), len(payload)), header, payload))
 
 
 def send_frame(

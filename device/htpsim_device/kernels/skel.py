@@ -1,0 +1,90 @@
+"""Reads a skel: DSP code that `htpsim cc` has built into a program for this machine."""
+
+import io
+import json
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from pydantic import Field
+
+from htpsim_device.core.api.base_models import Record
+from htpsim_device.core.api.errors import InvalidRequest
+from htpsim_device.core.api.fields import Name
+
+_FORMAT_VERSION = 1
+_PROTOCOL_VERSION = 1  # Of the messages between the device and a skel. `main.c` has the skel's.
+_DESCRIPTION, _PROTOCOL, _IDL = ".htpsim", ".htpsim.protocol", ".htpsim.idl"
+_REBUILD = "Build its source with `htpsim cc -shared`"
+
+
+class SkelFacts(Record):
+    """What a skel says of itself. A journal keeps this, and none of the code."""
+
+    file: str
+    interface: Name
+    handles: bool = Field(description="It has `open` and `close` methods.")
+    architecture: int = Field(description="The Hexagon version that it was built for.")
+
+
+@dataclass(frozen=True, eq=False)
+class Skel:
+    """A skel's file as it was when it was read, so that a later build cannot change it."""
+
+    facts: SkelFacts
+    program: bytes = b""  # Empty in a replay.
+    sections: dict[str, bytes] = field(default_factory=dict)  # Those that htpsim's tools added.
+
+    @property
+    def uri(self) -> str:
+        """The URI that its generated stub would open it with, but for the domain."""
+        idl = self.sections.get(_IDL)
+        usual = f"file:///{self.facts.file}?{self.facts.interface}_skel_handle_invoke&_modver=1.0"
+        return str(json.loads(idl.rstrip(b"\0")).get("uri") or usual) if idl else usual
+
+    def require_runs_on(self, arch: str) -> None:
+        """Refuse a chip whose architecture, such as `v73`, is older than the skel's."""
+        if self.facts.architecture > int(arch.removeprefix("v")):
+            raise InvalidRequest(
+                f"{self.facts.file} was built for Hexagon v{self.facts.architecture}, and this "
+                f"chip is {arch}. Build it with -m{arch}, or choose a newer profile"
+            )
+
+
+def read_skel(path: Path) -> Skel:
+    """Read a skel, or raise `InvalidRequest` with the reason why it cannot run here."""
+    if not path.is_file():
+        raise InvalidRequest(f"there is no skel at {path}")
+    try:
+        program = path.read_bytes()
+    except OSError as error:
+        raise InvalidRequest(f"cannot read the skel {path}: {error.strerror}") from None
+    machine, sections = _machine_and_sections(path, program)
+    if machine == "EM_QDSP6":
+        raise InvalidRequest(
+            f"{path} was built for a real Hexagon, whose instructions htpsim does not run. "
+            f"{_REBUILD}"
+        )
+    if _DESCRIPTION not in sections:
+        raise InvalidRequest(f"{path} is not a skel that htpsim can run. {_REBUILD}")
+    try:
+        description = json.loads(sections[_DESCRIPTION].rstrip(b"\0"))
+        versions = description["version"], int.from_bytes(sections.get(_PROTOCOL, b""), "little")
+        if versions != (_FORMAT_VERSION, _PROTOCOL_VERSION):
+            raise InvalidRequest(f"{path} was built by another version of htpsim. {_REBUILD} again")
+        return Skel(SkelFacts.model_validate({**description, "file": path.name}), program, sections)
+    except (ValueError, LookupError, TypeError):
+        raise InvalidRequest(f"{path} is damaged. {_REBUILD} again") from None
+
+
+def _machine_and_sections(path: Path, program: bytes) -> tuple[str, dict[str, bytes]]:
+    """Return the processor that an ELF file is for, and the sections that htpsim's tools added."""
+    # Imported here, because it is slow to import and most runs have no skel.
+    from elftools.common.exceptions import ELFError
+    from elftools.elf.elffile import ELFFile
+
+    try:
+        elf = ELFFile(io.BytesIO(program))
+        ours = (each for each in elf.iter_sections() if each.name.startswith(_DESCRIPTION))
+        return elf["e_machine"], {section.name: section.data() for section in ours}
+    except ELFError:
+        raise InvalidRequest(f"{path} is not a whole ELF file, so no skel. {_REBUILD}") from None

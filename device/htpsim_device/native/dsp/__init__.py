@@ -1,0 +1,1 @@
+"""The device's side of a DSP process, in which a skel runs."""

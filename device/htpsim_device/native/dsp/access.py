@@ -1,0 +1,117 @@
+"""Words the findings about the loads and stores of DSP code, which its process has caught."""
+
+from htpsim_device.core.api.calls import handles
+from htpsim_device.core.core import Core
+from htpsim_device.core.reporting import catalogue
+from htpsim_device.core.reporting.findings import Violation
+from htpsim_device.core.reporting.format import format_bytes, plural
+from htpsim_device.native.dsp.calls import (
+    AccessReport,
+    DspResult,
+    MisalignedVector,
+    OutsideRegion,
+    OutsideVtcm,
+)
+from htpsim_device.native.dsp.process import DspProcesses
+from htpsim_device.native.dsp.regions import DspRegion, Ending
+
+_OWN_MEMORY = "the DSP's heap, stack or globals"
+
+
+class AccessHandlers:
+    """Turns each report into a violation, and lets the rule and the mode decide on it."""
+
+    def __init__(self, core: Core, processes: DspProcesses) -> None:
+        self._core = core
+        self._processes = processes
+
+    @handles(OutsideRegion)
+    def outside_region(self, call: OutsideRegion) -> DspResult:
+        region = self._region(call)
+        if region is None:
+            violation = Violation(
+                catalogue.OUT_OF_BOUNDS, f"{_access(call)} runs off {_OWN_MEMORY}."
+            )
+        elif region.ending:
+            violation = _after_end(call, region, region.ending)
+        else:
+            violation = _out_of_bounds(call, region)
+        return self._report(violation)
+
+    @handles(OutsideVtcm)
+    def outside_vtcm(self, call: OutsideVtcm) -> DspResult:
+        region = self._region(call)
+        return self._report(
+            Violation(
+                catalogue.OUT_OF_BOUNDS,
+                f"{_access(call)} is {_where(call, region)}, but it works only on VTCM.",
+                *(region.subjects if region else ()),
+                hint="Reserve VTCM, and copy the data there first.",
+                access=call.kind,
+                size=call.size,
+            )
+        )
+
+    @handles(MisalignedVector)
+    def misaligned_vector(self, call: MisalignedVector) -> DspResult:
+        region = self._region(call)
+        return self._report(
+            Violation(
+                catalogue.MISALIGNED_VECTOR,
+                f"an aligned {call.kind} {_where(call, region)} is {plural(call.low_bits, 'byte')} "
+                f"past a 128-byte boundary, so it starts {plural(call.low_bits, 'byte')} earlier.",
+                *(region.subjects if region else ()),
+                access=call.kind,
+                low_bits=call.low_bits,
+            )
+        )
+
+    def _region(self, call: AccessReport) -> DspRegion | None:
+        return self._processes.caller(call).regions.find(call.place.region)
+
+    def _report(self, violation: Violation) -> DspResult:
+        self._core.raise_or_record(violation)
+        return DspResult()
+
+
+def _access(call: AccessReport) -> str:
+    article = "an" if call.kind.startswith("HMX") else "a"
+    return f"{article} {call.kind} of {format_bytes(call.size)}"
+
+
+def _where(call: AccessReport, region: DspRegion | None) -> str:
+    return f"at offset {call.place.offset} of {region}" if region else f"in {_OWN_MEMORY}"
+
+
+def _out_of_bounds(call: AccessReport, region: DspRegion) -> Violation:
+    offset, size_bytes = call.place.offset, region.span.size
+    excess = max(0, offset + call.size - size_bytes)
+    miss = "starts before" if offset < 0 else f"ends {plural(excess, 'byte')} past the end of"
+    return Violation(
+        catalogue.OUT_OF_BOUNDS,
+        f"{_access(call)} at offset {offset} {miss} {region}, which holds "
+        f"{format_bytes(size_bytes)}.",
+        *region.subjects,
+        hint="Write the last, partial vector with a masked store, or pad the data to whole vectors."
+        if call.kind == "vector store" and 0 <= offset < size_bytes
+        else None,
+        events=[] if region.kind == "argument" else [region.made],
+        access=call.kind,
+        offset=offset,
+        size=call.size,
+        buffer_size=size_bytes,
+        excess_bytes=excess,
+    )
+
+
+def _after_end(call: AccessReport, region: DspRegion, ending: Ending) -> Violation:
+    return Violation(
+        ending.rule,
+        f"{_access(call)} is {_where(call, region)}, which {ending.how} at {ending.event.place}.",
+        *region.subjects,
+        hint=ending.hint,
+        events=[region.made, ending.event],
+        access=call.kind,
+        offset=call.place.offset,
+        size=call.size,
+    )

@@ -1,0 +1,24 @@
+"""The sockets between the device and a DSP process."""
+
+import json
+import socket
+
+
+class Connection(socket.socket):
+    """One end of a socket pair. It may be left to close when its last holder lets go of it."""
+
+    def __del__(self) -> None:
+        self.close()
+
+
+def connected_pair() -> tuple[Connection, Connection]:
+    """Return the device's end of a new connection, and the DSP process's."""
+    ours, theirs = (Connection(fileno=each.detach()) for each in socket.socketpair())
+    for each in (ours, theirs):
+        each.setblocking(True)
+    return ours, theirs
+
+
+def event_header(event: str, **fields: object) -> bytes:
+    """Return an event as JSON with no spaces, which is all that the runtime can read."""
+    return json.dumps({"event": event, **fields}, separators=(",", ":")).encode()

@@ -1,0 +1,55 @@
+"""Finds the skel that a native program's URI names, as the FastRPC library does."""
+
+import os
+from pathlib import Path
+
+from htpsim_device.core.api.errors import InvalidRequest
+from htpsim_device.core.core import Core
+from htpsim_device.kernels.skel import Skel, read_skel
+from htpsim_device.native.calls import HandleOpen
+
+
+class SkelSearch:
+    """Looks in the program's folders. The journal keeps the facts of what was found."""
+
+    def __init__(self, core: Core, *, enabled: bool) -> None:
+        """Only a device that belongs to the program may be `enabled` to run what that names."""
+        self._core = core
+        self._enabled = enabled
+        self._read: dict[Path, tuple[object, Skel]] = {}  # With the state of the file then.
+
+    def folders(self, call: HandleOpen) -> list[Path]:
+        """List the folders that are searched, in order. A device parts them with semicolons."""
+        if not self._enabled or call.working_folder is None:
+            return []
+        listed = [each for each in _as_path(call.library_path or "").split(";") if each]
+        return list(
+            dict.fromkeys(Path(_as_path(call.working_folder), each) for each in [*listed, ""])
+        )
+
+    def find(self, call: HandleOpen, file: str) -> Skel | None:
+        """Return the skel with this name or path. Raises `InvalidRequest` if it cannot run."""
+        name, learned = _as_path(file), self._core.call_context.learned
+        for path in (folder / name for folder in self.folders(call)):
+            if os.path.isfile(path):  # noqa: PTH113 (`Path.is_file` raises for some bad paths)
+                try:
+                    skel = self._skel_at(path)
+                except InvalidRequest as error:
+                    learned["unusable_skel"] = str(error)
+                    raise
+                learned["skel"] = skel.facts
+                return skel
+        return None
+
+    def _skel_at(self, path: Path) -> Skel:
+        """Read a skel, unless the file is as it was the last time."""
+        status = path.stat()
+        state = status.st_ino, status.st_size, status.st_ctime_ns
+        if path not in self._read or self._read[path][0] != state:
+            self._read[path] = state, read_skel(path)
+        return self._read[path][1]
+
+
+def _as_path(text: str) -> str:
+    """Decode a string of the C library's, which has one character for each byte."""
+    return os.fsdecode(text.encode("latin-1", "replace"))
