@@ -62,13 +62,13 @@ _WITH_VALUE = {
 # These tune Hexagon's code or choose its libraries, and change nothing that a program computes.
 _WITHOUT_EFFECT = re.compile(
     r"""-G\d* | -msmall-data-threshold=.* | -mllvm | -Xassembler | -Wa,.* | -moslib=.* | -mtune=.*
-    | -m(no-)?(long-calls|memops|nvj|nvs|packets|hvx-qfloat|ieee-rnd-near) | -ffixed-r\d+
+    | -m(no-)?(long-calls|memops|nvj|nvs|packets|hvx-qfloat|ieee-rnd-near|qdsp6-compat|cabac) | -ffixed-r\d+
     | -f(no-)?(lto(=.*)?|pic|PIC|pie|PIE|omit-frame-pointer|optimize-sibling-calls|strict-aliasing)
     | -f(no-)?(stack-protector.*|whole-program-vtables|use-init-array) | -fuse-ld=.*
     | -g(line-tables-only|split-dwarf|z.*) | -s | -pipe | -pthread
     | -(no-)?pie | -static(-lib.*)? | -rdynamic | -(stdlib|rtlib|unwindlib)=.*
     | -nostdlib(\+\+)? | -nostartfiles | -nodefaultlibs | -nostd(lib)?inc(\+\+)?
-    | --sysroot(=.*)? | -isysroot""",
+    | --?save-temps(=.*)? | -march=hexagon | --sysroot(=.*)? | -isysroot""",
     re.VERBOSE,
 )
 # These allow a compiler to round differently, and need not be used. The intrinsics rely on
@@ -77,7 +77,9 @@ _LOOSE_ARITHMETIC = re.compile(
     r"-f(fast-math|finite-math-only|unsafe-math-optimizations|associative-math|reciprocal-math"
     r"|approx-func|no-signed-zeros|no-honor-(nans|infinities)|fp-(model|contract)=.*)"
 )
-_UNSUPPORTED = re.compile(r"-emit-llvm|-fsanitize=.*|--coverage|-fprofile-(arcs|.*generate.*)|-pg")
+_UNSUPPORTED = re.compile(
+    r"-###|-emit-llvm|-fsanitize=.*|--coverage|-fprofile-(arcs|.*generate.*)|-pg"
+)
 _DEBUG = re.compile(r"-g(\d|gdb\d?|lldb|dwarf.*)?")
 _ARCHITECTURE = re.compile(r"-m(?:(?:cpu|arch)=(?:hexagon)?)?v(\d+)t?")
 _MOST_NESTED_FILES = 16
@@ -205,6 +207,8 @@ def _target(options: Sequence[str]) -> Target:
             arch = _known_architecture(option, match[1])
         elif match := re.fullmatch(r"-mhvx=[vV](\d+)", option):
             switches["hvx"], hvx_arch = True, _known_architecture(option, match[1])
+        elif option == "-mhvx-double":  # An older name for 128-byte vectors.
+            switches["hvx"] = True
         elif (match := re.fullmatch(r"-m(no-)?(.*)", option)) and match[2] in switches:
             switches[match[2]] = not match[1]
         elif option.lower() == "-mhvx-length=64b":

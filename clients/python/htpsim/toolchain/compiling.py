@@ -12,10 +12,7 @@ from htpsim.toolchain.ir.long_double import use_double_functions
 from htpsim.toolchain.ir.loops import ignore_unroll_counts
 from htpsim.toolchain.ir.module import Module
 from htpsim.toolchain.runtime import compiled
-from htpsim.toolchain.target import MACHINE_FLAGS, SOURCES, Target
-
-# Each object lists its target here, so that a link needs no -mv option to know the skel's.
-TARGETS_SECTION = ".htpsim.targets"
+from htpsim.toolchain.target import MACHINE_FLAGS, SOURCES, TARGETS_SECTION, Target
 
 _UNOPTIMIZED_IR = ("-emit-llvm", "-Xclang", "-disable-llvm-passes")
 _BACK_END_FLAGS = (*MACHINE_FLAGS, "-Wno-pass-failed", "-mllvm", "-unroll-runtime=false")
@@ -35,13 +32,14 @@ def compile_source(command: Command, source: Source, output: Path, scratch: Path
     flags = ["-S", *_UNOPTIMIZED_IR, *_dependency_flags(command, source), "-o", str(file)]
     run_front_end(command, source, flags, scratch)
 
-    module = Module(file.read_text())
+    # Only its comments can hold other than ASCII.
+    module = Module(file.read_text("ascii", "replace"))
     replace_assembly(module, command.target)
     use_double_functions(module)
     ignore_unroll_counts(module)
     add_checks(module)
     _record_target(module, command.target)
-    file.write_text(module.text())
+    file.write_text(module.text(), "utf-8")
 
     checks = SOURCES / "dsp" / "compiler" / "accesses.h"
     bitcode = compiled(checks, ".bc", "-c", *_UNOPTIMIZED_IR, "-g0", "-x", "c")

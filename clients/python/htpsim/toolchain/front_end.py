@@ -38,7 +38,7 @@ def run_front_end(command: Command, source: Source, flags: Sequence[str], scratc
     arguments = [*_flags(command, source), *flags, "-x", source.language, source.path]
     done = zig.attempt("clang", *arguments)
     copies: dict[str, Path] = {}
-    while _add_copies(done, copies, scratch):
+    while _add_copies(done, source, copies, scratch):
         remapping = [
             word
             for name, copy in copies.items()
@@ -68,13 +68,13 @@ def _flags(command: Command, source: Source) -> list[str]:
 
 
 def _add_copies(
-    done: subprocess.CompletedProcess[str], copies: dict[str, Path], scratch: Path
+    done: subprocess.CompletedProcess[str], source: Source, copies: dict[str, Path], scratch: Path
 ) -> bool:
     """Copy each file in the messages whose assembly needs mending. Return whether any did."""
     if not done.returncode or not _REFUSED_OPERAND.search(done.stderr):
         return False
     count = len(copies)
-    for name in set(_PLACE.findall(done.stderr)) - copies.keys():
+    for name in {source.path, *_PLACE.findall(done.stderr)} - copies.keys():
         if Path(name).is_file():
             text = Path(name).read_bytes()
             if (mended := _with_x86_registers(text)) != text:

@@ -14,7 +14,10 @@ _HEADERS = ("hexagon_protos.h", "hvx_hexagon_protos.h")
 def hints(messages: str, target: Target) -> str:
     """Return a line for each cause of the errors in clang's messages that is known here."""
     found = [_requirement(name, target) for name in _UNDECLARED.findall(messages)]
-    found += [f"htpsim does not model {name}" for name in _NOT_MODELLED.findall(messages)]
+    found += [
+        f"htpsim does not model {name}, or its header is not included"
+        for name in _NOT_MODELLED.findall(messages)
+    ]
     if _NO_HVX.search(messages) and not target.hvx_arch:
         found.append("HVX's types need -mhvx")
     return "".join(f"htpsim cc: note: {hint}\n" for hint in dict.fromkeys(found) if hint)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from htpsim.toolchain import archives, elf
 from htpsim.toolchain.errors import BuildError
+from htpsim.toolchain.target import TARGETS_SECTION
 
 # The runtime, musl and libc++ stand for these libraries of Hexagon's.
 _BUILT_IN = {"c", "m", "dl", "pthread", "rt", "gcc", "qcc", "hexagon", "qurt", "posix", "atomic"}
@@ -22,7 +23,6 @@ _WITHOUT_EFFECT = re.compile(
     re.VERBOSE,
 )
 _BITCODE_MAGIC = b"BC\xc0\xde"
-_HEADER_BYTES = 20
 _ADVICE = "htpsim runs DSP code from its source, so compile that with `htpsim cc`."
 
 
@@ -65,31 +65,30 @@ def _library(name: str, folders: Sequence[Path]) -> Path:
 def _checked(path: Path) -> str:
     """Refuse a file that holds code which cannot be part of a skel."""
     try:
-        with path.open("rb") as file:
-            start = file.read(_HEADER_BYTES)
+        data = path.read_bytes()
     except OSError as error:
         raise BuildError(f"cannot read {path}: {error.strerror}") from None
-    if start.startswith(archives.MAGIC):
-        for member in archives.member_starts(path, _HEADER_BYTES):
+    if data.startswith(archives.MAGIC):
+        for member in archives.members(path):
             _refuse_foreign_code(path, member)
-    elif start.startswith((elf.MAGIC, _BITCODE_MAGIC)):
-        _refuse_foreign_code(path, start)
-    elif not start.startswith(archives.THIN_MAGIC):
+    elif data.startswith((elf.MAGIC, _BITCODE_MAGIC)):
+        _refuse_foreign_code(path, data)
+    elif not data.startswith(archives.THIN_MAGIC):
         raise BuildError(f"{path} is not a source file, an object or a static archive")
     return str(path)
 
 
-def _refuse_foreign_code(path: Path, start: bytes) -> None:
-    if start.startswith(_BITCODE_MAGIC):
+def _refuse_foreign_code(path: Path, data: bytes) -> None:
+    if data.startswith(_BITCODE_MAGIC):
         raise BuildError(f"{path} holds LLVM bitcode from another compiler. {_ADVICE}")
-    if not start.startswith(elf.MAGIC):
+    if not data.startswith(elf.MAGIC):
         return
-    if elf.machine_of(start) == elf.MACHINE_HEXAGON:
+    if elf.machine_of(data) == elf.MACHINE_HEXAGON:
         raise BuildError(f"{path} holds machine code for a real Hexagon. {_ADVICE}")
-    if elf.machine_of(start) != elf.MACHINE_X86:
-        raise BuildError(f"{path} holds machine code for another processor. {_ADVICE}")
-    if not elf.is_object(start):
+    if elf.machine_of(data) == elf.MACHINE_X86 and not elf.is_object(data):
         raise BuildError(
             f"{path} is already linked, and a skel cannot load other libraries here. "
             "Link its objects, or a static archive of them."
         )
+    if TARGETS_SECTION.encode() not in data:
+        raise BuildError(f"{path} holds machine code from another compiler. {_ADVICE}")

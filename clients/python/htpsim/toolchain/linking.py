@@ -6,13 +6,12 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from htpsim.toolchain import archives, zig
-from htpsim.toolchain.compiling import TARGETS_SECTION
 from htpsim.toolchain.elf import ElfObject
 from htpsim.toolchain.errors import BuildError
 from htpsim.toolchain.libc import c_library, cxx_library
 from htpsim.toolchain.link_inputs import linker_arguments
 from htpsim.toolchain.runtime import runtime_archive
-from htpsim.toolchain.target import MACHINE_FLAGS, Target
+from htpsim.toolchain.target import MACHINE_FLAGS, TARGETS_SECTION, Target
 
 FORMAT_VERSION = 1  # Of the JSON in a skel's section `.htpsim`.
 
@@ -29,7 +28,7 @@ def merge(inputs: Sequence[str], output: Path) -> None:
 
 def link(inputs: Sequence[str], output: Path, scratch: Path, *, skel: bool) -> None:
     """Link a skel, whose `main` is the runtime's, or else a program that has its own."""
-    merged = scratch / output.with_suffix(".o").name
+    merged = scratch / f"{output.name}.o"
     merge(inputs, merged)
     code = ElfObject(merged.read_bytes())
     defined = {each.name for each in code.symbols() if each.is_defined}
@@ -76,13 +75,14 @@ def _new_names(defined: set[str], needed: set[str], taken: Collection[str]) -> d
 def _entry_object(code: ElfObject, defined: set[str], runtime: Path, scratch: Path) -> Path:
     """Return an object that leads the runtime to the skeleton, and describes the skel."""
     entries = list(filter(None, map(_ENTRY.fullmatch, sorted(defined))))
-    if len(entries) != 1:
+    if len({each[1] for each in entries}) != 1:
         found = " and ".join(each[0] for each in entries) or "none"
         raise BuildError(
             f"a skel needs one function NAME_skel_handle_invoke or NAME_skel_invoke, and this has "
             f"{found}. It is in the NAME_skel.c that `htpsim idl` writes."
         )
-    function, interface, handles = entries[0][0], entries[0][1], bool(entries[0][2])
+    entry = entries[0]  # Of an interface's two forms, the one with handles sorts first.
+    function, interface, handles = entry[0], entry[1], bool(entry[2])
     targets = [line.split() for line in code.section(TARGETS_SECTION).split(b"\0") if line]
     description = {
         "version": FORMAT_VERSION,

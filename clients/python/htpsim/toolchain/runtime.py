@@ -52,6 +52,9 @@ def own_flags() -> list[str]:
         *common_flags(),
         *_TARGET.macros(),
         *("-std=gnu11", "-D_GNU_SOURCE", "-O2", "-g", f"-fdebug-compilation-dir={OWN_FILES}"),
+        # The linker drops what a skel does not use of these files, but keeps all of the user's,
+        # so that it reports each function that they call and nothing defines.
+        *("-ffunction-sections", "-fdata-sections"),
         *(f"-I{SOURCES}", f"-I{SOURCES / 'shared'}", *header_flags(cxx=False)),
     ]
 

@@ -14,6 +14,8 @@ HEADER_FOLDERS = (
 )
 # In debug information, this stands for htpsim's folder and zig's. Any other frame is the user's.
 OWN_FILES = "/<htpsim>"
+# Each object lists its target here, so that a link needs no -mv option to know the skel's.
+TARGETS_SECTION = ".htpsim.targets"
 
 ARCHITECTURES = (60, 62, 65, 66, 67, 68, 69, 71, 73, 75, 79, 81, 85)
 
@@ -24,8 +26,6 @@ MACHINE_FLAGS = (
     # A finding's line comes from a return address, and its backtrace from the frame pointers.
     "-fno-omit-frame-pointer",
     "-fno-optimize-sibling-calls",
-    "-ffunction-sections",
-    "-fdata-sections",
 )
 _LANGUAGE_FLAGS = (
     # Types are laid out as on Hexagon.

@@ -3,14 +3,26 @@
  * The C library itself is not instrumented, so `htpsim cc` sends the user's calls here. A refused
  * store is left out. A refused load goes ahead, since it harms nothing.
  */
+#include <stdlib.h>
 #include <string.h>
 
 #include "dsp/runtime/access.h"
 
-/* Checks a load that no instruction shows, such as that of a struct which is passed by value. */
-void htpsim_before_range_load(const void *address, size_t size_bytes)
+/* These check what is too long for an inline check, such as a struct that is passed by value.
+ * Like those, they return the address that the access must use.
+ */
+void *htpsim_before_range_load(void *address, size_t size_bytes)
 {
     access_check(ACCESS_LOAD, address, size_bytes, CALLER);
+    return address;
+}
+
+void *htpsim_before_range_store(void *address, size_t size_bytes)
+{
+    static _Thread_local void *scratch;
+    if (access_check(ACCESS_STORE, address, size_bytes, CALLER))
+        return address;
+    return scratch = realloc(scratch, size_bytes);
 }
 
 int htpsim_memcmp(const void *left, const void *right, size_t size_bytes)

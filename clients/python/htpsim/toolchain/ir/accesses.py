@@ -5,7 +5,7 @@ an aligned vector's address is masked before the optimizer can split the vector 
 """
 
 import re
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from htpsim.toolchain.ir.module import NAME, Module, Value, argument, fields, words
 
@@ -21,15 +21,26 @@ _CHECKED_FUNCTIONS = {"memcpy", "memmove", "memset", "memcmp", "memchr"}
 _CHECKED_FUNCTIONS |= {"strlen", "strcpy", "strncpy"}
 
 _INSTRUCTION = re.compile(
-    rf"  (?:(%{NAME}) = )?(alloca|getelementptr|load|store|atomicrmw|cmpxchg|call|invoke) "
+    rf"  (?:(%{NAME}) = )?(?:\w*tail )?"
+    r"(alloca|getelementptr|load|store|atomicrmw|cmpxchg|call|invoke) "
     r"(?:(?:inbounds|nuw|nusw|atomic|weak|volatile) )*"
 )
 _MEMORY_INTRINSIC = re.compile(r"void @llvm\.(memcpy|memmove|memset)\.[\w.]+\(")
+_CALLEE = re.compile(rf"[@%]{NAME}\(")
 _ORDERING = re.compile(r'( syncscope\("[^"]*"\))? (unordered|monotonic|acquire|seq_cst|release)$')
 _PLAIN_POINTER = re.compile(rf", ptr (%{NAME}), align (\d+)")
 _ALIGN = re.compile(r"\balign (\d+)")
 _OWN_PARAMETER = re.compile(r"\b(?:byval|sret)\(")
 _SCALAR_BYTES = {"half": 2, "bfloat": 2, "float": 4, "double": 8, "ptr": 4}
+
+
+class _Access(NamedTuple):
+    """One access to memory. The size of a struct is an expression, as `_size_of` gives it."""
+
+    direction: Direction
+    pointer: str
+    size_bytes: int | str
+    align_bytes: int
 
 
 def add_checks(module: Module) -> None:
@@ -73,9 +84,7 @@ class _Checker:
         for parameter in fields(line[name.end() :]):
             if _OWN_PARAMETER.search(parameter):
                 self._own[argument(parameter).name] = _alignment(parameter)
-            elif _alignment(parameter) > _MOST_PROMISED_ALIGN_BYTES:
-                # A C++ reference promises its alignment, which would remove the test of it.
-                line = line.replace(parameter, _ALIGN.sub("align 1", parameter))
+            line = _without_promised_alignment(line, parameter)
         return [line]
 
     def _is_plain(self, operands: str) -> bool:
@@ -91,93 +100,96 @@ class _Checker:
     def _access(self, line: str, start: str, operation: str, operands: list[str]) -> list[str]:
         """Check a load, a store or an atomic operation."""
         pointer_index, value_index = (1, 0) if operation in ("load", "store") else (0, 1)
-        pointer = _ORDERING.sub("", operands[pointer_index].split("ptr ", 1)[1])
-        type_ = operands[0] if operation == "load" else words(operands[value_index])[0]
         align_index = next(i for i, each in enumerate(operands) if each.startswith("align "))
-        align_bytes = _alignment(operands[align_index])
-        direction: Direction = "load" if operation == "load" else "store"
-        lines: list[str] = []
-        checked, align_bytes = self._check(
-            lines, line, direction, pointer, _size_of(type_), align_bytes, type_.startswith("<")
+        type_ = words(operands[value_index])[0]
+        access = _Access(
+            "load" if operation == "load" else "store",
+            _ORDERING.sub("", operands[pointer_index].split("ptr ", 1)[1]),
+            _size_of(type_),
+            _alignment(operands[align_index]),
         )
-        operands[pointer_index] = operands[pointer_index].replace(
-            f"ptr {pointer}", f"ptr {checked}"
-        )
-        operands[align_index] = f"align {align_bytes}"
+        check = self._check_vector if _is_aligned_vector(type_, access) else self._check
+        lines, checked = check(access, line)
+        old, new = f"ptr {access.pointer}", f"ptr {checked.pointer}"
+        operands[pointer_index] = operands[pointer_index].replace(old, new)
+        operands[align_index] = f"align {checked.align_bytes}"
         return [*lines, start + ", ".join(operands)]
 
-    def _check(
-        self,
-        lines: list[str],
-        at: str,
-        direction: Direction,
-        pointer: str,
-        size: int | str,
-        align_bytes: int,
-        may_be_vector: bool,
-    ) -> tuple[str, int]:
-        """Add the check of one access to `lines`. Return its new pointer, and that's alignment."""
+    def _check_vector(self, access: _Access, at: str) -> tuple[list[str], _Access]:
+        """Return the check of an aligned vector or pair, and the access as it is to be made."""
+        access = access._replace(align_bytes=VECTOR_BYTES)  # A pair is two accesses of one vector.
+        if self._own.get(access.pointer, 0) >= VECTOR_BYTES:
+            return [], access
+        kind = "own_vector" if self._is_own(access.pointer) else "vector"
+        return self._before(f"{kind}_{access.direction}", access, at)
+
+    def _check(self, access: _Access, at: str) -> tuple[list[str], _Access]:
+        """Return the check of any other access, and the access as it is to be made."""
+        access = access._replace(align_bytes=min(access.align_bytes, _MOST_PROMISED_ALIGN_BYTES))
+        if self._is_own(access.pointer):
+            return [], access
+        if isinstance(access.size_bytes, str) or access.size_bytes > _MOST_INLINE_BYTES:
+            return self._before(f"range_{access.direction}", access, at)
+        return self._before(access.direction, access, at, access.align_bytes)
+
+    def _before(self, kind: str, access: _Access, at: str, *more: int) -> tuple[list[str], _Access]:
         result = Value("ptr", self._module.new_name())
-        arguments = [Value("ptr", pointer), Value("i32", str(size))]
-        if (
-            may_be_vector
-            and size in (VECTOR_BYTES, 2 * VECTOR_BYTES)
-            and align_bytes >= VECTOR_BYTES
-        ):
-            align_bytes = VECTOR_BYTES  # A pair is two accesses of one vector each.
-            if self._own.get(pointer, 0) >= VECTOR_BYTES:
-                return pointer, align_bytes
-            kind = f"{'own_' * self._is_own(pointer)}vector_{direction}"
-        else:
-            align_bytes = min(align_bytes, _MOST_PROMISED_ALIGN_BYTES)
-            if self._is_own(pointer):
-                return pointer, align_bytes
-            kind = direction
-            arguments.append(Value("i32", str(align_bytes)))
-        lines.append(self._module.call(result, f"htpsim_before_{kind}", arguments, at))
-        return result.name, align_bytes
+        numbers = [Value("i32", str(each)) for each in (access.size_bytes, *more)]
+        arguments = [Value("ptr", access.pointer), *numbers]
+        call = self._module.call(result, f"htpsim_before_{kind}", arguments, at)
+        return [call], access._replace(pointer=result.name)
 
     def _call(self, line: str, start: str, rest: str) -> list[str] | None:
         if intrinsic := _MEMORY_INTRINSIC.match(rest):
             return self._copy(line, start + intrinsic[0], intrinsic[1])
         if rest.startswith("void @llvm.assume(") and '"align"' in rest:
             return []  # It would remove the test of an aligned vector's address.
-        if "align " not in rest or not (callee := re.search(rf"[@%]{NAME}\((?!.*\basm\b)", rest)):
+        if "align " not in rest or not (callee := _CALLEE.search(rest)):
             return None
         lines = []
         for each in fields(rest[callee.end() :]):
             if copied := re.search(r"\bbyval\((.*)\) align", each):
-                if not self._is_own((pointer := argument(each)).name):
-                    size = Value("i32", str(_size_of(copied[1])))
-                    check = "htpsim_before_range_load"
-                    lines.append(self._module.call(None, check, [pointer, size], line))
-            elif _alignment(each) > _MOST_PROMISED_ALIGN_BYTES and not _OWN_PARAMETER.search(each):
-                line = line.replace(each, _ALIGN.sub("align 1", each))
+                access = _Access("load", argument(each).name, _size_of(copied[1]), 1)
+                lines += self._check(access, line)[0]
+            else:
+                line = _without_promised_alignment(line, each)
         return [*lines, line]
 
     def _copy(self, line: str, start: str, function: str) -> list[str] | None:
         """Check a memcpy, a memmove or a memset, which may be the assignment of a struct."""
         operands = fields(line.removeprefix(start))
         to, source, size = map(argument, operands[:3])
-        pointers: dict[Direction, int] = (
-            {"store": 0} if function == "memset" else {"load": 1, "store": 0}
-        )
+        directions: dict[int, Direction] = {0: "store"}
+        if function != "memset":
+            directions = {1: "load", 0: "store"}
         lines: list[str] = []
         if size.name.isdigit() and 0 < int(size.name) <= _MOST_INLINE_BYTES:
-            for direction, index in pointers.items():
+            for index, direction in directions.items():
                 pointer, align_bytes = argument(operands[index]).name, _alignment(operands[index])
-                checked, align_bytes = self._check(
-                    lines, line, direction, pointer, int(size.name), align_bytes, True
-                )
-                operands[index] = f"ptr align {align_bytes} {checked}"
+                access = _Access(direction, pointer, int(size.name), align_bytes)
+                check, access = self._check(access, line)
+                lines += check
+                operands[index] = f"ptr align {access.align_bytes} {access.pointer}"
             return [*lines, start + ", ".join(operands) + line[line.rindex(")") :]]
-        if all(self._is_own(argument(operands[index]).name) for index in pointers.values()):
+        if all(self._is_own(argument(operands[index]).name) for index in directions):
             return None
         if function == "memset":
             source, byte = Value("i32", self._module.new_name()), source
             lines.append(f"  {source.name} = zext {byte} to i32")
         result = Value("ptr", self._module.new_name())
         return [*lines, self._module.call(result, f"htpsim_{function}", [to, source, size], line)]
+
+
+def _is_aligned_vector(type_: str, access: _Access) -> bool:
+    is_vector = type_.startswith("<") and access.size_bytes in (VECTOR_BYTES, 2 * VECTOR_BYTES)
+    return is_vector and access.align_bytes >= VECTOR_BYTES
+
+
+def _without_promised_alignment(line: str, parameter: str) -> str:
+    """Drop the alignment that a C++ reference promises, which would remove the test of it."""
+    if _alignment(parameter) <= _MOST_PROMISED_ALIGN_BYTES or _OWN_PARAMETER.search(parameter):
+        return line
+    return line.replace(parameter, _ALIGN.sub("align 1", parameter))
 
 
 def _alignment(text: str) -> int:

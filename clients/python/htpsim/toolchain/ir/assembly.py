@@ -3,6 +3,7 @@
 import functools
 import re
 from collections.abc import Iterator
+from pathlib import Path
 from typing import NamedTuple
 
 from htpsim.toolchain.errors import SourceError
@@ -18,6 +19,7 @@ _COMMENT = re.compile(r"//.*|/\*(?s:.*?)\*/")
 # The front end writes a packet's braces as `$(` and `$)`.
 _SEPARATOR = re.compile(r"[\n;{}]|\$[()]")
 _PLACEHOLDER = re.compile(r"(R[dst]{1,2}\b|#u|Vd)")
+_MOST_ERRORS = 20  # As many as clang shows.
 _BARRIER = '  call void asm sideeffect "", "~{memory}"()'
 # Outside a function, assembly may only lay out bytes, which x86's assembler does the same way.
 _DATA_DIRECTIVE = re.compile(
@@ -51,7 +53,17 @@ def replace_assembly(module: Module, target: Target) -> None:
 
     module.edit(replacement)
     if problems:
-        raise SourceError((module.source_line(line), text) for line, text in problems)
+        raise SourceError((_place(module, line), text) for line, text in problems[:_MOST_ERRORS])
+
+
+def _place(module: Module, line: str) -> str:
+    """Return the file and line of a statement."""
+    if not line.startswith("module asm "):
+        return module.source_line(line)
+    # The IR has no line for assembly outside a function, so its text is sought in the source.
+    text, source = unescaped(line.split('"')[1]).strip(), Path(module.source_file())
+    before, found, _ = (source.read_bytes() if source.is_file() else b"").partition(text.encode())
+    return f"{source}:{len((before + found).splitlines())}" if found else str(source)
 
 
 class _NotModelled(Exception):

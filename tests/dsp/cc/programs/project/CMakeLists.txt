@@ -1,0 +1,17 @@
+# A project that builds both of its sides as those for the Hexagon SDK do.
+cmake_minimum_required(VERSION 3.22)
+project(twice C)
+include(${HEXAGON_SDK_ROOT}/build/cmake/hexagon_fun.cmake)
+include_directories(${HEXAGON_SDK_ROOT}/incs ${HEXAGON_SDK_ROOT}/incs/stddef)
+
+if(CMAKE_SYSTEM_NAME STREQUAL QURT)
+    include_directories(${HEXAGON_SDK_ROOT}/rtos/qurt/compute${HEXAGON_ARCH}/include/qurt)
+    add_library(kernels STATIC twice.c)
+    add_library(twice_skel SHARED twice_skel.c)
+    target_link_libraries(twice_skel PRIVATE kernels)
+    build_idl(twice.idl kernels)
+    build_idl(twice.idl twice_skel)
+else()
+    add_library(twice_stub STATIC twice_stub.c host.c)
+    build_idl(twice.idl twice_stub)
+endif()
