@@ -1,3 +1,19 @@
-from htpsim.cli.main import app
+"""Where the `htpsim` command starts."""
 
-app(prog_name="htpsim")
+import sys
+
+
+def main() -> None:
+    """Run the command. A build runs `cc` for each file, so that one does without Typer's start."""
+    if sys.argv[1:2] == ["cc"] and "--help" not in sys.argv:
+        from htpsim.toolchain import driver
+
+        sys.exit(driver.main(sys.argv[2:]))
+
+    from htpsim.cli.main import app
+
+    app(prog_name="htpsim")
+
+
+if __name__ == "__main__":
+    main()

@@ -22,7 +22,7 @@ def announced():
 
 @pytest.mark.parametrize("optimization", ["-O0", "-O3"])
 def test_every_access_is_checked_once_at_its_line(optimization):
-    flags = [optimization, f"-I{SOURCES}", "-Wno-unused"]
+    flags = [optimization, f"-I{SOURCES}", "-Wno-unused", "-Wno-unused-parameter"]
     program = build_program(*CHECKED, PROGRAMS / "recorder.c", flags=flags)
     printed = subprocess.check_output([program], text=True).splitlines()
     sites, checks = zip(*(line.split(" ", 1) for line in printed), strict=True)

@@ -90,7 +90,7 @@ def test_the_earlier_steps(cc):
     assert cc("-fsyntax-only -x c++ b.txt", b_txt="class B {};") == (0, "")
     assert cc("--driver-mode=g++ -S c.c", c_c="void f() {}") == (0, "")
     assert "_Z1fv:" in Path("c.s").read_text()
-    assert sorted(os.listdir()) == ["a.c", "b.txt", "c.c", "c.s"]
+    assert sorted(map(str, Path().iterdir())) == ["a.c", "b.txt", "c.c", "c.s"]
 
 
 def test_a_name_need_not_be_ascii(cc):
@@ -167,13 +167,13 @@ def test_a_shared_library_is_refused(cc):
 
 
 def run_command(*arguments, before=""):
-    script = f"import sys; {before}\nfrom htpsim.cli.main import app; app()"
+    script = f"import sys; {before}\nfrom htpsim.__main__ import main; main()"
     return subprocess.run(
         [sys.executable, "-c", script, *arguments], capture_output=True, text=True
     )
 
 
-def test_the_command_starts_without_the_device_and_passes_on_every_argument():
+def test_the_command_starts_without_the_device():
     report = "import atexit; atexit.register(lambda: print(*sys.modules))"
     done = run_command("cc", "-mv73", "--version", before=report)
     assert (done.returncode, "clang version" in done.stdout) == (0, True)

@@ -6,6 +6,9 @@ from collections.abc import Iterator
 
 import typer
 
+from htpsim_device.core.api.errors import DeviceError
+from htpsim_device.core.reporting.format import printable
+
 FOUND_ERRORS = 1
 WRONG_USE = 2
 
@@ -13,10 +16,6 @@ WRONG_USE = 2
 @contextlib.contextmanager
 def reporting_wrong_use() -> Iterator[None]:
     """Turn a `DeviceError` in the block into one line on standard error, and exit status 2."""
-    # They bring in pydantic, which would slow the start of a command that has no device.
-    from htpsim_device.core.api.errors import DeviceError
-    from htpsim_device.core.reporting.format import printable
-
     try:
         yield
     except DeviceError as error:

@@ -62,9 +62,9 @@ _WITH_VALUE = {
 # These tune Hexagon's code or choose its libraries, and change nothing that a program computes.
 _WITHOUT_EFFECT = re.compile(
     r"""-G\d* | -msmall-data-threshold=.* | -mllvm | -Xassembler | -Wa,.* | -moslib=.* | -mtune=.*
-    | -m(no-)?(long-calls|memops|nvj|nvs|packets|hvx-qfloat|ieee-rnd-near|qdsp6-compat|cabac) | -ffixed-r\d+
+    | -m(no-)?(long-calls|memops|nvj|nvs|packets|hvx-qfloat|ieee-rnd-near|qdsp6-compat|cabac)
     | -f(no-)?(lto(=.*)?|pic|PIC|pie|PIE|omit-frame-pointer|optimize-sibling-calls|strict-aliasing)
-    | -f(no-)?(stack-protector.*|whole-program-vtables|use-init-array) | -fuse-ld=.*
+    | -f(no-)?(stack-protector.*|whole-program-vtables|use-init-array) | -fuse-ld=.* | -ffixed-r\d+
     | -g(line-tables-only|split-dwarf|z.*) | -s | -pipe | -pthread
     | -(no-)?pie | -static(-lib.*)? | -rdynamic | -(stdlib|rtlib|unwindlib)=.*
     | -nostdlib(\+\+)? | -nostartfiles | -nodefaultlibs | -nostd(lib)?inc(\+\+)?

@@ -56,12 +56,13 @@ def _links() -> dict[str, Path]:
 
 def _programs() -> dict[str, list[str]]:
     """Return the command that each program runs, by the program's path in the folder."""
-    python = [sys.executable, "-P", "-m"]  # With -P, no file of the project can hide a module.
+    # With -P, no file of the project can hide a module.
+    htpsim = [sys.executable, "-P", "-m", "htpsim"]
     return {
-        f"{_TOOLS}/Tools/bin/hexagon-clang": [*python, "htpsim.toolchain"],
-        f"{_TOOLS}/Tools/bin/hexagon-clang++": [*python, "htpsim.toolchain", "--driver-mode=g++"],
+        f"{_TOOLS}/Tools/bin/hexagon-clang": [*htpsim, "cc"],
+        f"{_TOOLS}/Tools/bin/hexagon-clang++": [*htpsim, "cc", "--driver-mode=g++"],
         f"{_TOOLS}/Tools/bin/hexagon-ar": [str(zig.home() / "zig"), "ar"],
         f"{_TOOLS}/Tools/bin/hexagon-ranlib": [str(zig.home() / "zig"), "ranlib"],
-        "ipc/fastrpc/qaic/bin/qaic": [*python, "htpsim", "idl"],
-        "ipc/fastrpc/qaic/Ubuntu/qaic": [*python, "htpsim", "idl"],
+        "ipc/fastrpc/qaic/bin/qaic": [*htpsim, "idl"],
+        "ipc/fastrpc/qaic/Ubuntu/qaic": [*htpsim, "idl"],
     }

@@ -65,7 +65,9 @@ static void misaligned_vectors(void)
     int *inside = own + 1;
     v = *(HVX_Vector *)inside;                               // vector-load 128
     assert(v[0] == 9);
-    v = *(HVX_Vector *)(own + one);                          // vector-load 128
+    v = *(HVX_Vector *)(own + one); /* Clang sees that this is unaligned, as for Hexagon. */
+    assert(v[0] == 0);
+    v = ((HVX_Vector *)own)[one - 1];
     assert(v[0] == 9);
 }
 

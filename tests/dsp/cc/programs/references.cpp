@@ -9,6 +9,7 @@ namespace {
 template <typename First, typename Second> struct Pair {
     First first;
     Second second;
+    virtual ~Pair() = default;
     virtual Second get() const
     {
         return second;

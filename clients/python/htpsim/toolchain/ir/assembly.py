@@ -58,6 +58,8 @@ def replace_assembly(module: Module, target: Target) -> None:
 
 def _place(module: Module, line: str) -> str:
     """Return the file and line of a statement."""
+    if " callbr " in line:  # Its labels and its location are on the next line.
+        line = module.lines[module.lines.index(line) + 1]
     if not line.startswith("module asm "):
         return module.source_line(line)
     # The IR has no line for assembly outside a function, so its text is sought in the source.
