@@ -9,8 +9,8 @@ from htpsim.toolchain.front_end import run_front_end
 from htpsim.toolchain.ir.accesses import add_checks
 from htpsim.toolchain.ir.assembly import replace_assembly
 from htpsim.toolchain.ir.long_double import use_double_functions
-from htpsim.toolchain.ir.loops import ignore_unroll_counts
 from htpsim.toolchain.ir.module import Module
+from htpsim.toolchain.ir.optimizer import ignore_unroll_counts, keep_calls_apart
 from htpsim.toolchain.runtime import compiled
 from htpsim.toolchain.target import MACHINE_FLAGS, SOURCES, TARGETS_SECTION, Target
 
@@ -37,6 +37,7 @@ def compile_source(command: Command, source: Source, output: Path, scratch: Path
     replace_assembly(module, command.target)
     use_double_functions(module)
     ignore_unroll_counts(module)
+    keep_calls_apart(module)
     add_checks(module)
     _record_target(module, command.target)
     file.write_text(module.text(), "utf-8")

@@ -110,6 +110,10 @@ static void redundant(void)
     else
         words[2] = 4;
     sink = helper(words);
+    if (one)
+        sink = strlen(data); // range-load 5
+    else
+        sink = strlen(other);
 }
 
 int main(void)

@@ -9,13 +9,19 @@ import re
 from htpsim.toolchain.ir.module import NAME, Module
 
 _C_FUNCTION = re.compile(
-    r"""(a?(?:sin|cos|tan)h? | atan2 | cbrt | ceil | copysign | erfc? | exp(?:2|10|m1)? | fabs
+    r"""(c?a?(?:sin|cos|tan)h? | c(?:abs|arg|exp|imag|log|onj|pow|proj|real|sqrt)
+    | atan2 | cbrt | ceil | copysign | erfc? | exp(?:2|10|m1)? | fabs
     | fdim | floor | fma | fmax | fmin | fmod | frexp | hypot | ilogb | ldexp | [lt]gamma
     | l{0,2}r(?:int|ound) | log(?:2|10|1p|b)? | modf | nan | nearbyint | nextafter | pow
     | remainder | remquo | scalbl?n | sincos | sqrt | trunc | __fpclassify | __signbit)l""",
     re.VERBOSE,
 )
-_OTHER_FUNCTIONS = {"strtold": "strtod", "wcstold": "wcstod"}
+_OTHER_FUNCTIONS = {
+    "nexttoward": "nextafter",
+    "nexttowardl": "nextafter",
+    "strtold": "strtod",
+    "wcstold": "wcstod",
+}
 # A function of libc++ whose last parameter is a `long double`, or a reference to one.
 _CXX_FUNCTION = re.compile(r"(_ZNK?St3__1\w*ER?)e")
 _FORMATTING_CALL = re.compile(r"@(?:\w*(?:printf|scanf)|_?HAP_debug\w*)\((.*)")
