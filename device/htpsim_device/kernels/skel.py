@@ -2,7 +2,9 @@
 
 import io
 import json
+import stat
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 
 from pydantic import Field
@@ -52,12 +54,19 @@ class Skel:
 
 def read_skel(path: Path) -> Skel:
     """Read a skel, or raise `InvalidRequest` with the reason why it cannot run here."""
-    if not path.is_file():
-        raise InvalidRequest(f"there is no skel at {path}")
     try:
-        program = path.read_bytes()
+        status = path.stat()
+        if not stat.S_ISREG(status.st_mode):
+            raise InvalidRequest(f"{path} is not a file, so no skel")
+        return _read(path, (status.st_dev, status.st_ino, status.st_size, status.st_ctime_ns))
     except OSError as error:
         raise InvalidRequest(f"cannot read the skel {path}: {error.strerror}") from None
+
+
+# Each test makes a new device, and should not have to read a skel's debug information again.
+@lru_cache(maxsize=8)
+def _read(path: Path, file_state: object) -> Skel:
+    program = path.read_bytes()
     machine, sections = _machine_and_sections(path, program)
     if machine == "EM_QDSP6":
         raise InvalidRequest(

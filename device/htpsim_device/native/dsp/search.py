@@ -16,7 +16,6 @@ class SkelSearch:
         """Only a device that belongs to the program may be `enabled` to run what that names."""
         self._core = core
         self._enabled = enabled
-        self._read: dict[Path, tuple[object, Skel]] = {}  # With the state of the file then.
 
     def folders(self, call: HandleOpen) -> list[Path]:
         """List the folders that are searched, in order. A device parts them with semicolons."""
@@ -33,21 +32,13 @@ class SkelSearch:
         for path in (folder / name for folder in self.folders(call)):
             if os.path.isfile(path):  # noqa: PTH113 (`Path.is_file` raises for some bad paths)
                 try:
-                    skel = self._skel_at(path)
+                    skel = read_skel(path)
                 except InvalidRequest as error:
                     learned["unusable_skel"] = str(error)
                     raise
                 learned["skel"] = skel.facts
                 return skel
         return None
-
-    def _skel_at(self, path: Path) -> Skel:
-        """Read a skel, unless the file is as it was the last time."""
-        status = path.stat()
-        state = status.st_ino, status.st_size, status.st_ctime_ns
-        if path not in self._read or self._read[path][0] != state:
-            self._read[path] = state, read_skel(path)
-        return self._read[path][1]
 
 
 def _as_path(text: str) -> str:

@@ -2,9 +2,11 @@
 
 import io
 import posixpath
+import re
+import struct
 import threading
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -12,6 +14,9 @@ from typing import Any, NamedTuple
 from elftools.elf.elffile import ELFFile
 
 _SCOPES = ("DW_TAG_subprogram", "DW_TAG_inlined_subroutine")
+_SYMBOL = struct.Struct("<IIIB3x")
+_FUNCTION_SYMBOL = 2
+_MANGLED_PART = re.compile(r"_Z[NKL]*(\d+)")  # C++ writes each name after its length.
 _FRAME_PROLOGUE = b"\x55\x89\xe5"  # push %ebp; mov %esp, %ebp
 
 
@@ -40,7 +45,9 @@ class _Ranges:
 class DebugInfo:
     """Answers questions about one program's addresses, from any thread."""
 
-    def __init__(self, program: bytes) -> None:
+    def __init__(self, program: bytes, is_wanted: Callable[[str], bool]) -> None:
+        """Read `program`, but ignore the code of each source file that is not wanted."""
+        self._is_wanted = is_wanted
         self._program = program
         self._elf: Any = ELFFile(io.BytesIO(program))
         self._lock = threading.Lock()  # The parser reads from streams, which have a position.
@@ -49,31 +56,42 @@ class DebugInfo:
         """Return the functions that the code at an address is in, innermost first."""
         with self._lock:
             unit: _Unit | None = self._units.at(address)
-            return unit.frames_at(address) if unit else []
+            return unit.frames_at(address, self._function_name(address)) if unit else []
 
     def has_frame(self, address: int) -> bool:
         """Tell whether an address is in a function that keeps a frame pointer."""
         with self._lock:
-            start = self._functions.at(address)
+            start, _ = self._functions.at(address) or (0, 0)
             offset = next(self._elf.address_offsets(start), None) if start else None
         return offset is not None and self._program.startswith(_FRAME_PROLOGUE, offset)
 
+    def _function_name(self, address: int) -> str:
+        """Return the name of a function's symbol, without what the compiler has added to it."""
+        _, name_offset = self._functions.at(address) or (0, 0)
+        name = str(self._symbol_table.stringtable.get_string(name_offset) if name_offset else "??")
+        while part := _MANGLED_PART.match(name):
+            length, rest = int(part[1]), name[part.end() :]
+            name = f"_Z{rest[length:]}" if rest[length:][:1].isdigit() else rest[:length]
+        return name.partition(".")[0]
+
     @cached_property
     def _units(self) -> _Ranges:
-        units = self._elf.get_dwarf_info(relocate_dwarf_sections=False).iter_CUs()
-        return _Ranges(
-            (start, end, unit)
-            for unit in map(_Unit, units)
-            for start, end in unit.ranges_of(unit.top)
-        )
+        units = map(_Unit, self._elf.get_dwarf_info(relocate_dwarf_sections=False).iter_CUs())
+        wanted = (unit for unit in units if self._is_wanted(unit.source))
+        return _Ranges((*span, unit) for unit in wanted for span in unit.ranges_of(unit.top))
+
+    @cached_property
+    def _symbol_table(self) -> Any:
+        return self._elf.get_section_by_name(".symtab")
 
     @cached_property
     def _functions(self) -> _Ranges:
-        table = self._elf.get_section_by_name(".symtab")
+        """Each function's start and the offset of its name. The library would take a second."""
+        symbols = _SYMBOL.iter_unpack(self._symbol_table.data() if self._symbol_table else b"")
         return _Ranges(
-            (each["st_value"], each["st_value"] + each["st_size"], each["st_value"])
-            for each in (table.iter_symbols() if table else ())
-            if each["st_info"]["type"] == "STT_FUNC"
+            (start, start + size, (start, name))
+            for name, start, size, info in symbols
+            if info % 16 == _FUNCTION_SYMBOL
         )
 
 
@@ -83,14 +101,16 @@ class _Unit:
     def __init__(self, unit: Any) -> None:
         self._unit = unit
         self.top = unit.get_top_DIE()
+        self.source = self._resolved(_value(self.top, "DW_AT_name", b""))
 
-    def frames_at(self, address: int) -> list[SourceFrame]:
+    def frames_at(self, address: int, function: str) -> list[SourceFrame]:
+        """Return the frames at an address of `function`, which has no entry if it inlines none."""
         file, line = self._lines.at(address) or (0, 0)
         frames = []
         for scope in reversed(list(self._scopes_around(self._functions.at(address), address))):
             frames.append(SourceFrame(_name(scope), self._path(file), line))
             file, line = _value(scope, "DW_AT_call_file", 0), _value(scope, "DW_AT_call_line", 0)
-        return frames
+        return frames or [SourceFrame(function, self._path(file), line)]
 
     def ranges_of(self, entry: Any) -> Iterator[tuple[int, int]]:
         """Yield the start and the end of each piece of an entry's code."""
@@ -145,8 +165,11 @@ class _Unit:
         folder = (
             header.include_directory[file.dir_index - first] if file.dir_index >= first else b""
         )
-        parts = _value(self.top, "DW_AT_comp_dir", b""), folder, file.name
-        return posixpath.normpath(posixpath.join(*parts).decode(errors="replace"))
+        return self._resolved(folder, file.name)
+
+    def _resolved(self, *parts: bytes) -> str:
+        path = posixpath.join(_value(self.top, "DW_AT_comp_dir", b""), *parts)
+        return posixpath.normpath(path.decode(errors="replace"))
 
 
 def _value(entry: Any, attribute: str, default: Any) -> Any:

@@ -22,7 +22,7 @@ class Symbols:
         # Imported here, because it is slow to import and most runs have no skel.
         from htpsim_device.native.dsp.child.debug_info import DebugInfo
 
-        self._debug_info = DebugInfo(skel.program)
+        self._debug_info = DebugInfo(skel.program, _is_the_users)
         self._hide_folders = hide_folders
         self._sites: dict[int, list[str]] = {}
 
@@ -46,13 +46,17 @@ class Symbols:
             self._sites[address] = [
                 self._site(*frame)
                 for frame in self._debug_info.frames_at(address)
-                if not (_NOT_THE_USERS.search(frame.file) or _GENERATED.search(frame.function))
+                if _is_the_users(frame.file) and not _GENERATED.search(frame.function)
             ]
         return self._sites[address]
 
     def _site(self, function: str, file: str, line: int) -> str:
         place = PurePosixPath(file).name if self._hide_folders else file
         return f"{function}() {place}:{line}" if line else f"{function}() {place}"
+
+
+def _is_the_users(file: str) -> bool:
+    return not _NOT_THE_USERS.search(file)
 
 
 _known: WeakKeyDictionary[Skel, dict[bool, Symbols]] = WeakKeyDictionary()
