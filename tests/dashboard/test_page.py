@@ -185,7 +185,7 @@ def test_it_says_when_calls_are_too_old_to_show(page, watched):
     canvas = zoomed_on_the_scene(page, watched, "Home")
     for _ in range(2000):
         watched.advance_clock(1)
-    expect(page.locator("#summary")).to_contain_text("none spent on copies in the latest 2,000")
+    expect(page.locator("#summary")).to_contain_text("none on hidden copies in the latest 2,000")
     expect(page.locator("#summary")).to_contain_text(f"{watched.stats().time_us / 1000:.3} ms")
     canvas.press("End")
     page.locator(".finding summary").first.press("Enter")

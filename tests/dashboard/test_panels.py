@@ -67,7 +67,7 @@ def test_a_flow_gives_its_total_and_its_count(page, local, show):
     for size in MIB, 16:
         copy.invoke([source.tensor("uint8", size)], [target.tensor("uint8", size)])
     show()
-    expect(page.locator(".chip.copied small")).to_have_text("copied 1 MiB in all, over 2 runs")
+    expect(page.locator(".chip.copied small")).to_have_text("copied 1 MiB total, 2 runs")
 
 
 def test_a_nearly_full_memory_says_what_is_free(page, local, show):

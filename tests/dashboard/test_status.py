@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import httpx2
 import pytest
@@ -14,7 +15,7 @@ from playwright.sync_api import expect
 import htpsim
 from htpsim_device.replay.journal_file import read_journal
 from tests.dashboard import scene
-from tests.native.building import NATIVE_EXAMPLES, compile_c
+from tests.native.building import compile_c
 from tests.server.graphs import endless
 from tests.support import refused, serving
 
@@ -227,23 +228,22 @@ def test_the_list_marks_devices_with_new_findings(page, own_server, named):
 
 
 def test_run_serves_the_page_until_it_has_shown_the_programs_end(page, tmp_path, own_cache):
-    program = compile_c(NATIVE_EXAMPLES / "mistakes.c", tmp_path)
-    script = f"{program} double_free; read line; {program} leak"
-    command = [sys.executable, "-m", "htpsim", "run", "--dashboard", "--", "sh", "-c", script]
+    program = compile_c(Path(__file__).with_name("watched.c"), tmp_path)
+    command = [sys.executable, "-m", "htpsim", "run", "--dashboard", "--", program]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as run:
         url = run.stderr.readline().split()[-1]
         assert url.startswith("http://127.0.0.1:")
         page.goto(url)
-        expect(page.locator(".finding .site")).to_contain_text([re.compile(r"mistakes\.c:\d+")])
+        expect(page.locator(".finding .site")).to_contain_text(["watched.c:17"])
+        expect(page).to_have_title("watched · htpsim")
+        expect(page.locator("#queues")).to_contain_text("2 packets waiting")
+        expect(page.locator(".chip small")).to_have_text("copied 32 B total, 2 uses")
+        expect(page.locator("#address-spaces .legend")).to_contain_text("rings")
         expect(page.locator("nav a")).to_have_count(1)
         # Other users of the machine can reach the port, so it offers no call that changes anything.
-        assert httpx2.post(f"{page.evaluate('origin')}/v1/devices").status_code == 404
-        assert (
-            httpx2.get(
-                f"{page.evaluate('origin')}/dashboard/devices", headers={"Host": "other.test"}
-            ).status_code
-            == 403
-        )
+        assert httpx2.post(f"{url}v1/devices").status_code == 404
+        rebound = httpx2.get(f"{url}dashboard/devices", headers={"Host": "other.test"})
+        assert rebound.status_code == 403
         assert "2 findings, 1 failing" in run.communicate("\n")[1]
     assert run.returncode == 1
     expect(page.locator("#notice")).to_contain_text("The server does not answer")

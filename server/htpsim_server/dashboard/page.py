@@ -13,7 +13,8 @@ from htpsim_device.control.views.calls import SavedJournal
 from htpsim_device.control.views.trace import trace_of
 
 # Each module is listed after those that it imports, so they can be joined into one script.
-_MODULES = ("words", "dom", "findings", "maps", "flows", "buffers", "chart", "timeline", "view")
+_PANELS = ("findings", "maps", "flows", "queues", "buffers", "chart", "timeline")
+_MODULES = ("words", "dom", *_PANELS, "view")
 _LIVE_MODULES = ("server", "devices", "status", "watch", "live")
 _IMPORT = re.compile(r"^import .*;\n", re.MULTILINE)
 

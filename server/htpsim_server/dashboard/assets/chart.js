@@ -135,7 +135,10 @@ function drawAxis({ pen, width, x, use }, from, to, height, byOrder) {
     use("line");
     pen.fillRect(Math.round(x(at)), 2, 1, height);
     use("muted");
-    pen.fillText(byOrder ? `call ${at}` : duration(at, 7), x(at) + 4, AXIS_PX / 2);
+    const text = byOrder ? `call ${at}` : duration(at, 7);
+    // A label that was cut short would read as another number.
+    const fits = x(at) + 4 + pen.measureText(text).width <= width;
+    if (fits) pen.fillText(text, x(at) + 4, AXIS_PX / 2);
   }
 }
 

@@ -1,4 +1,4 @@
-// Which buffers feed which graphs and kernels, and whether they were shared or copied.
+// Which buffers feed which graphs, kernels and queues, and whether they were shared or copied.
 
 import { el, fill, pagedList, say, titled } from "./dom.js";
 import { bytes, label, plural, sum } from "./words.js";
@@ -6,6 +6,8 @@ import { bytes, label, plural, sum } from "./words.js";
 const MOST_ON_A_SIDE = 4;
 const MOST_FLOWS = 2000; // A device forgets those that were used longest ago.
 const naturally = new Intl.Collator("en", { numeric: true }).compare;
+// A queue has packets instead of runs, and one packet may refer to a buffer several times.
+const isQueue = (id) => id.startsWith("queue-");
 
 export function flowsPanel(section) {
   const show = pagedList(section, 5, flowRow);
@@ -26,10 +28,8 @@ function flowRow() {
     // A kernel need not be given every argument each time, so count by the one given most.
     const byPort = Map.groupBy(flows, ({ role, port }) => `${role} ${port}`);
     const runs = Math.max(...[...byPort.values()].map((alike) => sum(alike, (flow) => flow.runs)));
-    titled(
-      fill(user, el("strong", user_name ?? id), el("span.note", plural(runs, "run"))),
-      label(id, user_name),
-    );
+    const count = !isQueue(id) && el("span.note", plural(runs, "run"));
+    titled(fill(user, el("strong", user_name ?? id), count), label(id, user_name));
     inputs.update(flows.filter((flow) => flow.role === "input"));
     outputs.update(flows.filter((flow) => flow.role === "output"));
   };
@@ -62,9 +62,10 @@ function flowSide() {
   return { node: el("div", first, others), update };
 }
 
-function flowChip({ port, buffer, buffer_name, copied, runs, total_bytes }) {
+function flowChip({ user, port, buffer, buffer_name, copied, runs, total_bytes }) {
   const how = copied ? "copied" : "shared";
-  const amount = `${bytes(total_bytes)} ${runs > 1 ? "in all, over" : "in"} ${plural(runs, "run")}`;
+  const count = plural(runs, isQueue(user) ? "use" : "run");
+  const amount = `${bytes(total_bytes)}${runs > 1 ? " total" : ""}, ${count}`;
   const source = buffer ? label(buffer, buffer_name) : "plain data";
   const namedForPort = buffer_name?.endsWith(`.${port}`); // A graph names its own outputs so.
   const names = el("span", buffer_name ?? source, !namedForPort && el("span.note", ` as ${port}`));

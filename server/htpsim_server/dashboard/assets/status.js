@@ -40,7 +40,8 @@ function statusOf(watch, server) {
   if (!watch.isListed) return unlistedStatus(watch);
   if (watch.problem) return failed(watch.problem);
   const isWaiting = watch.waitedMs > PATIENCE_MS;
-  if (isWaiting || device.running?.seconds * 1000 > PATIENCE_MS) return busyStatus(watch, isWaiting);
+  const isInLongCall = device.running?.seconds * 1000 > PATIENCE_MS;
+  if (isWaiting || isInLongCall) return busyStatus(watch, isWaiting);
   if (!shown || device.ended) return { text: "Loading", tone: "note" };
   if (watch.replaced) return afreshStatus(deviceAt(watch.replaced.instance, server.devices));
   if (watch.wasReset) {

@@ -5,6 +5,7 @@ import { byId, el, fill, say } from "./dom.js";
 import { findingsPanel } from "./findings.js";
 import { flowsPanel } from "./flows.js";
 import { addressPanel, vtcmPanel } from "./maps.js";
+import { queuesPanel } from "./queues.js";
 import { Timeline, hasAllCalls } from "./timeline.js";
 import { bytes, duration, percent, plural, printable, sum } from "./words.js";
 
@@ -45,6 +46,7 @@ class Panels {
     flowsPanel(byId("flows")),
     vtcmPanel(byId("vtcm")),
     addressPanel(byId("address-spaces")),
+    queuesPanel(byId("queues")),
     buffersPanel(byId("buffers")),
     (view) => this.timeline.update(view),
   ];
@@ -84,7 +86,7 @@ function summaryOf(view, cleanTone) {
   const dropped = stats.dropped_findings ? `, ${stats.dropped_findings} older ones dropped` : "";
   const copyingUs = sum(slices, ({ name, busy_us }) => (name === "hidden copy" ? busy_us : 0));
   const copyingShare = copyingUs / sum(calls, ({ time_us }) => time_us);
-  const copying = `${copyingUs ? percent(copyingShare) : "none"} spent on copies`;
+  const copying = `${copyingUs ? percent(copyingShare) : "none"} on hidden copies`;
   const others = sum(Object.values(stats.live), (count) => count) - stats.live.buffers;
   return [
     tile(

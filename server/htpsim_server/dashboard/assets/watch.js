@@ -66,7 +66,7 @@ export class Watch {
       askedMs: performance.now(),
     });
     // A kernel that is still running can add findings, though its call has no number yet.
-    const inFull = device.running || device.findings_made !== this.shown?.device.findings_made;
+    const inFull = device.findings_made !== this.shown?.device.findings_made;
     const path = pathOf(device, inFull ? "overview" : `overview?since=${this.shown.seq}`);
     const answer = await get(path, request.controller.signal)
       .then((response) => response.text())

@@ -40,8 +40,8 @@ export const label = (id, name) => (name ? `${id} '${name}'` : id);
 
 /** Joins texts as `a, b and c`, naming only the first few of many. */
 export function inWords(texts, most = 8) {
-  const named = texts.length > most ? [...texts.slice(0, most), `${texts.length - most} more`] : texts;
-  return new Intl.ListFormat("en-GB").format(named);
+  const rest = texts.length > most ? [`${texts.length - most} more`] : [];
+  return new Intl.ListFormat("en-GB").format([...texts.slice(0, most), ...rest]);
 }
 
 /** Returns a call site without its folders, such as `run.py:40`. */
