@@ -19,6 +19,7 @@ from htpsim_device.fastrpc.marshalling import Marshaller
 from htpsim_device.fastrpc.registered_ranges import RegisteredRanges
 from htpsim_device.fastrpc.sessions import Sessions
 from htpsim_device.kernels.discovery import KernelSource, library
+from htpsim_device.kernels.idl.caller import MethodCaller
 from htpsim_device.kernels.invoker import Invoker
 from htpsim_device.kernels.kernel import DspServices
 from htpsim_device.kernels.loader import KernelLoader
@@ -121,6 +122,7 @@ class SimulatedDevice(Dispatcher):
             CopyHandlers(core, services.dma),
             loader,
             invoker,
+            MethodCaller(services, marshaller, invoker),
             *native_subsystems(
                 services, files, registry, loader, invoker, qnn, search, dsp_processes
             ),

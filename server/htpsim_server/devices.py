@@ -14,7 +14,7 @@ from htpsim_device.control.calls import Close
 from htpsim_device.core.api.calls import Call, Caller, Reply, ReplyT
 from htpsim_device.core.api.errors import DeviceError, NotFound
 from htpsim_device.core.reporting.findings import Finding
-from htpsim_device.kernels.calls import CloseKernel, Invoke, OpenKernel
+from htpsim_device.kernels.calls import CallMethod, CloseKernel, Invoke, OpenKernel
 from htpsim_device.kernels.definition import KernelDefinition
 from htpsim_device.profiles.spec import DeviceSpec
 from htpsim_server.activity import Activity, EndCause, EndedDevice, EndedDevices, RunningCall
@@ -35,7 +35,7 @@ _POLL_SECONDS = 0.05
 # For each device. A thread starts when it is first needed, and further requests wait in a queue.
 CALL_THREADS = 4
 INVOKE_THREADS = 32
-_RUN_USERS_CODE = (Invoke, OpenKernel, CloseKernel)
+_RUN_USERS_CODE = (Invoke, CallMethod, OpenKernel, CloseKernel)
 
 _ResultT = TypeVar("_ResultT")
 

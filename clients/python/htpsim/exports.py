@@ -3,7 +3,7 @@
 from htpsim.connection import connect
 from htpsim.device import Device, Fault
 from htpsim.fastrpc import Mapping, Session
-from htpsim.kernels import InvokeResult, Kernel
+from htpsim.kernels import CallResult, InvokeResult, Kernel
 from htpsim.memory import Buffer, Tensor
 from htpsim.qnn import Context, Graph, Registration, RunResult
 from htpsim.testing.checked import CheckedDevice
@@ -25,6 +25,7 @@ from htpsim_server.protocol.messages import AccessDenied
 __all__ = [
     "AccessDenied",
     "Buffer",
+    "CallResult",
     "CheckedDevice",
     "Context",
     "Copy",

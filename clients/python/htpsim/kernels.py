@@ -1,7 +1,9 @@
 """Kernels that are open on the DSP, and the results of calling them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, overload
+
+import numpy as np
 
 from htpsim.handle import Handle
 from htpsim.link import Link
@@ -44,6 +46,22 @@ class InvokeResult(Sequence[Tensor]):
         return f"<InvokeResult {self.outputs}, copied_bytes={self.copied_bytes}>"
 
 
+class CallResult(InvokeResult):
+    """The outcome of an IDL method. `results` has the `rout` values that are not tensors."""
+
+    def __init__(self, link: Link, reply: calls.Called) -> None:
+        super().__init__(link, reply)
+        self.results: dict[str, Any] = reply.results
+        for *outer, key in reply.non_finite:  # A server sends each of these as a string.
+            holder: Any = self.results
+            for step in outer:
+                holder = holder[step]
+            holder[key] = float(holder[key])
+
+    def __repr__(self) -> str:
+        return f"<CallResult {self.outputs}, status={self.status}, results={self.results}>"
+
+
 class Kernel(Handle[calls.KernelInfo]):
     """A handle on code that runs on the DSP."""
 
@@ -69,3 +87,23 @@ class Kernel(Handle[calls.KernelInfo]):
         refs: Any = {"inputs": [*map(tensor_ref, inputs)], "outputs": [*map(tensor_ref, outputs)]}
         reply = self._link.call(calls.Invoke, id=self.id, method=method, **refs)
         return InvokeResult(self._link, reply)
+
+    def call(self, method: str, /, **arguments: object) -> CallResult:
+        """Call a method of a skel's IDL interface, with its parameters by name.
+
+        A sequence is a tensor, a scalar is a number, a struct is a dict and an array is a list.
+        """
+        given = {name: _as_json(value) for name, value in arguments.items()}
+        reply = self._link.call(calls.CallMethod, id=self.id, method=method, arguments=given)
+        return CallResult(self._link, reply)
+
+
+def _as_json(value: Any) -> Any:
+    """Describe an argument as the REST API does."""
+    if isinstance(value, Tensor | Buffer | np.ndarray):
+        value = tensor_ref(value)  # type: ignore[arg-type]  # It tells what to do with an array.
+    if isinstance(value, Mapping):
+        return {name: _as_json(each) for name, each in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(_as_json, value))
+    return value.item() if isinstance(value, np.generic) else value

@@ -21,6 +21,8 @@ from htpsim_device.memory.host import HostMemory
 from htpsim_device.memory.ranges import Span
 from htpsim_device.memory.region import Tensor
 
+QUIET_BYTES = 256  # Assumed: generated stubs pass their scalars in a small copied argument.
+
 
 @dataclass(slots=True)
 class Marshalled:

@@ -1,6 +1,6 @@
 """The calls on kernels."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field, JsonValue
 from pydantic_core import to_json
@@ -29,6 +29,20 @@ class Parameter(Record):
     required: bool
 
 
+class MethodParameter(Record):
+    name: str
+    direction: Literal["in", "rout", "inrout"]
+    type: str = Field(description="Such as `int32`, `sequence<float32>` or a struct's name.")
+
+
+class MethodDescription(Record):
+    """A method of a skel's IDL interface."""
+
+    name: str
+    number: int
+    parameters: list[MethodParameter]
+
+
 class KernelDescription(Record):
     """A kernel that can be opened."""
 
@@ -40,6 +54,7 @@ class KernelDescription(Record):
     outputs: list[str] | None
     constants: list[str] | None = Field(description="An optional one ends in `?`.")
     params: list[Parameter]
+    methods: list[MethodDescription] | None = Field(None, description="Those that `call` takes.")
 
 
 class KernelInfo(Info):
@@ -96,3 +111,27 @@ class Invoke(Call[Invoked]):
     inputs: _Arguments = ()
     outputs: _Arguments = ()
     method: Method = Field(0, description="For a raw kernel.")
+
+
+class Called(Invoked):
+    """`outputs` and `arguments` are those of the caller's tensors."""
+
+    results: dict[str, JsonValue] = Field(
+        description="The `rout` values that are not tensors, by name. Empty unless `status` is 0."
+    )
+    non_finite: list[list[str | int]] = Field(
+        description="The path in `results` of each NaN or infinity, which JSON holds as a string."
+    )
+
+
+class CallMethod(Call[Called]):
+    """Call a method of a skel's IDL interface by name, as its stub would."""
+
+    call_name, counts_as = "call_method", "invoke"
+
+    id: Id
+    method: Name
+    arguments: Annotated[dict[Name, JsonValue], AfterValidator(_require_text)] = Field(
+        default_factory=dict,
+        description="By name. A sequence is a tensor, and a scalar is a number.",
+    )

@@ -11,7 +11,14 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
 
 from htpsim_device.core.api.errors import InvalidRequest
 from htpsim_device.core.api.fields import MAX_NAME_CHARACTERS
-from htpsim_device.kernels.calls import KernelDescription, Parameter
+from htpsim_device.kernels.calls import (
+    KernelDescription,
+    MethodDescription,
+    MethodParameter,
+    Parameter,
+)
+from htpsim_device.kernels.idl.interface import IdlMethod
+from htpsim_device.kernels.idl.types import spelled
 from htpsim_device.kernels.skel import Skel
 
 Constants = Mapping[str, NDArray[Any]]
@@ -55,7 +62,7 @@ class KernelDefinition:
         return {(fields[key].alias if key in fields else None) or key: v for key, v in checked}
 
     def describe(self) -> KernelDescription:
-        signature = self.signature
+        signature, interface = self.signature, self.skel.interface if self.skel else None
         return KernelDescription(
             name=self.name,
             description=inspect.getdoc(self.function) or "",
@@ -72,6 +79,7 @@ class KernelDefinition:
                 )
                 for key, field in self._params.model_fields.items()
             ],
+            methods=list(map(_described, interface.methods)) if interface else None,
         )
 
     @cached_property
@@ -101,6 +109,14 @@ class KernelDefinition:
 def _in_a_skel(dsp: object, method: int, inputs: object, outputs: object, **params: object) -> int:
     """DSP code in a skel. Its parameters become options of the URI that it is opened with."""
     raise AssertionError("a skel runs in a DSP process, and only this signature is used")
+
+
+def _described(method: IdlMethod) -> MethodDescription:
+    parameters = [
+        MethodParameter(name=each.name, direction=each.direction, type=spelled(each.type))
+        for each in method.parameters
+    ]
+    return MethodDescription(name=method.name, number=method.number, parameters=parameters)
 
 
 def _annotation(parameter: inspect.Parameter) -> object:

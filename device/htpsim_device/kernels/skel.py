@@ -3,19 +3,21 @@
 import io
 import json
 import stat
-from dataclasses import dataclass, field
-from functools import lru_cache
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
 from pathlib import Path
+from typing import Any
 
 from pydantic import Field
 
 from htpsim_device.core.api.base_models import Record
 from htpsim_device.core.api.errors import InvalidRequest
 from htpsim_device.core.api.fields import Name
+from htpsim_device.kernels.idl.interface import SECTION, Interface
 
 _FORMAT_VERSION = 1
 _PROTOCOL_VERSION = 1  # Of the messages between the device and a skel. `main.c` has the skel's.
-_DESCRIPTION, _PROTOCOL, _IDL = ".htpsim", ".htpsim.protocol", ".htpsim.idl"
+_DESCRIPTION, _PROTOCOL = ".htpsim", ".htpsim.protocol"
 _REBUILD = "Build its source with `htpsim cc -shared`"
 
 
@@ -26,6 +28,7 @@ class SkelFacts(Record):
     interface: Name
     handles: bool = Field(description="It has `open` and `close` methods.")
     architecture: int = Field(description="The Hexagon version that it was built for.")
+    idl: dict[str, Any] | None = Field(None, description="Its methods, if `htpsim idl` gave them.")
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,14 +37,17 @@ class Skel:
 
     facts: SkelFacts
     program: bytes = b""  # Empty in a replay.
-    sections: dict[str, bytes] = field(default_factory=dict)  # Those that htpsim's tools added.
+
+    @cached_property
+    def interface(self) -> Interface | None:
+        """Its methods and their parameters, which a skeleton from qaic does not describe."""
+        return Interface.from_description(self.facts.idl) if self.facts.idl else None
 
     @property
     def uri(self) -> str:
         """The URI that its generated stub would open it with, but for the domain."""
-        idl = self.sections.get(_IDL)
         usual = f"file:///{self.facts.file}?{self.facts.interface}_skel_handle_invoke&_modver=1.0"
-        return str(json.loads(idl.rstrip(b"\0")).get("uri") or usual) if idl else usual
+        return self.interface.uri if self.interface else usual
 
     def require_runs_on(self, arch: str) -> None:
         """Refuse a chip whose architecture, such as `v73`, is older than the skel's."""
@@ -80,7 +86,11 @@ def _read(path: Path, file_state: object) -> Skel:
         versions = description["version"], int.from_bytes(sections.get(_PROTOCOL, b""), "little")
         if versions != (_FORMAT_VERSION, _PROTOCOL_VERSION):
             raise InvalidRequest(f"{path} was built by another version of htpsim. {_REBUILD} again")
-        return Skel(SkelFacts.model_validate({**description, "file": path.name}), program, sections)
+        idl = json.loads(sections.get(SECTION, b"null").rstrip(b"\0"))
+        if idl is not None:
+            Interface.from_description(idl)
+        facts = SkelFacts.model_validate({**description, "file": path.name, "idl": idl})
+        return Skel(facts, program)
     except (ValueError, LookupError, TypeError):
         raise InvalidRequest(f"{path} is damaged. {_REBUILD} again") from None
 

@@ -89,6 +89,7 @@ ROUTES = [
     *_collection(fastrpc.Map, fastrpc.ListMappings, fastrpc.GetMapping, fastrpc.Unmap),
     *_collection(kernels.OpenKernel, kernels.ListKernels, kernels.GetKernel, kernels.CloseKernel),
     Route("POST", "/kernels/{id}/invoke", kernels.Invoke),
+    Route("POST", "/kernels/{id}/call", kernels.CallMethod),
     *_collection(vtcm.Reserve, vtcm.ListReservations, vtcm.GetReservation, vtcm.Release),
     Route("POST", "/reservations/{id}/acquire", vtcm.Acquire),
     *_collection(vtcm.StartCopy, vtcm.ListCopies, vtcm.GetCopy, vtcm.DeleteCopy),

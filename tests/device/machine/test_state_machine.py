@@ -388,7 +388,9 @@ def tensor(buffer, offset):
 def test_a_device_behaves_as_its_plain_model():
     limits = {"max_examples": 18, "stateful_step_count": 60, "phases": [Phase.generate]}
     run_machine(Machine, settings=settings(suppress_health_check=list(HealthCheck), **limits))
-    changing = {name for name, call in CALLS.items() if not call.inspects} - {"close"}
+    # `call_method` needs a skel's process. Past packing its arguments, it is an `invoke`.
+    changing = {name for name, call in CALLS.items() if not call.inspects}
+    changing -= {"close", "call_method"}
     assert changing - set(made) == set()
     lifetimes = {"use-after-free", "double-free", "free-while-in-use", "stale-after-restart"}
     assert lifetimes | {"wrong-process", "dma-in-flight", "uninitialized-read"} <= set(made)

@@ -119,10 +119,10 @@ def _watch(dev: CheckedDevice, nth: int, effect: Effect | None) -> list[_Seen]:
     seen: list[_Seen] = []
 
     def on_call(call: Call[Any], caller: Caller) -> None:
-        if call.call_name in _FAULTABLE:
-            seen.append(_Seen(call.call_name, caller.site))
+        if (name := call.counts_as or call.call_name) in _FAULTABLE:
+            seen.append(_Seen(name, caller.site))
             if len(seen) == nth:
-                fault = Inject(call=call.call_name, effect=effect, name="sweep")
+                fault = Inject(call=name, effect=effect, name="sweep")
                 dev.audit.call(fault, Caller(site=caller.site))
 
     dev.audit.on_call = on_call

@@ -47,12 +47,12 @@ class Interface:
         return _adapter().dump_json(self).decode()
 
     @staticmethod
-    def from_section(content: bytes) -> "Interface":
-        """Read the description in a skel's section."""
+    def from_description(description: object) -> "Interface":
+        """Check and convert the parsed JSON of a skel's section."""
         try:
-            return _adapter().validate_json(content.partition(b"\0")[0])
+            return _adapter().validate_python(description)
         except ValidationError as error:
-            subject = f"its section {SECTION} is not one that this version of htpsim writes"
+            subject = "a skel's description of its methods is not one that this htpsim writes"
             raise InvalidRequest.from_validation(error.errors(), subject) from None
 
 

@@ -83,3 +83,20 @@ def is_plain(type_: Type) -> bool:
 
 def dtype_of(type_: Number | Enum) -> DTypeName:
     return type_.dtype if isinstance(type_, Number) else "int32"
+
+
+def spelled(type_: Type) -> str:
+    """Write a type for people, much as IDL does, with NumPy's names for numbers."""
+    match type_:
+        case Number():
+            return type_.dtype
+        case Array():
+            element, bracket, lengths = spelled(type_.element).partition("[")
+            return f"{element}[{type_.length}]{bracket}{lengths}"
+        case Sequence(is_string=True):
+            return "string" if spelled(type_.element) == "uint8" else "wstring"
+        case Sequence():
+            return f"sequence<{spelled(type_.element)}>"
+        case DmaHandleType():
+            return "dmahandle"
+    return type_.name

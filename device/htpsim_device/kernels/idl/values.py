@@ -1,7 +1,7 @@
 """Converts between JSON's values and plain IDL values, which NumPy lays out as C does."""
 
 import math
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -75,6 +75,15 @@ def load(source: NDArray[Any], type_: Type) -> JsonValue:
             return labels[int(source)]
     number: JsonValue = source.item()
     return number
+
+
+def non_finite_paths(value: JsonValue) -> Iterator[list[str | int]]:
+    """Yield the keys and indexes that lead to each NaN or infinity in a value."""
+    if isinstance(value, dict | list):
+        for key, inner in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from ([key, *path] for path in non_finite_paths(inner))
+    elif isinstance(value, float) and not math.isfinite(value):
+        yield []
 
 
 def members_given(names: Collection[str], value: JsonValue, path: str) -> dict[str, JsonValue]:

@@ -12,6 +12,7 @@ from htpsim_device.core.reporting import catalogue
 from htpsim_device.core.reporting.findings import Violation
 from htpsim_device.core.reporting.format import format_bytes
 from htpsim_device.fastrpc.mappings import Mappings
+from htpsim_device.fastrpc.marshalling import QUIET_BYTES
 from htpsim_device.fastrpc.registered_ranges import RegisteredRanges
 from htpsim_device.kernels.kernel import Kernel
 from htpsim_device.memory.buffer import Buffer, Layout
@@ -22,7 +23,6 @@ from htpsim_device.native.calls import COPY, IGNORE, FdArgument, Pointer
 from htpsim_device.native.cdsprpc import violations
 from htpsim_device.native.process.state import AddressRegistration, NativeProcess
 
-QUIET_BYTES = 256  # Assumed: generated stubs pass their scalars in a small copied argument.
 _MOST_COPIED_BYTES = 2**32 - 1  # No session could map a larger packet.
 
 

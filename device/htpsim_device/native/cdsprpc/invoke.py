@@ -12,13 +12,14 @@ from htpsim_device.core.core import Core
 from htpsim_device.core.reporting import catalogue
 from htpsim_device.core.reporting.findings import Violation
 from htpsim_device.core.reporting.format import format_bytes, plural
+from htpsim_device.fastrpc.marshalling import QUIET_BYTES
 from htpsim_device.kernels.calls import Invoked
 from htpsim_device.kernels.invoker import Invoker
 from htpsim_device.kernels.kernel import DmaHandles, Kernel
 from htpsim_device.memory.region import Region, Tensor
 from htpsim_device.native.calls import HandleInvoke, PlanInvoke, Result
 from htpsim_device.native.cdsprpc import violations
-from htpsim_device.native.cdsprpc.arguments import QUIET_BYTES, Pointers, copy_in, copy_out
+from htpsim_device.native.cdsprpc.arguments import Pointers, copy_in, copy_out
 from htpsim_device.native.cdsprpc.handles import Handles, HandleState
 from htpsim_device.native.process.state import NativeProcess
 from htpsim_device.native.process.table import ProcessTable
