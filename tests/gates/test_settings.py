@@ -52,7 +52,7 @@ def test_the_nearest_htpsim_toml_wins_and_pyproject_is_the_fallback(project):
     inner = project / "a" / "b"
     inner.mkdir(parents=True)
     settings("[project]\nname = 'other'\ndependencies = ['htpsim']", "a/b/pyproject.toml")
-    settings("not TOML, and not ours", "a/pyproject.toml")
+    settings("dependencies = ['htpsim']\nnot TOML, and not ours", "a/pyproject.toml")
     assert nearest_policy(inner).is_default
     for name, heading, size in [
         ("pyproject.toml", "[tool.htpsim]", 1),
@@ -61,6 +61,12 @@ def test_the_nearest_htpsim_toml_wins_and_pyproject_is_the_fallback(project):
     ]:
         settings(f"{heading}\nbudget.vtcm_bytes = {size}", name)
         assert nearest_policy(inner).budgets == {"vtcm_bytes": size}
+
+
+def test_a_pyproject_that_has_our_table_must_be_valid():
+    settings("[tool.htpsim]\nfail_on = leak", "pyproject.toml")
+    result = replay()
+    assert (result.exit_code, "pyproject.toml: it is not valid TOML" in result.stderr) == (2, True)
 
 
 @pytest.mark.parametrize(
@@ -186,9 +192,9 @@ def test_an_allowed_finding_stays_in_every_report_with_its_reason():
     assert junit_outcomes()["htpsim.double-free", "src/app.py:5"] == "skipped"
 
 
-def test_an_injected_error_fails_a_replay_only_if_it_is_named():
+def test_an_injected_error_fails_a_replay_as_in_the_first_release_unless_it_is_allowed():
     record("dev.inject('alloc')\ntry: dev.alloc(1)\nexcept Exception: pass")
-    assert (replay().exit_code, replay("--fail-on", "injected-fault").exit_code) == (0, 1)
+    assert (replay().exit_code, replay("--allow", "injected-fault").exit_code) == (1, 0)
 
 
 @pytest.mark.parametrize(

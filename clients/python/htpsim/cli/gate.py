@@ -112,8 +112,10 @@ def show_judged(finding: ReportedFinding, console: Console) -> None:
     show_finding(finding, Path.cwd(), console)
     if finding.allowed:
         console.print(printable(f"  ({finding.allowance})"), soft_wrap=True)
-    elif finding.failing and (finding.severity == "warning" or finding.injected):
+    elif finding.failing and finding.severity == "warning":
         console.print("  (fails, as --fail-on or the settings name this rule)", soft_wrap=True)
+    elif finding.failing and finding.injected:
+        console.print("  (fails, although it was injected)", soft_wrap=True)
 
 
 def show_notes(verdict: Verdict, console: Console) -> None:

@@ -24,6 +24,7 @@ class Observed:
     problems: Sequence[str] = ()
     complete: bool = True
     why_missing: str = "the program never reached the device"  # If a figure is.
+    injected_errors_fail: bool = False
 
 
 def judge(observed: Observed, policy: Policy, folder: Path) -> Verdict:
@@ -41,7 +42,9 @@ def judge(observed: Observed, policy: Policy, folder: Path) -> Verdict:
             finding.allowed = True
             finding.allowed_by, finding.reason = entries[0].source, entries[0].reason
         else:
-            finding.failing = policy.fails_on(finding)
+            finding.failing = policy.fails_on(finding) or (
+                observed.injected_errors_fail and finding.severity == "error"
+            )
     add_fingerprints(findings, folder)
     unchecked = budgets.unchecked(policy.budgets, observed.figures, observed.why_missing)
     return Verdict(

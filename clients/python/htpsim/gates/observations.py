@@ -32,6 +32,7 @@ def of_replay(replayed: "Replayed", recorded: Stats, journal: str) -> Observed:
     """Gather a replay's findings in the order of their calls.
 
     A figure is taken from the journal if it is higher there, since a replay may lack the kernels.
+    A replay's status says whether the journal shows an error, so an injected one fails it too.
     """
     findings = sorted([*replayed.repeated, *replayed.trusted], key=lambda finding: finding.seq)
     figures = dict(replayed.stats.figures)
@@ -39,9 +40,8 @@ def of_replay(replayed: "Replayed", recorded: Stats, journal: str) -> Observed:
         if name in figures and figure.size_bytes > figures[name].size_bytes:
             figures[name] = figure
     problems = [f"the replay differs from the journal: {each}" for each in replayed.differences[:1]]
-    return Observed(
-        "replay", journal, findings, figures if _reached_device(findings) else {}, problems
-    )
+    measured = figures if _reached_device(findings) else {}
+    return Observed("replay", journal, findings, measured, problems, injected_errors_fail=True)
 
 
 def of_check(chips: Sequence[ChipReport], first_model: str) -> Observed:

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 import tomllib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -14,6 +15,7 @@ from htpsim_device.core.reporting.format import MIB, format_size, nearest
 
 VERSION = 1
 _OWN_FILE, _SHARED_FILE = "htpsim.toml", "pyproject.toml"
+_SHARED_HEADING = re.compile(rb"""tool["' ]*\.["' ]*htpsim""")
 _KEYS = ("version", "fail_on", "budget", "allow")
 _ALLOW_KEYS = ("rule", "path", "reason")
 _MOST_BYTES = MIB
@@ -26,11 +28,9 @@ def nearest_policy(folder: Path) -> Policy:
         if os.path.lexists(file):  # A broken link is an error, and no reason to look further.
             return read_policy(file)
     for file in (each / _SHARED_FILE for each in folders):
-        # Another project's file is not htpsim's to criticise.
-        if _mentions_htpsim(file):
-            with naming(str(file)):
-                if (table := _shared_table(_read_toml(file))) is not None:
-                    return _policy_of(table, file)
+        with naming(str(file)):
+            if (table := _shared_table_in(file)) is not None:
+                return _policy_of(table, file)
     return Policy()
 
 
@@ -52,11 +52,22 @@ def naming(part: str) -> Iterator[None]:
         raise InvalidRequest(f"{part}: {error}") from None
 
 
-def _mentions_htpsim(file: Path) -> bool:
+def _shared_table_in(file: Path) -> Any:
+    """Return a `pyproject.toml`'s table for htpsim, if there is one.
+
+    A file that cannot be parsed is an error only if it seems to have that table. Other tools take
+    newer TOML than Python does, and a project may name htpsim only as a dependency.
+    """
     try:
-        return file.is_file() and b"htpsim" in file.read_bytes().replace(b"\0", b"")
+        text = file.read_bytes().replace(b"\0", b"") if file.is_file() else b""
     except OSError:
-        return False
+        return None
+    try:
+        return _shared_table(_read_toml(file)) if b"htpsim" in text else None
+    except InvalidRequest:
+        if _SHARED_HEADING.search(text):
+            raise
+        return None
 
 
 def _read_toml(file: Path) -> Any:
