@@ -4,9 +4,12 @@ from collections.abc import Callable
 
 from htpsim_device.core.api.calls import handles
 from htpsim_device.core.core import Core
+from htpsim_device.core.objects.base import DeviceObject
+from htpsim_device.core.objects.violations import used_after_end
 from htpsim_device.core.reporting import catalogue
 from htpsim_device.core.reporting.cases import Case
 from htpsim_device.core.reporting.findings import Violation
+from htpsim_device.core.reporting.format import join_words
 from htpsim_device.fastrpc.address_space import Claim
 from htpsim_device.fastrpc.calls import Map, MapFlagName, MappingInfo
 from htpsim_device.fastrpc.sessions import Mapping, Session, Sessions
@@ -30,6 +33,15 @@ class Mappings:
         """Return the mapping that is in force under an fd number, or None."""
         mapping = None if fd is None else session.mappings.get(fd)
         return mapping if mapping and not (mapping.freed or mapping.stale_cause) else None
+
+    def require(self, session: Session, fd: int, kernel: DeviceObject) -> Mapping:
+        """Return the mapping that a kernel asks for by its fd, or report what is wrong with it."""
+        mapping = self.find(session, fd)
+        if mapping is None:
+            raise _not_mapped(kernel, session, fd, self.fds_in(session))
+        if freed := mapping.buffer.freed:
+            self._core.raise_or_record(used_after_end(freed, case="still-mapped"))
+        return mapping
 
     def latest(self, session: Session, fd: int) -> Mapping | None:
         """Return the last mapping under an fd number, or None.
@@ -153,6 +165,19 @@ def _bad_argument(
         fd=fd,
         flag=flag,
         offset=offset,
+    )
+
+
+def _not_mapped(
+    kernel: DeviceObject, session: Session, fd: int, mapped_fds: list[int]
+) -> Violation:
+    return Violation(
+        catalogue.NOT_MAPPED,
+        f"{kernel} asks for fd {fd}, but the fds mapped in {session} are {join_words(mapped_fds)}.",
+        kernel,
+        session,
+        fd=fd,
+        mapped_fds=mapped_fds,
     )
 
 

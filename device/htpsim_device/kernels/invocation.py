@@ -10,9 +10,6 @@ from htpsim_device.core.api.errors import InvalidRequest, NotFound
 from htpsim_device.core.continuations import TakeTurn
 from htpsim_device.core.objects import violations as lifetime_violations
 from htpsim_device.core.objects.base import DeviceObject, FreedRecord
-from htpsim_device.core.reporting import catalogue
-from htpsim_device.core.reporting.findings import Violation
-from htpsim_device.core.reporting.format import join_words
 from htpsim_device.core.reporting.timeline import Unit
 from htpsim_device.fastrpc.address_space import Claim
 from htpsim_device.kernels.attribution import Step
@@ -125,14 +122,8 @@ class Invocation(DeviceObject):
     def use_mapping(self, fd: int) -> Buffer:
         """Return the buffer that the session has mapped under `fd`, and hold on to the mapping."""
         services, session = self.services, self.kernel.session
-        mapping = services.mappings.find(session, fd)
-        if mapping is None:
-            raise _not_mapped(self.kernel, fd, services.mappings.fds_in(session))
+        mapping = services.mappings.require(session, fd, self.kernel)
         buffer = mapping.buffer
-        if buffer.freed:
-            self.core.raise_or_record(
-                lifetime_violations.used_after_end(buffer.freed, case="still-mapped")
-            )
         if fd not in self._mapped_fds or self not in mapping.pinned_by:
             # A delayed mapping takes its addresses only now.
             self.on_release(services.sessions.charge(session, [Claim.for_buffer(buffer)]))
@@ -227,15 +218,3 @@ class Invocation(DeviceObject):
         """Hold the device's lock for one step of a kernel that runs on its own thread."""
         with take_turn(), self._attributed(action):
             yield
-
-
-def _not_mapped(kernel: Kernel, fd: int, mapped_fds: list[int]) -> Violation:
-    return Violation(
-        catalogue.NOT_MAPPED,
-        f"{kernel} asks for fd {fd}, but the fds mapped in {kernel.session} are "
-        f"{join_words(mapped_fds)}.",
-        kernel,
-        kernel.session,
-        fd=fd,
-        mapped_fds=mapped_fds,
-    )

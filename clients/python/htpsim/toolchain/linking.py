@@ -42,14 +42,12 @@ def link(inputs: Sequence[str], output: Path, scratch: Path, *, skel: bool) -> N
     merged.write_bytes(code.renamed(_new_names(defined, needed, taken)))
     if any(map(_CXX_SYMBOL.match, needed)):
         libraries = [*cxx_library(), *libraries]
-    own: list[zig.Argument]
+    # Only the parts of the runtime that the code uses are linked, since some turn on checks that
+    # cost time. A weak reference would not bring its function out of the archive by itself.
+    wanted = sorted(needed & archives.defined_symbols(runtime))
+    own: list[zig.Argument] = [*(f"--undefined={name}" for name in wanted), runtime]
     if skel:
-        entry = _entry_object(code, defined, runtime, scratch)
-        own = [entry, "--whole-archive", runtime, "--no-whole-archive"]
-    else:
-        # A weak reference, such as FARF's, would not bring its function out of the archive.
-        wanted = sorted(needed & archives.defined_symbols(runtime))
-        own = [*(f"--undefined={name}" for name in wanted), runtime]
+        own.insert(0, _entry_object(code, defined, runtime, scratch))
     done = zig.attempt(*_LINKER, *_PROGRAM_OPTIONS, start, merged, *own, *libraries, "-o", output)
     if "undefined symbol" in done.stderr:
         done.stderr += (

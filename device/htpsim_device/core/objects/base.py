@@ -78,11 +78,6 @@ class DeviceObject:
         return f"{self} (made at {self.created.place})"
 
     @property
-    def release_name(self) -> str:
-        """What a hint calls it, when it tells the user to release it."""
-        return self.id
-
-    @property
     def leaks(self) -> bool:
         """Tell whether it is a leak if this object is still alive when its process ends."""
         return not self.implicit

@@ -99,8 +99,7 @@ def freed_in_use(obj: DeviceObject, held: DeviceObject, users: Sequence[DeviceOb
         *users[:_MOST_OBJECTS_NAMED],
         hint=f"First wait for {join_words(calls)} to return."
         if calls
-        else users[0].pin_hint
-        or f"First release {join_words(user.release_name for user in users)}.",
+        else users[0].pin_hint or f"First release {join_words(user.id for user in users)}.",
         case=users[0].pin_case,
         held=held.id,
         holder_count=len(users),

@@ -44,6 +44,7 @@ class DspProcess:
     handles: dict[Kernel, int] = field(default_factory=dict)  # What the skel's `open` gave.
     host_calls: dict[int, HostCall] = field(default_factory=dict)  # Under way, by their `seq`.
     on_end: list[Callable[[], object]] = field(default_factory=list)
+    was_closed: bool = False  # It ended with the close of its last handle, and so could clean up.
 
     def __str__(self) -> str:
         return f"{self.skel.facts.file} in {self.session}"
@@ -135,5 +136,7 @@ class DspProcesses:
         del process.handles[kernel]
         if not process.handles:
             del self._running[process.number]
+            freed = kernel.freed
+            process.was_closed = bool(freed and not (freed.freed_with or kernel.stale_cause))
             for hook in process.on_end:
                 hook()

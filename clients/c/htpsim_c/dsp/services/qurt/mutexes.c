@@ -7,7 +7,7 @@
 
 #include "dsp/runtime/access.h"
 #include "dsp/runtime/channel.h"
-#include "dsp/services/futex.h"
+#include "dsp/services/qurt/futex.h"
 
 enum { UNLOCKED, LOCKED, LOCKED_WITH_WAITERS };
 

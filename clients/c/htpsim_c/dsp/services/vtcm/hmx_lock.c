@@ -4,7 +4,7 @@
 
 #include <pthread.h>
 
-#include "dsp/services/contexts.h"
+#include "dsp/services/vtcm/contexts.h"
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t unlocked = PTHREAD_COND_INITIALIZER;

@@ -10,6 +10,7 @@
 #include <sys/prctl.h>
 
 #include "dsp/runtime/access.h"
+#include "dsp/runtime/threads.h"
 #include "shared/text.h"
 
 enum {
@@ -26,7 +27,7 @@ struct thread {
     struct thread *next;
     qurt_thread_t id;
     int priority, exit_status;
-    bool joinable, ended;
+    bool joinable, is_ending, has_ended;
     void (*run)(void *);
     void *argument;
     char name[QURT_THREAD_ATTR_NAME_MAXLEN];
@@ -37,6 +38,7 @@ static pthread_cond_t thread_ended = PTHREAD_COND_INITIALIZER;
 static struct thread *threads;
 static qurt_thread_t latest_id;
 static _Thread_local struct thread *this_thread;
+static pthread_key_t thread_end;
 
 static struct thread *add_thread(struct thread fields)
 {
@@ -104,8 +106,35 @@ void qurt_thread_attr_set_stack_size(qurt_thread_attr_t *attr, unsigned int size
     attr->stack_size = size_bytes;
 }
 
+/* A join must come after the thread's other destructors, which give back its locks and report its
+ * DMA. They run in no fixed order, so this one has itself called again in a second round.
+ */
+static void end_thread(void *ending)
+{
+    struct thread *thread = ending;
+    if (!thread->is_ending) {
+        thread->is_ending = true;
+        pthread_setspecific(thread_end, thread);
+        return;
+    }
+    this_thread = NULL; /* Whoever joins it frees it. */
+    pthread_mutex_lock(&lock);
+    thread->has_ended = true;
+    pthread_cond_broadcast(&thread_ended);
+    pthread_mutex_unlock(&lock);
+}
+
+static void watch_thread_ends(void)
+{
+    pthread_key_create(&thread_end, end_thread);
+}
+
 static void *run_thread(void *thread)
 {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, watch_thread_ends);
+    pthread_setspecific(thread_end, thread);
+    threads_prepare();
     this_thread = thread;
     prctl(PR_SET_NAME, this_thread->name);
     this_thread->run(this_thread->argument);
@@ -145,13 +174,7 @@ int qurt_thread_create(qurt_thread_t *id, qurt_thread_attr_t *attr, void (*run)(
 
 void qurt_thread_exit(int status)
 {
-    struct thread *thread = current_thread();
-    pthread_mutex_lock(&lock);
-    thread->exit_status = status;
-    thread->ended = true;
-    this_thread = NULL; /* Whoever joins it frees it. */
-    pthread_cond_broadcast(&thread_ended);
-    pthread_mutex_unlock(&lock);
+    current_thread()->exit_status = status;
     pthread_exit(NULL);
 }
 
@@ -162,7 +185,7 @@ int qurt_thread_join(qurt_thread_t id, int *status)
     bool joins = thread && thread->joinable && thread != this_thread;
     if (joins) {
         thread->joinable = false;
-        while (!thread->ended)
+        while (!thread->has_ended)
             pthread_cond_wait(&thread_ended, &lock);
         if (status)
             *status = thread->exit_status;

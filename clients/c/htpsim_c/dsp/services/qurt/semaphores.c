@@ -6,7 +6,7 @@
 #include <qurt_signal.h>
 #include <stdbool.h>
 
-#include "dsp/services/futex.h"
+#include "dsp/services/qurt/futex.h"
 
 void qurt_sem_init(qurt_sem_t *semaphore)
 {

@@ -1,4 +1,4 @@
-#include "dsp/services/contexts.h"
+#include "dsp/services/vtcm/contexts.h"
 
 #include <pthread.h>
 #include <qurt_thread.h>

@@ -1,4 +1,4 @@
-#include "dsp/services/futex.h"
+#include "dsp/services/qurt/futex.h"
 
 #include <qurt_error.h>
 #include <qurt_futex.h>

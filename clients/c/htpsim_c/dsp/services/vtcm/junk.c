@@ -1,0 +1,77 @@
+/* Junk can be told by its content, so stores to VTCM need no watching and cost nothing more. */
+
+#include "dsp/services/vtcm/junk.h"
+
+#include "dsp/runtime/access.h"
+#include "dsp/runtime/channel.h"
+#include "dsp/runtime/regions.h"
+
+enum { VECTOR_WORDS = HTPSIM_VECTOR_BYTES / sizeof(uint32_t), CROUTON_BYTES = 2048 };
+
+/* Scatters the bits of a number, with the constants of MurmurHash3. */
+static uint32_t mix(uint32_t value)
+{
+    value = (value ^ value >> 16) * 0x85ebca6b;
+    value = (value ^ value >> 13) * 0xc2b2ae35;
+    return value ^ value >> 16;
+}
+
+/* The first word of a vector of junk decides the others. */
+static uint32_t word_after(uint32_t first, unsigned lane)
+{
+    return lane ? mix(first + lane) : first;
+}
+
+static bool is_junk(const uint32_t *vector)
+{
+    for (unsigned lane = 1; lane < VECTOR_WORDS; lane++)
+        if (vector[lane] != word_after(vector[0], lane))
+            return false;
+    return true;
+}
+
+bool junk_check_read(uintptr_t address, size_t size_bytes, const void *site)
+{
+    if (!(htpsim_shadow[address / HTPSIM_VECTOR_BYTES] & WATCH_UNWRITTEN_LOADS))
+        return true;
+    unsigned skipped_bytes = address % HTPSIM_VECTOR_BYTES;
+    if (!is_junk((const uint32_t *)(address - skipped_bytes))) {
+        junk_forget(address, 1);
+        return true;
+    }
+    size_t junk_bytes = HTPSIM_VECTOR_BYTES - skipped_bytes;
+    struct place place = regions_locate(address);
+    return channel_report(site, "dsp_uninitialized_read", PLACE("place") ",\"size\":%zu",
+                          AS_PLACE(place), size_bytes < junk_bytes ? size_bytes : junk_bytes);
+}
+
+static bool watch_load(const struct access *access)
+{
+    if (access->kind == ACCESS_LOAD)
+        return junk_check_read(access->address, access->size_bytes, access->site);
+    if (access->kind == ACCESS_DMA_READ)
+        return true;
+    /* Correct vector code computes on lanes that it never wrote, and then ignores them. The loads
+     * that follow will be near this one, so they are spared the closer look too.
+     */
+    junk_forget(access->address, access->size_bytes);
+    junk_forget(access->address / CROUTON_BYTES * CROUTON_BYTES, CROUTON_BYTES);
+    return true;
+}
+
+void junk_fill(void *address, size_t size_bytes, uint32_t seed)
+{
+    uint32_t *vector = address;
+    for (size_t index = 0; index < size_bytes / HTPSIM_VECTOR_BYTES; index++) {
+        uint32_t first = mix(mix(seed) + index);
+        for (unsigned lane = 0; lane < VECTOR_WORDS; lane++)
+            *vector++ = word_after(first, lane);
+    }
+    access_add_watcher(WATCH_UNWRITTEN_LOADS, watch_load);
+    shadow_watch((uintptr_t)address, size_bytes, WATCH_UNWRITTEN_LOADS);
+}
+
+void junk_forget(uintptr_t address, size_t size_bytes)
+{
+    shadow_unwatch(address, size_bytes, WATCH_UNWRITTEN_LOADS);
+}
