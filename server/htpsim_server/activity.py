@@ -14,7 +14,7 @@ from htpsim_server.served_device import FinalState
 EndCause = Literal["closed", "expired"]
 
 
-class RunningCall(Record):
+class PendingCall(Record):
     """A call that has not been answered yet."""
 
     call: str
@@ -33,7 +33,7 @@ class Activity(Record):
     errors: int
     warnings: int
     findings_made: int  # This grows with each new finding, even when an old one is dropped.
-    running: RunningCall | None  # The call that has run the longest.
+    running: PendingCall | None  # The call that has run the longest.
     ended: EndCause | None = None
     has_journal: bool = True
 
