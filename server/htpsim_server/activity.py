@@ -14,8 +14,8 @@ from htpsim_server.served_device import FinalState
 EndCause = Literal["closed", "expired"]
 
 
-class PendingCall(Record):
-    """A call that has not been answered yet."""
+class LongestCall(Record):
+    """Of the calls that a device has not answered yet, the one that has run the longest."""
 
     call: str
     seconds: float
@@ -33,7 +33,7 @@ class Activity(Record):
     errors: int
     warnings: int
     findings_made: int  # This grows with each new finding, even when an old one is dropped.
-    running: PendingCall | None  # The call that has run the longest.
+    running: LongestCall | None
     ended: EndCause | None = None
     has_journal: bool = True
 

@@ -17,7 +17,7 @@ from htpsim_device.core.reporting.findings import Finding
 from htpsim_device.kernels.calls import CallMethod, CloseKernel, Invoke, OpenKernel
 from htpsim_device.kernels.definition import KernelDefinition
 from htpsim_device.profiles.spec import DeviceSpec
-from htpsim_server.activity import Activity, EndCause, EndedDevice, EndedDevices, PendingCall
+from htpsim_server.activity import Activity, EndCause, EndedDevice, EndedDevices, LongestCall
 from htpsim_server.config import ServiceLimits
 from htpsim_server.logs import log
 from htpsim_server.metrics import Metrics
@@ -158,7 +158,7 @@ class HostedDevice:
             errors=counts.errors,
             warnings=counts.warnings,
             findings_made=counts.made,
-            running=PendingCall(call=call, seconds=time.monotonic() - started_s) if call else None,
+            running=LongestCall(call=call, seconds=time.monotonic() - started_s) if call else None,
         )
 
     def _close(self, caller: Caller) -> Reply:
