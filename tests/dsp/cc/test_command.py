@@ -113,6 +113,8 @@ def test_an_unknown_function_is_named_with_its_line_even_if_nothing_calls_its_ca
         ("-c a.o", "no input files"),
         ("a.c -o", "-o needs a value"),
         ("-c a.c a.c -o a.o", "-o names one file"),
+        ("-c missing.c", "there is no file missing.c"),
+        ("-c a.c -o ./a.c", "-o would overwrite the source a.c"),
         ("-c a.S", "a.S: htpsim cannot run an assembly file"),
         ("-c a.ll", "a.ll: htpsim compiles C and C++"),
         ("-mv74 a.c", "-mv74 names no architecture that htpsim knows. It knows v60,"),
@@ -135,7 +137,9 @@ def test_an_unknown_function_is_named_with_its_line_even_if_nothing_calls_its_ca
 )
 def test_wrong_use_is_one_line_with_the_reason(cc, arguments, reason):
     two = f"{ENTRY}int other_skel_invoke;"
-    status, printed = cc(arguments, a_c="", two_c=two, loop_rsp="@loop.rsp", open_rsp="'")
+    status, printed = cc(
+        arguments, a_c="", a_S="", a_ll="", two_c=two, loop_rsp="@loop.rsp", open_rsp="'"
+    )
     assert (status, reason in printed.splitlines()[-1]) == (1, True), printed
 
 

@@ -35,15 +35,28 @@ def build(arguments: Sequence[str]) -> None:
     if command.question or (command.compiler_flags == ["-v"] and not command.inputs):
         print(_answer(command.question or "--version"))
         return
-    if not (command.inputs if command.last_step is Step.LINK else command.sources):
-        raise BuildError("no input files")
-    if command.last_step is not Step.LINK and command.output and len(command.sources) > 1:
-        raise BuildError("-o names one file, but each of the sources gives one")
+    _check_files(command)
     with tempfile.TemporaryDirectory(prefix="htpsim-cc-") as scratch:
         if command.last_step is Step.LINK:
             _compile_and_link(command, Path(scratch))
         else:
             _compile_each(command, Path(scratch))
+
+
+def _check_files(command: Command) -> None:
+    if not (command.inputs if command.last_step is Step.LINK else command.sources):
+        raise BuildError("no input files")
+    if command.last_step is not Step.LINK and command.output and len(command.sources) > 1:
+        raise BuildError("-o names one file, but each of the sources gives one")
+    for source in (Path(each.path) for each in command.sources if each.path != "-"):
+        if not source.exists():
+            raise BuildError(f"there is no file {source}")
+        if (
+            source.is_file()
+            and command.output
+            and Path(command.output).resolve() == source.resolve()
+        ):
+            raise BuildError(f"-o would overwrite the source {source}")
 
 
 def _answer(question: str) -> str:

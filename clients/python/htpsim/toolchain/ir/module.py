@@ -78,9 +78,11 @@ class Module:
         def redirected(line: str) -> list[str] | None:
             if "@" not in line:
                 return None
-            if (function := _FUNCTION.match(line)) and new_names.get(function[2]) in known:
-                return []
-            return [use.sub(lambda name: f"@{new_names[name[1]]}" if name[1] else name[0], line)]
+            if (function := _FUNCTION.match(line)) and (name := new_names.get(function[2])):
+                if name in known:
+                    return []  # A function may be declared only once.
+                known.add(name)
+            return [use.sub(lambda old: f"@{new_names[old[1]]}" if old[1] else old[0], line)]
 
         self.edit(redirected)
 
