@@ -10,8 +10,10 @@ from pathlib import Path
 import htpsim
 from htpsim.gates import budgets
 from htpsim.gates.policy import parse_budgets
+from htpsim.toolchain.cache import cached, digest
 from htpsim_device.core.reporting.catalogue import RULES
 from tests.docs.pages import printed_by
+from tests.dsp.build import build_skel
 from tests.native import building
 from tests.support import ROOT
 
@@ -32,6 +34,8 @@ def findings_of(rule, *, fixed):
     """
     lines = EXAMPLES[rule].splitlines()
     code = "\n".join("" if line[0] == "+-"[fixed] else line[1:] for line in lines)
+    if code.startswith("/* In a skel"):
+        return _findings_of_skel(code)
     if code.rstrip().endswith(";"):
         return _findings_of_c(code)
     names = {}
@@ -50,6 +54,28 @@ def _findings_of_c(body):
         source.write_text(f'{start} (void)handle;\n#line 1 "example.c"\n{body}\n}}\n')
         program = building.compile_c(source, Path(folder))
         findings = building.run(program, kernels=[_sleeper()], kernel_seconds=1).findings
+    return _without_folders(findings)
+
+
+def _findings_of_skel(body):
+    """Run DSP code as a skel's one method, with an input `in` and an output `out`."""
+    text = f"""
+        #include <hexagon_types.h>
+        #include "remote.h"
+        static void scale(const char *in, char *out) {{
+        #line 1 "example.c"\n{body}
+        }}
+        int example_skel_invoke(uint32_t scalars, remote_arg *arguments) {{
+            return (void)scalars, scale(arguments[0].buf.pv, arguments[1].buf.pv), 0;
+        }}"""
+    source = cached(f"tests/{digest(text)}.c", lambda file: file.write_text(text))
+    with htpsim.Device(kernels=[build_skel("example", source)]) as dev:
+        call = 'x, y = dev.alloc(256), dev.alloc(256)\ndev.kernel("example").invoke([x], [y])'
+        printed_by(call, {"dev": dev})
+        return _without_folders(dev.findings())
+
+
+def _without_folders(findings):
     sites = re.compile(r"/[^\s'\"]*/(?=example\b)")
     return [type(f).model_validate_json(sites.sub("", f.model_dump_json())) for f in findings]
 

@@ -12,6 +12,7 @@
 #include <hexagon_protos.h>
 #include <hexagon_types.h>
 
+#include "HAP_mem.h"
 #include "remote.h"
 
 struct call {
@@ -107,6 +108,18 @@ CASE(keep_pointer)
     return *earlier; /* here: keep_pointer */
 }
 
+/* Returns byte 100 * n of the mapping whose fd is the input's first byte. */
+CASE(load_mapped)
+{
+    void *mapped;
+    uint64 physical;
+    if (HAP_mmap_get(*c.in, &mapped, &physical) != 0)
+        return -1;
+    int byte = ((uint8_t *)mapped)[100 * c.n]; /* here: load_mapped */
+    HAP_mmap_put(*c.in);
+    return byte;
+}
+
 static void *stray(void *out)
 {
     ((uint8_t *)out)[-1] = 1; /* here: on_thread */
@@ -157,13 +170,35 @@ static const struct named_case {
     const char *name;
     int (*run)(struct call);
 } cases[] = {
-    NAMED(nothing),        NAMED(count_calls),      NAMED(own_pid),         NAMED(same_pointer),
-    NAMED(dma_handle),     NAMED(print),            NAMED(add_one),         NAMED(load_past_end),
-    NAMED(store_past_end), NAMED(load_before_start), NAMED(copy_past_end),  NAMED(vector_load),
-    NAMED(unaligned_load), NAMED(vector_store),     NAMED(misaligned_load), NAMED(gather),
-    NAMED(keep_pointer),   NAMED(on_thread),        NAMED(null_store),      NAMED(in_libc),
-    NAMED(divide),         NAMED(assertion),        NAMED(exits),           NAMED(exits_unseen),
-    NAMED(recurse),        NAMED(spin),             NAMED(wait_for_host),   NAMED(wait_for_spinner),
+    NAMED(nothing),
+    NAMED(count_calls),
+    NAMED(own_pid),
+    NAMED(same_pointer),
+    NAMED(dma_handle),
+    NAMED(print),
+    NAMED(add_one),
+    NAMED(load_past_end),
+    NAMED(load_before_start),
+    NAMED(store_past_end),
+    NAMED(copy_past_end),
+    NAMED(vector_load),
+    NAMED(unaligned_load),
+    NAMED(vector_store),
+    NAMED(misaligned_load),
+    NAMED(gather),
+    NAMED(keep_pointer),
+    NAMED(load_mapped),
+    NAMED(on_thread),
+    NAMED(null_store),
+    NAMED(in_libc),
+    NAMED(divide),
+    NAMED(assertion),
+    NAMED(exits),
+    NAMED(exits_unseen),
+    NAMED(recurse),
+    NAMED(spin),
+    NAMED(wait_for_spinner),
+    NAMED(wait_for_host),
     {"crash_in_close", nothing},
 };
 

@@ -1,7 +1,10 @@
 """The skels of these tests, and how their cases are run."""
 
+import time
 from pathlib import Path
 
+from htpsim_device.control.views.calls import SavedJournal
+from htpsim_device.replay.replayer import replay
 from tests.dsp.build import build_skel
 
 PROBE = Path(__file__).with_name("probe.c")
@@ -35,3 +38,23 @@ def is_running(pid):
         return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] != "Z"
     except (FileNotFoundError, ProcessLookupError):
         return False
+
+
+def wait_until(condition):
+    deadline_s = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline_s
+        time.sleep(0.005)
+
+
+def place_of(finding):
+    """Return `file:line` of the last event of a finding, without its function."""
+    return finding.history[-1].site.partition("() ")[2]
+
+
+def replayed(dev, folder):
+    """Save a device's journal, check that it replays with no skel, and return the replay."""
+    dev.save_journal(folder / "journal.json")
+    result = replay(SavedJournal.model_validate_json((folder / "journal.json").read_bytes()))
+    assert result.differences == []
+    return result

@@ -50,6 +50,17 @@ class CpuCache:
             self._copy_changes(self.bytes, self._cpu(), part, 1)
         self._open_to_dsp.discard(span)
 
+    def unsynced_runs(self, span: Span, gap_bytes: int) -> Iterator[Span]:
+        """Yield the ranges that the CPU has changed, joined across gaps of under `gap_bytes`."""
+        for chunk, differs in self._differences(self._cpu(), span):
+            edges = np.flatnonzero(np.diff(differs, prepend=False, append=False))
+            starts, ends = edges[::2], edges[1::2]
+            apart = starts[1:] - ends[:-1] >= gap_bytes
+            for start, end in zip(
+                starts[np.r_[True, apart]], ends[np.r_[apart, True]], strict=True
+            ):
+                yield Span(chunk.start + int(start), int(end - start))
+
     def inspect(self, access: Access) -> list[Violation]:
         on_cpu = access.agent is Agent.CPU
         # A view on the CPU is how the SDK reads results, so it counts as a read.

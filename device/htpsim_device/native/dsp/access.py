@@ -5,15 +5,19 @@ from htpsim_device.core.core import Core
 from htpsim_device.core.reporting import catalogue
 from htpsim_device.core.reporting.findings import Violation
 from htpsim_device.core.reporting.format import format_bytes, plural
+from htpsim_device.memory.buffer import Buffer
+from htpsim_device.memory.hazards import Agent, Use
+from htpsim_device.memory.region import Region
 from htpsim_device.native.dsp.calls import (
     AccessReport,
     DspResult,
     MisalignedVector,
     OutsideRegion,
     OutsideVtcm,
+    UnsyncedLoad,
 )
 from htpsim_device.native.dsp.process import DspProcesses
-from htpsim_device.native.dsp.regions import DspRegion, Ending
+from htpsim_device.native.dsp.regions import UNSYNCED_GAP_BYTES, DspRegion, Ending
 
 _OWN_MEMORY = "the DSP's heap, stack or globals"
 
@@ -51,6 +55,18 @@ class AccessHandlers:
                 size=call.size,
             )
         )
+
+    @handles(UnsyncedLoad)
+    def unsynced_load(self, call: UnsyncedLoad) -> DspResult:
+        """Ask the CPU's cache, since the host may have synced those bytes meanwhile."""
+        region = self._region(call)
+        if region and not region.ending:
+            buffer = next(each for each in region.subjects if isinstance(each, Buffer))
+            within = max(0, call.place.offset)
+            size = min(call.size + UNSYNCED_GAP_BYTES, region.span.size - within)
+            offset = region.span.start + within - buffer.layout.starts[0]
+            Region(buffer, offset, size).check(self._core, Agent.DSP, Use.READ)
+        return DspResult()
 
     @handles(MisalignedVector)
     def misaligned_vector(self, call: MisalignedVector) -> DspResult:

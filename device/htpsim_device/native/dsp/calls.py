@@ -105,6 +105,12 @@ class OutsideVtcm(AccessReport):
     call_name = "dsp_outside_vtcm"
 
 
+class UnsyncedLoad(AccessReport):
+    """A load from a mapping meets bytes that the CPU had changed and not synced."""
+
+    call_name = "dsp_unsynced_load"
+
+
 class MisalignedVector(AccessReport):
     """An aligned vector access is given an address off its boundary."""
 

@@ -1,7 +1,9 @@
 """The ranges of the device's memory that a DSP process can reach, and those that it once could."""
 
+from array import array
 from collections import OrderedDict
 from dataclasses import dataclass
+from itertools import islice
 from typing import Literal, NamedTuple
 
 from htpsim_device.core.core import Core
@@ -15,6 +17,8 @@ from htpsim_device.memory.ranges import Span
 from htpsim_device.native.dsp.link import Link
 
 RegionKind = Literal["argument", "mapping", "vtcm"]
+UNSYNCED_GAP_BYTES = 16  # A write may leave a few bytes as they were, such as a number's zeros.
+_MOST_UNSYNCED_RUNS = 256  # In one mapping.
 _MOST_ENDED = 1024  # The process remembers fewer, so it never names one that is forgotten here.
 
 
@@ -55,6 +59,7 @@ class Regions:
         self._live: dict[int, DspRegion] = {}
         self._suspended: dict[int, DspRegion] = {}
         self._ended: OrderedDict[int, DspRegion] = OrderedDict()
+        self._unsynced_runs = array("I")
 
     def add(
         self,
@@ -105,10 +110,23 @@ class Regions:
             region.span, region.ending = span or region.span, None
             self._map(region)
 
-    def expect_stores(self) -> None:
-        """Note that the DSP may write to any region, which matters if the CPU's cache is stale."""
+    def drop_from_dsp_cache(self, region: DspRegion) -> None:
+        """Flush and invalidate a region, as FastRPC does with an argument when its call ends."""
+        self._link.push("renew_region", region=region.number)
+
+    def follow_cpu_caches(self) -> None:
+        """Allow for stores to each mapping that is not coherent, and say which loads are stale."""
+        runs = array("I")
         for region in self._live.values():
-            _expect_stores(region)
+            if (cpu_cache := region.memory.cpu_cache) and region.kind == "mapping":
+                whole = [Piece(0, region.span)]
+                cpu_cache.note(Access(region.subjects[0], whole, Agent.DSP, Use.VIEW))
+                unsynced = cpu_cache.unsynced_runs(region.span, UNSYNCED_GAP_BYTES)
+                for start, size in islice(unsynced, _MOST_UNSYNCED_RUNS):
+                    runs.extend((region.number, start - region.span.start, size))
+        if runs != self._unsynced_runs:
+            self._unsynced_runs = runs
+            self._link.push("unsynced_runs", payload=runs.tobytes())
 
     def _map(self, region: DspRegion) -> None:
         memory = region.memory
@@ -123,13 +141,9 @@ class Regions:
             read_only=region.read_only,
         )
         self._live[region.number] = region
-        _expect_stores(region)
+        if memory.cpu_cache and region.kind == "mapping":
+            self.follow_cpu_caches()
 
     def _unmap(self, region: DspRegion, ending: Ending, *, for_good: bool) -> None:
         region.ending = ending
         self._link.push("unmap_region", region=region.number, for_good=for_good)
-
-
-def _expect_stores(region: DspRegion) -> None:
-    if (cpu_cache := region.memory.cpu_cache) and region.kind == "mapping":
-        cpu_cache.note(Access(region.subjects[0], [Piece(0, region.span)], Agent.DSP, Use.VIEW))

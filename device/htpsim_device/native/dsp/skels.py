@@ -1,26 +1,17 @@
 """Opens, invokes and closes the handles of skels."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import partial
 
 from htpsim_device.core.api.calls import ReplyT
-from htpsim_device.core.api.errors import InvalidRequest
 from htpsim_device.core.continuations import UnlockedWork
-from htpsim_device.core.reporting.format import join_words
 from htpsim_device.fastrpc.arguments import Argument
 from htpsim_device.kernels.invocation import Invocation
 from htpsim_device.kernels.kernel import DmaHandles, DspServices, Kernel
 from htpsim_device.memory.hazards import Agent, Use
-from htpsim_device.memory.ranges import Span
+from htpsim_device.native.dsp.arguments import ArgumentRegions
 from htpsim_device.native.dsp.link import Returned, SkelRequest
-from htpsim_device.native.dsp.process import DspProcess, DspProcesses, HostCall
+from htpsim_device.native.dsp.process import DspProcesses, HostCall
 from htpsim_device.native.dsp.work import SkelWork
-
-_KEEP_NO_POINTER = (
-    "Keep no pointer to an argument after its call. Copy the data, or map the buffer with "
-    "`fastrpc_mmap` and reach it through `HAP_mmap_get`."
-)
 
 
 class Skels:
@@ -32,6 +23,7 @@ class Skels:
         self._services = services
         self._core = services.core
         self._processes = processes
+        self._arguments = ArgumentRegions()
         self._kernel_seconds = kernel_seconds
 
     def open(
@@ -87,7 +79,7 @@ class Skels:
         fds = dma_handles.fds or [each.buffer.require_fd("a dma handle") for each in by_fd]
         for argument in arguments:
             self._check_hazards(argument)
-        numbers = _share(invocation, process, buffers)
+        numbers = self._arguments.share(invocation, process, buffers)
         for fd, tensor in zip(fds, by_fd, strict=True):
             numbers += [fd, tensor.offset, 0]
         scalars = method << 24 | input_count << 16 | output_count << 8
@@ -120,56 +112,3 @@ class Skels:
         use = Use.READ if argument.role == "input" else Use.VIEW
         argument.seen.check(self._core, Agent.DSP, use)
         argument.seen.note(Agent.DSP, use)
-
-
-@dataclass
-class _Group:
-    """Arguments that overlap. They share a region, so that they overlap on the DSP too."""
-
-    span: Span
-    arguments: list[Argument]
-
-
-def _share(invocation: Invocation, process: DspProcess, arguments: Sequence[Argument]) -> list[int]:
-    """Make regions that last for the call, and return each argument's region, offset and size."""
-    places: dict[int, tuple[int, int, int]] = {}
-    for group in _groups(arguments):
-        first = group.arguments[0]
-        region = process.regions.add(
-            "vtcm" if first.seen.buffer.buffer_kind == "vtcm" else "argument",
-            f"{join_words(map(str, group.arguments))} ({first.given.buffer}) of {invocation}",
-            first.seen.memory,
-            group.span,
-            first.given.buffer,
-        )
-        how = "was good only for the call"
-        invocation.on_release(partial(process.regions.end, region, how, hint=_KEEP_NO_POINTER))
-        for each in group.arguments:
-            span = _span(each)
-            places[id(each)] = region.number, span.start - group.span.start, span.size
-    return [number for each in arguments for number in places.get(id(each), (0, 0, 0))]
-
-
-def _groups(arguments: Sequence[Argument]) -> list[_Group]:
-    """Group the arguments that are not empty."""
-    groups: list[_Group] = []
-    filled = (each for each in arguments if each.seen.size_bytes)
-    for argument in sorted(filled, key=lambda each: (each.seen.memory.number, _span(each).start)):
-        span, last = _span(argument), groups[-1] if groups else None
-        if (
-            last
-            and last.arguments[0].seen.memory is argument.seen.memory
-            and last.span.overlaps(span)
-        ):
-            last.span = Span(last.span.start, max(last.span.end, span.end) - last.span.start)
-            last.arguments.append(argument)
-        else:
-            groups.append(_Group(span, [argument]))
-    return groups
-
-
-def _span(argument: Argument) -> Span:
-    span = argument.seen.contiguous_span()
-    if span is None:
-        raise InvalidRequest(f"{argument}, {argument.given}, has gaps, and a skel takes a pointer")
-    return span

@@ -34,7 +34,7 @@ class SkelWork(UnlockedWork[ReplyT], Generic[ReplyT]):
         self._released = threading.Event()
         self.process.host_calls[self.request.host_call] = self.host_call
         self.process.cause = self.host_call.event
-        self.process.regions.expect_stores()
+        self.process.regions.follow_cpu_caches()
         self.invocation.on_release(self._release)
 
     def start(self, take_turn: TakeTurn) -> None:
@@ -69,7 +69,7 @@ class SkelWork(UnlockedWork[ReplyT], Generic[ReplyT]):
             raise RuleBroken(refusal.detail, refusal)
         self.invocation.require_not_cut_short()
         assert self._returned is not None
-        self.process.regions.expect_stores()
+        self.process.regions.follow_cpu_caches()
         return self.end_with(self._returned)
 
     def _time_out(self) -> None:

@@ -7,6 +7,7 @@
 
 #include "dsp/runtime/channel.h"
 #include "dsp/runtime/regions.h"
+#include "dsp/runtime/unsynced.h"
 
 enum { VECTOR_BYTES = HTPSIM_VECTOR_BYTES, MOST_WATCHERS = 8 };
 
@@ -63,7 +64,7 @@ static bool is_within(const struct access *access, struct bounds bounds)
     return start >= bounds.start && start < bounds.end && size_bytes <= bounds.end - start;
 }
 
-static bool report(const char *name, const struct access *access)
+bool access_report(const char *name, const struct access *access)
 {
     struct place place = regions_locate(access->address);
     return channel_report(access->site, name, ACCESS_FIELDS, kind_names[access->kind],
@@ -77,7 +78,9 @@ static bool inspect(const struct access *access)
     if (watches & WATCH_BOUNDS) {
         struct bounds bounds;
         if (!regions_bounds(access->address, &bounds) || !is_within(access, bounds))
-            return report("dsp_outside_region", access);
+            return access_report("dsp_outside_region", access);
+        if (!access_writes(access->kind) && !unsynced_check(access))
+            return false;
     }
     for (int index = 0; watches && index < watcher_count; index++) {
         if ((watches & watchers[index].watches) && !watchers[index].inspect(access))
@@ -97,7 +100,7 @@ bool access_check_vtcm(enum access_kind kind, const void *address, size_t size_b
     struct access access = {kind, (uintptr_t)address, size_bytes, site};
     struct bounds bounds;
     if (!regions_bounds(access.address, &bounds) || !bounds.in_vtcm)
-        return report("dsp_outside_vtcm", &access);
+        return access_report("dsp_outside_vtcm", &access);
     return inspect(&access);
 }
 

@@ -44,9 +44,12 @@ bool access_check(enum access_kind kind, const void *address, size_t size_bytes,
 bool access_check_vtcm(enum access_kind kind, const void *address, size_t size_bytes,
                        const void *site);
 
+/* Reports an access as the `AccessReport` with this name. Returns false if the device refuses. */
+bool access_report(const char *name, const struct access *access);
+
 /* Reasons to look closely at the loads or the stores in a range. The shadow has a bit for each. */
 enum watch {
-    WATCH_BOUNDS = 0x11, /* The runtime's own: some byte of the vector is in no live region. */
+    WATCH_BOUNDS = 0x11, /* The runtime's own: a byte is in no live region, or is not synced. */
     WATCH_DMA_LOADS = 0x02,
     WATCH_DMA_STORES = 0x20,
     WATCH_CACHE_LOADS = 0x04,

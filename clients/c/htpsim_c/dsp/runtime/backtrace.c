@@ -85,9 +85,9 @@ static const struct frame_record *innermost_frame(const void *in_register, const
 {
     if (is_frame(in_register, top, stack))
         return in_register;
-    for (int index = 0; index < MOST_SEARCHED_WORDS && (uintptr_t)&top[index] < stack.high; index++) {
-        if (is_frame((const void *)top[index], &top[index], stack))
-            return (const void *)top[index];
+    for (int left = MOST_SEARCHED_WORDS; left && (uintptr_t)top < stack.high; left--, top++) {
+        if (is_frame((const void *)*top, top, stack))
+            return (const void *)*top;
     }
     return NULL;
 }

@@ -83,7 +83,8 @@ static void on_fatal_signal(int number, siginfo_t *info, void *context)
 {
     const greg_t *registers = ((ucontext_t *)context)->uc_mcontext.gregs;
     uintptr_t address = (uintptr_t)info->si_addr;
-    bool is_fault = number == SIGSEGV && (info->si_code == SEGV_MAPERR || info->si_code == SEGV_ACCERR);
+    bool is_fault =
+        number == SIGSEGV && (info->si_code == SEGV_MAPERR || info->si_code == SEGV_ACCERR);
     char fields[MOST_REASON_BYTES];
     if (is_fault && overflowed_stack(address, registers))
         sprintf(fields, "\"reason\":\"its stack overflowed\"");
@@ -128,8 +129,8 @@ static void send_stacks(struct frame *event)
 
 static void handle(int number, void (*handler)(int, siginfo_t *, void *))
 {
-    struct sigaction action = {.sa_sigaction = handler, .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESTART};
-    sigaction(number, &action, NULL);
+    int flags = SA_SIGINFO | SA_ONSTACK | SA_RESTART;
+    sigaction(number, &(struct sigaction){.sa_sigaction = handler, .sa_flags = flags}, NULL);
 }
 
 void crashes_listen(void)
@@ -138,7 +139,7 @@ void crashes_listen(void)
     for (size_t index = 0; index < sizeof fatal / sizeof *fatal; index++)
         handle(fatal[index], on_fatal_signal);
     handle(SEND_STACK_SIGNAL, send_own_stack);
-    sigset_t none; /* The mask is inherited from whichever thread of the host started the process. */
+    sigset_t none; /* The mask came from the thread of the host that started the process. */
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
     sem_init(&stack_sent, 0, 0);

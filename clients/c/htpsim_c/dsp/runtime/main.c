@@ -11,6 +11,7 @@
 #include "dsp/runtime/debugger.h"
 #include "dsp/runtime/host_calls.h"
 #include "dsp/runtime/regions.h"
+#include "dsp/runtime/unsynced.h"
 
 /* Raise it, here and in the device's `skel.py`, with any change to the messages between them. */
 __attribute__((used, retain, section(".htpsim.protocol"))) static const uint32_t protocol = 1;
@@ -35,6 +36,7 @@ __attribute__((constructor(101))) static void connect_to_device(void)
     events_use(events);
     crashes_listen();
     regions_listen();
+    unsynced_listen();
     host_calls_listen(htpsim_skel_invoke);
     debugger_wait_if_asked();
 }

@@ -124,7 +124,7 @@ static void *new_window(size_t size_bytes)
 /* Returns a region that is not live yet, or NULL if there are no addresses for it. */
 static struct region *new_region(uint32_t number, size_t place_in_page, uint64_t size_bytes)
 {
-    size_t guard_bytes = roundup(MIN(MAX(size_bytes, LEAST_GUARD_BYTES), MOST_GUARD_BYTES), PAGE_BYTES);
+    size_t guard_bytes = MIN(MAX(size_bytes, LEAST_GUARD_BYTES), MOST_GUARD_BYTES) & -PAGE_BYTES;
     uint64_t window_bytes = roundup(place_in_page + size_bytes, PAGE_BYTES) + 2 * guard_bytes;
     void *window = window_bytes <= SIZE_MAX ? new_window(window_bytes) : NULL;
     if (!window)
@@ -158,11 +158,16 @@ static bool map_pages(const struct region *region, int protection, int flags, in
                 protection, flags | MAP_FIXED, fd, offset) != MAP_FAILED;
 }
 
+static void run_hooks(const struct region *region, bool live)
+{
+    for (int index = 0; index < hook_count; index++)
+        hooks[index](region->start, region->size_bytes, live, region->in_vtcm);
+}
+
 static void set_live(struct region *region, bool live)
 {
     region->live = live;
-    for (int index = 0; index < hook_count; index++)
-        hooks[index](region->start, region->size_bytes, live, region->in_vtcm);
+    run_hooks(region, live);
 }
 
 static void suspend(struct region *region)
@@ -207,7 +212,8 @@ static void map_region(struct frame *event)
     size_t place_in_page = (size_t)(start % PAGE_BYTES);
 
     struct region *region = *link_to(number);
-    if (region && (region->size_bytes != size_bytes || region->start % PAGE_BYTES != place_in_page)) {
+    if (region &&
+        (region->size_bytes != size_bytes || region->start % PAGE_BYTES != place_in_page)) {
         end(region);
         region = NULL;
     }
@@ -238,8 +244,19 @@ static void unmap_region(struct frame *event)
         suspend(region);
 }
 
+/* To the hooks it is as if the region had ended and begun again, but it stays usable throughout. */
+static void renew_region(struct frame *event)
+{
+    const struct region *region = *link_to((uint32_t)json_number(event->header, "region"));
+    if (region && region->live) {
+        run_hooks(region, false);
+        run_hooks(region, true);
+    }
+}
+
 void regions_listen(void)
 {
+    channel_on_event("renew_region", renew_region);
     channel_on_event("map_region", map_region);
     channel_on_event("unmap_region", unmap_region);
 }

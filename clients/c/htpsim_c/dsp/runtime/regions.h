@@ -36,7 +36,7 @@ struct bounds {
     bool in_vtcm;
 };
 
-/* Finds the bounds of the region that `regions_locate` would name. Returns false if there is none. */
+/* Finds the bounds of the region that `regions_locate` names. Returns false if there is none. */
 bool regions_bounds(uintptr_t address, struct bounds *bounds);
 
 /* Has the device's events map and unmap regions. */

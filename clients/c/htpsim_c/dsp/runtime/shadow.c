@@ -1,4 +1,6 @@
 /* The shadow map, which says of each vector of the address space why it needs a closer look. */
+#include <sys/param.h>
+
 #include "dsp/runtime/access.h"
 
 unsigned char htpsim_shadow[1 << 25];
@@ -10,7 +12,7 @@ struct marks {
 /* A range that runs off the end of the address space is cut short there. */
 static struct marks marks_of(uintptr_t address, size_t size_bytes)
 {
-    uintptr_t last = size_bytes - 1 > UINTPTR_MAX - address ? UINTPTR_MAX : address + size_bytes - 1;
+    uintptr_t last = address + MIN(size_bytes - 1, UINTPTR_MAX - address);
     return (struct marks){
         &htpsim_shadow[address / HTPSIM_VECTOR_BYTES],
         &htpsim_shadow[last / HTPSIM_VECTOR_BYTES],

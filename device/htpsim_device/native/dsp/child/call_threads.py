@@ -5,7 +5,7 @@ import struct
 from array import array
 
 from htpsim_device.core.frames import send_frame
-from htpsim_device.native.dsp.child.connections import Connection, connected_pair, event_header
+from htpsim_device.native.dsp.child.connections import PairedSocket, connected_pair, event_header
 from htpsim_device.native.dsp.child.outbox import Outbox
 from htpsim_device.native.dsp.link import Returned, SkelRequest
 
@@ -20,9 +20,9 @@ class CallThreads:
 
     def __init__(self, outbox: Outbox) -> None:
         self._outbox = outbox
-        self.idle: list[Connection] = []
+        self.idle: list[PairedSocket] = []
 
-    def call(self, request: SkelRequest) -> "RunningCall":
+    def call(self, request: SkelRequest) -> "SentRequest":
         """Send a request, which is run once the events so far have been handled."""
         try:
             connection = self.idle.pop()
@@ -38,14 +38,14 @@ class CallThreads:
             0,
         )
         payload = fixed + array("I", request.arguments).tobytes()
-        return RunningCall(connection, request.uri.encode("latin-1", "replace"), payload, self.idle)
+        return SentRequest(connection, request.uri.encode("latin-1", "replace"), payload, self.idle)
 
 
-class RunningCall:
+class SentRequest:
     """A request that has been given to a thread."""
 
     def __init__(
-        self, connection: Connection, uri: bytes, payload: bytes, idle: list[Connection]
+        self, connection: PairedSocket, uri: bytes, payload: bytes, idle: list[PairedSocket]
     ) -> None:
         self._connection = connection
         self._unsent: tuple[bytes, bytes] | None = uri, payload

@@ -4,16 +4,16 @@ import json
 import socket
 
 
-class Connection(socket.socket):
+class PairedSocket(socket.socket):
     """One end of a socket pair. It may be left to close when its last holder lets go of it."""
 
     def __del__(self) -> None:
         self.close()
 
 
-def connected_pair() -> tuple[Connection, Connection]:
+def connected_pair() -> tuple[PairedSocket, PairedSocket]:
     """Return the device's end of a new connection, and the DSP process's."""
-    ours, theirs = (Connection(fileno=each.detach()) for each in socket.socketpair())
+    ours, theirs = (PairedSocket(fileno=each.detach()) for each in socket.socketpair())
     for each in (ours, theirs):
         each.setblocking(True)
     return ours, theirs

@@ -16,8 +16,8 @@ from htpsim_device.kernels.skel import Skel
 from htpsim_device.memory import memfd
 from htpsim_device.memory.pages import Pages
 from htpsim_device.native.dsp.calls import Stack
-from htpsim_device.native.dsp.child.call_threads import CallThreads, RunningCall
-from htpsim_device.native.dsp.child.connections import Connection, connected_pair, event_header
+from htpsim_device.native.dsp.child.call_threads import CallThreads, SentRequest
+from htpsim_device.native.dsp.child.connections import PairedSocket, connected_pair, event_header
 from htpsim_device.native.dsp.child.outbox import Outbox
 from htpsim_device.native.dsp.child.requests import Requests
 from htpsim_device.native.dsp.child.symbols import symbols_of
@@ -48,7 +48,7 @@ class ChildLink:
         if self._is_ours():
             self._outbox.send(event_header(event, **fields), payload, descriptor, pages)
 
-    def call(self, request: SkelRequest) -> RunningCall:
+    def call(self, request: SkelRequest) -> SentRequest:
         if not self._is_ours():
             raise InvalidRequest(
                 f"{self._skel.facts.file} was opened before this process was forked, and its DSP "
@@ -122,7 +122,7 @@ class ChildLink:
         self._call_threads.idle.clear()
 
 
-def _spawn(skel: Skel, requests: Connection, events: Connection) -> subprocess.Popen[bytes]:
+def _spawn(skel: Skel, requests: PairedSocket, events: PairedSocket) -> subprocess.Popen[bytes]:
     """Run the skel from memory, since its file may have changed, or may not be executable."""
     with os.fdopen(memfd.create(skel.facts.file[:200]), "wb") as program:
         program.write(skel.program)

@@ -8,7 +8,7 @@ from htpsim_device.core.api.calls import Caller
 from htpsim_device.core.api.errors import DeviceError, RuleBroken
 from htpsim_device.core.frames import Frame, receive_frame, send_frame
 from htpsim_device.native.dsp.calls import DSP_CALLS, Crashed, DspCall
-from htpsim_device.native.dsp.child.connections import Connection
+from htpsim_device.native.dsp.child.connections import PairedSocket
 from htpsim_device.native.dsp.child.outbox import Outbox
 from htpsim_device.native.dsp.child.symbols import Symbols
 from htpsim_device.native.dsp.link import LinkTerms
@@ -25,7 +25,7 @@ class Requests:
         self._outbox = outbox
         self._symbols = symbols
 
-    def answer_all(self, connection: Connection) -> None:
+    def answer_all(self, connection: PairedSocket) -> None:
         """Answer until the process hangs up, or makes a request that has no answer."""
         site = None
         try:
@@ -62,7 +62,7 @@ class Requests:
         fields |= {"dsp_process": self._terms.number, "host_call": request["host_call"]}
         return call_type.model_validate(fields), site
 
-    def _answer(self, connection: Connection, call: DspCall, site: str | None) -> None:
+    def _answer(self, connection: PairedSocket, call: DspCall, site: str | None) -> None:
         try:
             result = self._terms.dispatch(call, Caller(self._terms.owner, site))
         except RuleBroken as error:

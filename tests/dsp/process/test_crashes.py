@@ -1,0 +1,184 @@
+"""A skel that crashes, hangs or loses its owner."""
+
+import gc
+import os
+import re
+import shutil
+import signal
+import subprocess
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+import htpsim
+from tests.dsp.process.skels import is_running, line_of, open_case, place_of, run, wait_until
+from tests.support import refused, rules
+
+EBADSTATE, ENOSUCH = 0x8000040D, 39
+
+
+@pytest.mark.parametrize(
+    ("case", "reason"),
+    [
+        ("null_store", "it stored to address 0x0"),
+        ("in_libc", "it loaded from address 0x0"),
+        ("divide", "division by zero"),
+        ("assertion", "an assertion failed"),
+        ("exits", "it called exit()"),
+        ("recurse", "its stack overflowed"),
+    ],
+)
+def test_a_crash_ends_its_session_alone_and_names_the_line(dev, case, reason):
+    bystander = open_case(dev, "count_calls", session=dev.session())
+    kernel, neighbour = open_case(dev, case), dev.kernel("plain")
+    with refused("kernel-crashed", EBADSTATE) as caught:
+        run(kernel)
+    finding = caught.value.finding
+    assert reason in finding.detail
+    assert f"{case}() {line_of(case)}" in finding.data["traceback"]
+    assert case == "recurse" or place_of(finding) == line_of(case)
+    for each in (kernel, neighbour):
+        with refused("stale-after-restart", ENOSUCH):
+            run(each)
+    assert run(bystander).status == 1
+    assert kernel.close() == []
+
+
+def test_a_process_that_ends_without_a_word_has_crashed(dev):
+    with refused("kernel-crashed") as caught:
+        run(open_case(dev, "exits_unseen"))
+    assert "exited with status 3" in caught.value.finding.detail
+
+
+def test_a_process_that_is_killed_between_calls_has_crashed(dev):
+    kernel = open_case(dev, "own_pid")
+    os.kill(run(kernel).status, signal.SIGKILL)
+    wait_until(dev.findings)
+    assert "signal 9" in dev.findings()[0].detail
+    with refused("stale-after-restart"):
+        run(kernel)
+
+
+def test_a_crash_in_open_or_in_close_leaves_no_handle(dev):
+    with refused("kernel-crashed") as in_open:
+        open_case(dev, "crash_in_open")
+    with refused("kernel-crashed") as in_close:
+        open_case(dev, "crash_in_close").close()
+    assert place_of(in_open.value.finding) == line_of("crash_in_open")
+    assert place_of(in_close.value.finding) == line_of("crash_in_close")
+    assert (dev.stats().live.kernels, dev.stats().live.sessions) == (0, 0)
+
+
+def test_a_hang_ends_its_session_and_says_where_each_thread_was(make_device):
+    dev = make_device(max_kernel_seconds=0.5)
+    pid, kernel = run(open_case(dev, "own_pid")).status, open_case(dev, "wait_for_spinner")
+    with refused("kernel-timeout") as caught:
+        run(kernel)
+    waiter, spinner = caught.value.finding.detail.split("Another thread was at:")
+    assert line_of("join") in waiter
+    assert line_of("spin") in spinner
+    wait_until(lambda: not is_running(pid))
+    assert rules(dev.findings()) == ["kernel-timeout"]
+
+
+@pytest.mark.parametrize("seconds", [0, -1, float("nan")])
+def test_a_limit_that_is_not_positive_is_refused(seconds):
+    with pytest.raises(htpsim.InvalidRequest, match="must be above 0"):
+        htpsim.Device(max_kernel_seconds=seconds)
+
+
+def test_a_restart_wakes_a_call_and_ends_the_process(dev):
+    pid, flag, started = run(open_case(dev, "own_pid")).status, dev.alloc(1), dev.alloc(1)
+    with ThreadPoolExecutor() as threads:
+        waiting = threads.submit(run, open_case(dev, "wait_for_host"), [flag], [started])
+        wait_until(lambda: started.array[0])
+        dev.restart()
+        with refused("stale-after-restart"):
+            waiting.result()
+    wait_until(lambda: not is_running(pid))
+
+
+def test_ctrl_c_gives_up_a_call_and_ends_its_session(dev):
+    pid, flag, started = run(open_case(dev, "own_pid")).status, dev.alloc(1), dev.alloc(1)
+    kernel, view = open_case(dev, "wait_for_host"), started.array
+
+    def interrupt():
+        wait_until(lambda: view[0])
+        os.kill(os.getpid(), signal.SIGINT)
+
+    earlier = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        threading.Thread(target=interrupt).start()
+        with pytest.raises(KeyboardInterrupt):
+            run(kernel, [flag], [started])
+    finally:
+        signal.signal(signal.SIGINT, earlier)
+    wait_until(lambda: not is_running(pid))
+    with refused("stale-after-restart"):
+        run(kernel)
+
+
+@pytest.mark.parametrize("closed", [True, False])
+def test_a_device_leaves_no_process_thread_or_fd_whether_closed_or_dropped(probe, closed):
+    def holdings():
+        threads = [each for each in threading.enumerate() if each.name.startswith("htpsim-dsp")]
+        return len(threads), len(os.listdir("/proc/self/fd"))  # noqa: PTH208
+
+    gc.collect()
+    before, dev = holdings(), htpsim.Device(kernels=[probe])
+    pid = run(open_case(dev, "own_pid"), [dev.alloc(1)]).status
+    if closed:
+        dev.close()
+    del dev
+    wait_until(lambda: gc.collect() is not None and not is_running(pid))
+    wait_until(lambda: all(now <= then for now, then in zip(holdings(), before, strict=True)))
+
+
+OWNER = """
+import os, sys, htpsim
+dev = htpsim.Device(kernels=sys.argv[1:])
+kernel = dev.kernel("probe", params={"case": "own_pid"})
+if (child := os.fork()) == 0:
+    try:
+        kernel.invoke(method=2)
+    except htpsim.InvalidRequest as error:
+        dev.close()
+        print(error, flush=True)
+    os._exit(0)
+os.waitpid(child, 0)
+pid = kernel.invoke(method=2).status
+if os.fork() == 0:  # This one holds the sockets open after the owner has died.
+    sys.stdin.read()
+    os._exit(0)
+print(pid, flush=True)
+dev.kernel("probe", params={"case": "spin"}).invoke(method=2)
+"""
+
+
+def test_a_process_is_not_its_owners_forks_and_dies_with_its_owner(probe):
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen([sys.executable, "-c", OWNER, probe], **pipes) as owner:
+        try:
+            assert "belongs to the parent" in owner.stdout.readline()
+            pid = int(owner.stdout.readline())
+            assert is_running(pid)
+        finally:
+            owner.kill()
+        wait_until(lambda: not is_running(pid))
+
+
+@pytest.mark.skipif(not (shutil.which("gdb") or os.environ.get("CI")), reason="needs gdb")
+def test_gdb_can_stop_a_skel_for_longer_than_the_limit(make_device, monkeypatch, capfd):
+    monkeypatch.setenv("HTPSIM_DSP_WAIT", "1")
+    dev, printed = make_device(max_kernel_seconds=0.2), []
+    commands = ["break count_calls", "continue", "shell sleep 0.5", "backtrace 1", "detach"]
+    with ThreadPoolExecutor() as threads:
+        call = threads.submit(lambda: run(open_case(dev, "count_calls")))
+        wait_until(lambda: printed.append(capfd.readouterr().err) or "\n" in "".join(printed))
+        attach = re.search("waits for a debugger: (.*)", "".join(printed))[1].split()
+        batch = ["-nx", "-batch", *(word for each in commands for word in ("-ex", each))]
+        output = subprocess.check_output([*attach, *batch], text=True, timeout=60)
+        assert call.result().status == 1
+    assert re.search(r"#0 .*count_calls .*probe\.c:\d+", output)
