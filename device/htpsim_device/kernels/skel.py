@@ -13,6 +13,7 @@ from pydantic import Field
 from htpsim_device.core.api.base_models import Record
 from htpsim_device.core.api.errors import InvalidRequest
 from htpsim_device.core.api.fields import Name
+from htpsim_device.core.reporting.format import printable
 from htpsim_device.kernels.idl.interface import SECTION, Interface
 
 _FORMAT_VERSION = 1
@@ -84,15 +85,15 @@ def _read(path: Path, file_state: object) -> Skel:
     try:
         description = json.loads(sections[_DESCRIPTION].rstrip(b"\0"))
         versions = description["version"], int.from_bytes(sections.get(_PROTOCOL, b""), "little")
-        if versions != (_FORMAT_VERSION, _PROTOCOL_VERSION):
-            raise InvalidRequest(f"{path} was built by another version of htpsim. {_REBUILD} again")
-        idl = json.loads(sections.get(SECTION, b"null").rstrip(b"\0"))
-        if idl is not None:
-            Interface.from_description(idl)
-        facts = SkelFacts.model_validate({**description, "file": path.name, "idl": idl})
-        return Skel(facts, program)
+        if versions == (_FORMAT_VERSION, _PROTOCOL_VERSION):
+            idl = json.loads(sections.get(SECTION, b"null").rstrip(b"\0"))
+            if idl is not None:
+                Interface.from_description(idl)
+            own = {"file": printable(path.name), "idl": idl}
+            return Skel(SkelFacts.model_validate(description | own), program)
     except (ValueError, LookupError, TypeError):
         raise InvalidRequest(f"{path} is damaged. {_REBUILD} again") from None
+    raise InvalidRequest(f"{path} was built by another version of htpsim. {_REBUILD} again")
 
 
 def _machine_and_sections(path: Path, program: bytes) -> tuple[str, dict[str, bytes]]:

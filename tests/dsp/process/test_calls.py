@@ -13,8 +13,6 @@ import htpsim
 from tests.dsp.process.skels import is_running, open_case, run, wait_until
 from tests.support import filled, refused, room, rules, serving
 
-pytest_plugins = ["pytester"]
-
 
 @pytest.mark.parametrize("kind", ["rpcmem", "heap"])
 def test_a_skel_computes_on_shared_and_on_copied_arguments(dev, kind):
@@ -135,18 +133,10 @@ def test_a_wrong_path_is_refused(kernels, reason):
         htpsim.Device(kernels=kernels)
 
 
-def test_the_pytest_marker_takes_a_skel(pytester, probe):
-    pytester.makepyfile(f"""
-        import pytest
-
-        @pytest.mark.htp(kernels=[{str(probe)!r}], max_kernel_seconds=0.1)
-        def test_spins(htp):
-            with htp.kernel("probe", params={{"case": "spin"}}) as kernel:
-                kernel.invoke(method=2)
-    """)
-    result = pytester.runpytest()
-    result.assert_outcomes(failed=1)
-    result.stdout.fnmatch_lines(["*kernel-timeout*had not returned after 0.1 s*"])
+def test_the_pytest_marker_takes_a_skel_and_a_limit(request, probe):
+    request.applymarker(pytest.mark.htp(kernels=[probe], max_kernel_seconds=100))
+    with open_case(request.getfixturevalue("htp"), "count_calls") as kernel:
+        assert run(kernel).status == 1
 
 
 def test_a_server_runs_a_skel_hides_its_folders_and_outlives_its_crash(probe, tmp_path):

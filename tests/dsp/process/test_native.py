@@ -28,8 +28,8 @@ def run(own_cache, program, tmp_path, monkeypatch, capfd):
     for variable in ("ADSP_LIBRARY_PATH", "DSP_LIBRARY_PATH"):
         monkeypatch.delenv(variable, raising=False)
 
-    def run(*arguments, **options):
-        report = building.run(program, *arguments, **options)
+    def run(*arguments, kernels=(), **options):
+        report = building.run(program, *arguments, kernels=kernels, **options)
         return capfd.readouterr().out, report.findings
 
     return run

@@ -54,7 +54,7 @@ class Link(Protocol):
         """Return where the threads are, starting with the one that runs `host_call`."""
 
     def is_debugged(self) -> bool:
-        """Tell whether a debugger is attached."""
+        """Tell whether a debugger is attached, or is expected."""
 
     def stop(self) -> None:
         """End the process at once."""

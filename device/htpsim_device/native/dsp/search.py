@@ -5,6 +5,7 @@ from pathlib import Path
 
 from htpsim_device.core.api.errors import InvalidRequest
 from htpsim_device.core.core import Core
+from htpsim_device.core.reporting.format import printable
 from htpsim_device.kernels.skel import Skel, read_skel
 from htpsim_device.native.calls import HandleOpen
 
@@ -22,9 +23,8 @@ class SkelSearch:
         if not self._enabled or call.working_folder is None:
             return []
         listed = [each for each in _as_path(call.library_path or "").split(";") if each]
-        return list(
-            dict.fromkeys(Path(_as_path(call.working_folder), each) for each in [*listed, ""])
-        )
+        working = Path(_as_path(call.working_folder))
+        return list(dict.fromkeys([*(working / each for each in listed), working]))
 
     def find(self, call: HandleOpen, file: str) -> Skel | None:
         """Return the skel with this name or path. Raises `InvalidRequest` if it cannot run."""
@@ -34,8 +34,8 @@ class SkelSearch:
                 try:
                     skel = read_skel(path)
                 except InvalidRequest as error:
-                    learned["unusable_skel"] = str(error)
-                    raise
+                    learned["unusable_skel"] = reason = printable(str(error))
+                    raise InvalidRequest(reason) from None
                 learned["skel"] = skel.facts
                 return skel
         return None

@@ -74,6 +74,8 @@ class ChildLink:
         return [Stack(sites=sites, threads=count) for sites, count in counts.items() if sites]
 
     def is_debugged(self) -> bool:
+        if os.environ.get("HTPSIM_DSP_WAIT"):  # The process waits for a debugger at its start.
+            return True
         with contextlib.suppress(OSError):
             if child := self._child:
                 return b"\nTracerPid:\t0\n" not in Path(f"/proc/{child.pid}/status").read_bytes()
