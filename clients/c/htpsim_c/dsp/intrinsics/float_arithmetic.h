@@ -16,7 +16,7 @@ V6_INLINE v6_sf v6_qf_add(v6_sf x, v6_sf y) { return (v6_sf)((v6_w)(x + y) & (x 
 V6_INLINE v6_sf v6_qf_sub(v6_sf x, v6_sf y) { return (v6_sf)((v6_w)(x - y) & (x != y)); }
 V6_INLINE v6_sf v6_qf_mul(v6_sf x, v6_sf y) { return (v6_sf)((v6_w)(x * y) & (x != 0) & (y != 0)); }
 
-/* Each row has the instruction, and then its result's format = u's format, operation, v's format. */
+/* A row has the instruction, its result's format, u's format, the operation and v's format. */
 #define V6_FLOAT_32(name, result, first, operation, second)                             \
     V6_FLOAT_LINKAGE_##result v6_vector V6(name)(v6_vector u, v6_vector v)              \
     {                                                                                   \

@@ -16,6 +16,8 @@ V6_OUT_OF_LINE v6_vector V6(vconv_hf_qf32)(v6_pair uu)
 {
     return v6_join_as(hf, v6_from_qf32(v6_low(uu)), v6_from_qf32(v6_high(uu)));
 }
+/* This one is from v81. It lets a project that builds a skel for each chip finish its build. */
+V6_OUT_OF_LINE v6_vector V6(vconv_qf32_sf)(v6_w u) { return v6_to_qf32(v6_from_sf(u)); }
 V6_VECTOR(vcvt_hf_sf)(v6_w u, v6_w v) { return v6_join_as(hf, v6_from_sf(u), v6_from_sf(v)); }
 V6_VECTOR(vcvt_bf_sf)(v6_w u, v6_w v) { return v6_join_as(bf, v6_from_sf(u), v6_from_sf(v)); }
 V6_PAIR(vcvt_sf_hf)(v6_h u)

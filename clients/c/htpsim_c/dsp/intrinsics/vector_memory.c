@@ -52,7 +52,7 @@ void htpsim_masked_store(v6_ub enabled, v6_address address, v6_ub data)
 /* The bytes of the vector that a gather or a scatter moves, and where each element is in memory. */
 struct transfer {
     v6_ub moved;
-    v6_pair_uw addresses;
+    uint32_t addresses[VECTOR_BYTES / 2];
 };
 
 static bool is_watched(enum access_kind kind, uintptr_t address, unsigned size_bytes)
@@ -68,13 +68,14 @@ static inline __attribute__((always_inline)) bool
 plan(struct transfer *transfer, enum access_kind kind, const struct v6_elements *elements,
      unsigned element_bytes, const void *site)
 {
-    uint32_t *addresses = (uint32_t *)&transfer->addresses, lowest = UINT32_MAX, highest = 0;
+    const uint32_t *offsets = (const uint32_t *)&elements->offsets;
+    uint32_t *addresses = transfer->addresses, lowest = UINT32_MAX, highest = 0;
     uint8_t *moved = (uint8_t *)&transfer->moved;
     transfer->moved = elements->enabled;
-    transfer->addresses = elements->offsets + (elements->base & -element_bytes);
     for (unsigned i = 0; i < VECTOR_BYTES / element_bytes; i++, moved += element_bytes) {
         uint32_t enabled = 0;
-        if (elements->offsets[i] > elements->last_offset)
+        addresses[i] = (elements->base & -element_bytes) + offsets[i];
+        if (offsets[i] > elements->last_offset)
             memset(moved, 0, element_bytes);
         memcpy(&enabled, moved, element_bytes);
         if (!enabled)
