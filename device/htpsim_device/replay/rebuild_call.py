@@ -44,7 +44,7 @@ def call_of(entry: JournalEntry) -> Call[Any]:
     if "struct" in entry.learned:
         fields["payload"] = _packed(call_type, fields["request"], entry.learned["struct"])
     elif issubclass(
-        call_type, memory.Write | native.HandleInvoke | native.Control | queues.WritePacket
+        call_type, memory.Write | native.HandleInvoke | native.Control | queues.HostWrite
     ):
         payload = entry.learned["payload"]
         fields["payload"] = _bytes_like(payload["size"], payload["digest"])

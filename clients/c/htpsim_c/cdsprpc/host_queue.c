@@ -28,11 +28,15 @@ bool queue_device_is_gone(void)
     return call_device_is_gone();
 }
 
+void queue_prepare_thread(void)
+{
+}
+
 /* The device knows the host's addresses, and models the CPU's cache itself. */
 void queue_adopt_buffers(struct dspqueue_buffer *buffers, uint32_t count, uint32_t flush,
-                         uint32_t invalidate, const void *site)
+                         uint32_t invalidate)
 {
-    (void)buffers, (void)count, (void)flush, (void)invalidate, (void)site;
+    (void)buffers, (void)count, (void)flush, (void)invalidate;
 }
 
 AEEResult dspqueue_create(int domain, uint32_t flags, uint32_t request_ring_size,
@@ -45,9 +49,10 @@ AEEResult dspqueue_create(int domain, uint32_t flags, uint32_t request_ring_size
                           queue ? "true" : "false");
     struct frame reply;
     int status = queue_ask(&(struct queue_request){CALLER, "create", fields, NULL, 0}, &reply);
-    struct callbacks callbacks = {packet_callback, error_callback, context};
-    if (queue)
-        *queue = status == AEE_SUCCESS ? queue_open(&reply, callbacks) : NULL;
+    if (status == AEE_SUCCESS)
+        queue_open(queue, &reply, (struct callbacks){packet_callback, error_callback, context});
+    else if (queue)
+        *queue = NULL;
     frame_release(&reply);
     free(fields);
     return status;

@@ -107,7 +107,7 @@ static int write_packet(dspqueue_t queue, uint32_t flags, uint32_t buffer_count,
     int status = complete(queue, this_side, request, patience, &reply);
     if (status == AEE_SUCCESS) {
         queue_adopt_buffers(reply.payload, buffer_count, DSPQUEUE_BUFFER_FLAG_FLUSH_SENDER,
-                            DSPQUEUE_BUFFER_FLAG_INVALIDATE_SENDER, site);
+                            DSPQUEUE_BUFFER_FLAG_INVALIDATE_SENDER);
     }
     frame_release(&reply);
     free(fields);
@@ -135,7 +135,7 @@ static struct packet_summary give_summary(const struct reader *reader, const str
     return summary;
 }
 
-static void give_packet(const struct reader *reader, const struct frame *reply, const void *site)
+static void give_packet(const struct reader *reader, const struct frame *reply)
 {
     struct packet_summary summary = give_summary(reader, reply);
     const char *rest = (const char *)reply->payload + sizeof summary;
@@ -145,7 +145,7 @@ static void give_packet(const struct reader *reader, const struct frame *reply, 
         rest += size_bytes;
         queue_adopt_buffers(reader->buffers, summary.buffer_count,
                             DSPQUEUE_BUFFER_FLAG_FLUSH_RECIPIENT,
-                            DSPQUEUE_BUFFER_FLAG_INVALIDATE_RECIPIENT, site);
+                            DSPQUEUE_BUFFER_FLAG_INVALIDATE_RECIPIENT);
     }
     if (reader->message)
         memcpy(reader->message, rest, summary.message_bytes);
@@ -162,7 +162,7 @@ static int read_packet(dspqueue_t queue, struct reader reader, struct patience p
     struct frame reply;
     int status = complete(queue, !this_side, request, patience, &reply);
     if (status == AEE_SUCCESS)
-        give_packet(&reader, &reply, site);
+        give_packet(&reader, &reply);
     frame_release(&reply);
     free(fields);
     return status;

@@ -104,6 +104,7 @@ static void run_callbacks_until_end(dspqueue_t queue, struct counters *counters)
 
 static void *run_callbacks(void *queue)
 {
+    queue_prepare_thread();
     struct counters *counters = queue_enter(queue);
     if (counters)
         run_callbacks_until_end(queue, counters);
@@ -132,10 +133,10 @@ static void start_callbacks(dspqueue_t queue)
     or_die(error ? NULL : queue);
 }
 
-dspqueue_t queue_open(const struct frame *reply, struct callbacks callbacks)
+void queue_open(dspqueue_t *result, const struct frame *reply, struct callbacks callbacks)
 {
     void *page = mmap(NULL, sizeof(struct counters), PROT_READ, MAP_SHARED, reply->fd, 0);
-    dspqueue_t queue = or_die(malloc(sizeof *queue));
+    dspqueue_t queue = *result = or_die(malloc(sizeof *queue));
     *queue = (struct dspqueue){
         .id = (uint64_t)json_number(reply->header, "value"),
         .callbacks = callbacks,
@@ -144,7 +145,6 @@ dspqueue_t queue_open(const struct frame *reply, struct callbacks callbacks)
     };
     if (has_callbacks(queue))
         start_callbacks(queue);
-    return queue;
 }
 
 static int ask_to_close(uint64_t id, bool from_callback, const void *site)

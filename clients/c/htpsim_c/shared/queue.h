@@ -49,8 +49,10 @@ struct queue_request {
     size_t payload_bytes;
 };
 
-/* Makes the end of a queue from the reply that created or imported it, and starts its callbacks. */
-dspqueue_t queue_open(const struct frame *reply, struct callbacks callbacks);
+/* Makes the end of a queue from the reply that created or imported it, and starts its callbacks.
+ * Those may use `*result`, so that is set first.
+ */
+void queue_open(dspqueue_t *result, const struct frame *reply, struct callbacks callbacks);
 
 /* Returns the counters, or NULL if the queue is NULL or closed. Pair it with `queue_leave`. */
 struct counters *queue_enter(dspqueue_t queue);
@@ -74,8 +76,11 @@ int queue_ask(const struct queue_request *request, struct frame *reply);
 
 bool queue_device_is_gone(void);
 
+/* Readies the calling thread to run callbacks. */
+void queue_prepare_thread(void);
+
 /* Turns the buffers of a reply into the caller's own, and maintains its cache for those that have
  * the flag `flush` or `invalidate`.
  */
 void queue_adopt_buffers(struct dspqueue_buffer *buffers, uint32_t count, uint32_t flush,
-                         uint32_t invalidate, const void *site);
+                         uint32_t invalidate);

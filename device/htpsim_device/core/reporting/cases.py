@@ -13,6 +13,7 @@ Rejection = Literal[
     "AEE_EBADSIZE",
     "AEE_EFAILED",
     "AEE_EINVHANDLE",
+    "AEE_EITEMBUSY",
     "AEE_ERPC",
     "AEE_EUNSUPPORTED",
 ]

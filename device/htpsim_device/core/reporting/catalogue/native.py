@@ -50,6 +50,12 @@ BAD_ARGUMENT = rule(
         CALLS,
         case="AEE_EUNSUPPORTED",
     ),
+    fails(
+        codes.EITEMBUSY,
+        "a queue is imported twice",
+        "qualcomm/fastrpc inc/dspqueue.h",
+        case="AEE_EITEMBUSY",
+    ),
     fails(codes.EBADSIZE, "a session's URI does not fit its buffer", CALLS, case="AEE_EBADSIZE"),
     fails(
         codes.ERPC, "a request is made too early or too late in a session", CALLS, case="AEE_ERPC"

@@ -10,8 +10,19 @@ from htpsim_device.native.calls import Result
 from htpsim_device.native.cdsprpc import domains
 from htpsim_device.native.cdsprpc.domains import Domains
 from htpsim_device.native.cdsprpc.violations import rejected
-from htpsim_device.native.dsp.queues.calls import CloseQueue, CreateQueue, ExportQueue
-from htpsim_device.native.dsp.queues.queue import Queue, find_queue
+from htpsim_device.native.dsp.calls import DspResult
+from htpsim_device.native.dsp.process import DspProcess
+from htpsim_device.native.dsp.queues import violations
+from htpsim_device.native.dsp.queues.calls import (
+    CreateQueue,
+    DspClose,
+    ExportQueue,
+    HostClose,
+    ImportQueue,
+    QueueClosing,
+)
+from htpsim_device.native.dsp.queues.ends import QueueEnds
+from htpsim_device.native.dsp.queues.queue import DspEnd, Queue
 from htpsim_device.native.dsp.queues.ring import Ring
 from htpsim_device.native.process.table import ProcessTable
 
@@ -24,12 +35,19 @@ class QueueLifetimes:
     """Creates and closes queues. Like a handle, a queue starts its session and keeps it open."""
 
     def __init__(
-        self, core: Core, processes: ProcessTable, domains: Domains, sessions: Sessions
+        self,
+        core: Core,
+        processes: ProcessTable,
+        domains: Domains,
+        sessions: Sessions,
+        ends: QueueEnds,
     ) -> None:
         self._core = core
         self._processes = processes
         self._domains = domains
         self._sessions = sessions
+        self._ends = ends
+        self._importers: set[DspProcess] = set()
 
     @handles(CreateQueue)
     def create(self, call: CreateQueue) -> Answer[Result]:
@@ -57,17 +75,45 @@ class QueueLifetimes:
 
     @handles(ExportQueue)
     def export(self, call: ExportQueue) -> Result:
-        find_queue(self._core, call.queue)
+        self._ends.find(call)
         return Result()
 
-    @handles(CloseQueue)
-    def close(self, call: CloseQueue) -> Result:
+    @handles(ImportQueue)
+    def import_queue(self, call: ImportQueue) -> DspResult:
+        importer, queue = self._ends.for_import(call)
+        if not call.has_result:
+            raise rejected("a queue is imported with a NULL result pointer.")
+        if queue.dsp_end:
+            raise violations.imported_twice(queue, queue.dsp_end)
+        queue.dsp_end = DspEnd(queue, self._core.current_event(), importer)
+        if importer not in self._importers:
+            self._importers.add(importer)
+            importer.on_end.append(lambda: self._close_ends_of(importer))
+        return DspResult(value=queue.exported_id, pages=queue.counters.pages)
+
+    @handles(DspClose)
+    def close_on_dsp(self, call: DspClose) -> DspResult:
+        queue = self._ends.find(call)
+        _refuse_from_callback(call, queue)
+        queue.close_dsp_end()
+        queue.dsp_closed = self._core.current_event()
+        return DspResult()
+
+    @handles(HostClose)
+    def close(self, call: HostClose) -> Result:
         process = self._processes.caller
-        queue = find_queue(self._core, call.queue, closing=True)
+        queue = self._ends.find(call)
         _refuse_from_callback(call, queue)
         self._core.objects.delete(queue)
         self._domains.close_if_unused(process.domain_state(queue.domain), queue.session)
         return Result()
+
+    def _close_ends_of(self, importer: DspProcess) -> None:
+        """Close the ends that a DSP process had open when it ended."""
+        self._importers.remove(importer)
+        for queue in self._core.objects.all(Queue):
+            if queue.dsp_end and queue.dsp_end.importer is importer:
+                queue.close_dsp_end()
 
 
 def _check_creation(call: CreateQueue, session: Session) -> None:
@@ -82,7 +128,7 @@ def _check_creation(call: CreateQueue, session: Session) -> None:
         )
 
 
-def _refuse_from_callback(call: CloseQueue, queue: Queue) -> None:
+def _refuse_from_callback(call: QueueClosing, queue: Queue) -> None:
     if call.from_callback:
         raise rejected(
             f"{queue} is closed by its own callback, whose thread the close must wait for.",

@@ -12,7 +12,6 @@ from htpsim_device.core.core import Core
 from htpsim_device.core.reporting import catalogue
 from htpsim_device.core.reporting.findings import Violation
 from htpsim_device.core.reporting.format import plural
-from htpsim_device.native.calls import Result
 from htpsim_device.native.cdsprpc.violations import rejected
 from htpsim_device.native.dsp.queues import violations
 from htpsim_device.native.dsp.queues.buffers import MappedRange, PacketBuffers
@@ -21,13 +20,14 @@ from htpsim_device.native.dsp.queues.calls import (
     MOST_MESSAGE_BYTES,
     Attempt,
     BufferFlag,
-    GetQueueStat,
-    PeekPacket,
-    ReadPacket,
+    PeekAttempt,
+    ReadAttempt,
     Side,
-    WritePacket,
+    StatQuery,
+    WriteAttempt,
 )
-from htpsim_device.native.dsp.queues.queue import Queue, UnreadRequest, find_queue
+from htpsim_device.native.dsp.queues.ends import QueueEnds, QueueReply, reply_to
+from htpsim_device.native.dsp.queues.queue import Queue, UnreadRequest
 from htpsim_device.native.dsp.queues.ring import PacketFlag, QueuePacket
 
 _SUMMARY = struct.Struct("<3I")  # A `struct packet_summary`.
@@ -49,32 +49,37 @@ class Stat(IntEnum):
 class Packets:
     """Moves packets through queues. It checks in the real library's order, for the same errors."""
 
-    def __init__(self, core: Core, buffers: PacketBuffers) -> None:
+    def __init__(self, core: Core, ends: QueueEnds, buffers: PacketBuffers) -> None:
         self._core = core
+        self._ends = ends
         self._buffers = buffers
 
-    @handles(WritePacket)
-    def write(self, call: WritePacket) -> Answer[Result]:
+    @handles(WriteAttempt)
+    def write(self, call: WriteAttempt) -> Answer[QueueReply]:
         queue = self._queue(call)
         packet, ring = self._packet(call), queue.written_by(call.side)
         if packet.size_bytes > ring.capacity_bytes:
             raise violations.too_large_for_ring(queue, packet, ring)
         if not ring.has_room(packet):
+            self._core.call_context.changed_nothing = True
             return self._blocked(call, queue)
         if call.side is Side.DSP:
             return self._put(call, queue, packet)
         return DriverCall(lambda: self._put(call, queue, packet), [queue])
 
-    @handles(PeekPacket)
-    def peek(self, call: PeekPacket) -> Result:
+    @handles(PeekAttempt)
+    def peek(self, call: PeekAttempt) -> QueueReply:
         queue = self._queue(call)
         packets = queue.read_by(call.side).packets
-        return _reply(_summary(packets[0])) if packets else self._blocked(call, queue)
+        return (
+            reply_to(call, payload=_summary(packets[0])) if packets else self._blocked(call, queue)
+        )
 
-    @handles(ReadPacket)
-    def read(self, call: ReadPacket) -> Result:
+    @handles(ReadAttempt)
+    def read(self, call: ReadAttempt) -> QueueReply:
         queue = self._queue(call)
         ring = queue.read_by(call.side)
+        self._core.call_context.changed_nothing = not ring.packets
         while ring.packets and ring.packets[0].flags & PacketFlag.WAKEUP:
             ring.take()
             queue.publish(ring)
@@ -91,11 +96,16 @@ class Packets:
             self._buffers.maintain_cpu_cache(
                 ranges, BufferFlag.FLUSH_RECIPIENT, BufferFlag.INVALIDATE_RECIPIENT
             )
-        return _reply(_summary(packet) + self._located(call, ranges) + packet.message)
+        elif queue.dsp_end:
+            queue.dsp_end.importer.cause = packet.written
+            queue.dsp_end.importer.regions.expect_stores()
+        return reply_to(
+            call, payload=_summary(packet) + self._located(call, queue, ranges) + packet.message
+        )
 
-    @handles(GetQueueStat)
-    def stat(self, call: GetQueueStat) -> Result:
-        queue = find_queue(self._core, call.queue)
+    @handles(StatQuery)
+    def stat(self, call: StatQuery) -> QueueReply:
+        queue = self._ends.find(call)
         read, written = queue.read_by(call.side), queue.written_by(call.side)
         values: dict[int, int] = {
             Stat.READ_QUEUE_PACKETS: len(read.packets),
@@ -111,17 +121,17 @@ class Packets:
             raise rejected(f"a queue has no statistic {call.stat}.", queue)
         if call.stat == Stat.EARLY_WAKEUP_MISSES:
             queue.missed_wakeups[call.side] = 0
-        return Result(value=values[call.stat])
+        return reply_to(call, value=values[call.stat])
 
     def _queue(self, call: Attempt) -> Queue:
         try:
-            return find_queue(self._core, call.queue)
+            return self._ends.find(call)
         except Violation as violation:
             if call.waited and violation.rule is catalogue.USE_AFTER_FREE:
                 violation.case = "waiting"
             raise
 
-    def _packet(self, call: WritePacket) -> QueuePacket:
+    def _packet(self, call: WriteAttempt) -> QueuePacket:
         """Build the packet that a write describes, or refuse one that is beyond the limits."""
         for what, count, sent, most in (
             ("buffer", call.buffer_count, len(call.buffers), MOST_BUFFERS),
@@ -137,7 +147,7 @@ class Packets:
         flags |= PacketFlag.MESSAGE if call.payload else 0
         return QueuePacket(flags, call.buffers, bytes(call.payload), self._core.current_event())
 
-    def _put(self, call: WritePacket, queue: Queue, packet: QueuePacket) -> Result:
+    def _put(self, call: WriteAttempt, queue: Queue, packet: QueuePacket) -> QueueReply:
         """Put a packet in a ring that has room for it."""
         ranges = self._buffers.resolve(queue, packet)
         if queue.stale_cause:
@@ -153,7 +163,7 @@ class Packets:
         ring.put(packet)
         queue.publish(ring)
         self._count(queue, _ROLES[call.side], packet, ranges)
-        return _reply(self._located(call, ranges))
+        return reply_to(call, payload=self._located(call, queue, ranges))
 
     def _count(
         self, queue: Queue, role: Role, packet: QueuePacket, ranges: Sequence[MappedRange]
@@ -177,20 +187,24 @@ class Packets:
         core.clock.advance(time_us)
         core.note_stages(("fastrpc", f"packet in {queue.id}", time_us))
 
-    def _located(self, call: Attempt, ranges: Sequence[MappedRange]) -> bytes:
-        """Pack a packet's buffers, each with the address that it has on the caller's side."""
+    def _located(self, call: Attempt, queue: Queue, ranges: Sequence[MappedRange]) -> bytes:
+        """Pack a packet's buffers, each with where the caller's side finds it."""
         return b"".join(
             _BUFFER.pack(
-                mapping.fd, span.size, span.start, flags, mapping.host_range.start + span.start
+                mapping.fd,
+                span.size,
+                span.start,
+                flags,
+                self._ends.locate(call.side, queue, mapping, span.start),
             )
             for mapping, span, flags in ranges
         )
 
-    def _blocked(self, call: Attempt, queue: Queue) -> Result:
+    def _blocked(self, call: Attempt, queue: Queue) -> QueueReply:
         """Answer an attempt on a full or an empty ring. On a lost queue, nothing can wait."""
         if queue.stale_cause:
             self._report_loss(call, queue, interrupted=call.blocking)
-        return Result(status=codes.EWOULDBLOCK.value)
+        return reply_to(call, status=codes.EWOULDBLOCK.value)
 
     def _report_loss(self, call: Attempt, queue: Queue, *, interrupted: bool) -> None:
         """Report a use of a queue that was lost, with what ended its session.
@@ -210,17 +224,13 @@ class Packets:
                 self._core.raise_or_record(violation)
 
 
-def _require_room(call: ReadPacket, queue: Queue, packet: QueuePacket) -> None:
+def _require_room(call: ReadAttempt, queue: Queue, packet: QueuePacket) -> None:
     if len(packet.buffers) > call.most_buffers and not call.skips_buffers:
         what = plural(len(packet.buffers), "buffer")
         raise violations.no_room_in_reader(queue, packet, what, call.most_buffers)
     if len(packet.message) > call.most_message_bytes:
         what = plural(len(packet.message), "message byte")
         raise violations.no_room_in_reader(queue, packet, what, call.most_message_bytes)
-
-
-def _reply(payload: bytes) -> Result:
-    return Result(payload=memoryview(payload))
 
 
 def _summary(packet: QueuePacket) -> bytes:

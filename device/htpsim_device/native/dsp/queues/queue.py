@@ -4,21 +4,17 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from htpsim_device.core.api import codes
-from htpsim_device.core.api.calls import Delete
-from htpsim_device.core.api.errors import NotFound
 from htpsim_device.core.api.kinds import Kind
-from htpsim_device.core.core import Core
-from htpsim_device.core.objects import violations as lifetime_violations
 from htpsim_device.core.objects.base import DeviceObject
 from htpsim_device.core.reporting.findings import Event
 from htpsim_device.fastrpc.calls import QueueInfo, RingUse
 from htpsim_device.fastrpc.sessions import Session
-from htpsim_device.native.dsp.queues import violations
+from htpsim_device.native.dsp.process import DspProcess
 from htpsim_device.native.dsp.queues.calls import Side
 from htpsim_device.native.dsp.queues.counters import Counters
 from htpsim_device.native.dsp.queues.ring import Ring
 
-_FIRST_EXPORTED_ID = 0x5155_0000_0000  # An id that is cut to 32 bits is no longer one.
+FIRST_EXPORTED_ID = 0x5155_0000_0000  # An id that is cut to 32 bits is no longer one.
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -33,12 +29,13 @@ class Queue(DeviceObject):
     rings: tuple[Ring, Ring]  # By the side that writes each.
     counters: Counters = field(default_factory=Counters)
     dsp_end: "DspEnd | None" = None
+    dsp_closed: Event | None = None  # When the DSP last closed its end.
     missed_wakeups: list[int] = field(default_factory=lambda: [0, 0])  # By the side that reads.
     told_of_loss: set[str] = field(default_factory=set)  # The calls that have found it stale.
 
     @property
     def exported_id(self) -> int:
-        return _FIRST_EXPORTED_ID + int(self.id.rpartition("-")[2])
+        return FIRST_EXPORTED_ID + int(self.id.rpartition("-")[2])
 
     def written_by(self, side: Side) -> Ring:
         return self.rings[side]
@@ -58,6 +55,8 @@ class Queue(DeviceObject):
         for packet in self.written_by(Side.HOST).packets:
             if packet.pin:
                 packet.pin.release()
+        for ring in self.rings:
+            self.publish(ring)  # The DSP's waiters must notice.
 
     def release(self) -> None:
         """Also wake every waiter, and give the error callbacks the real library's code."""
@@ -101,9 +100,13 @@ class DspEnd(QueuePin):
     pin_case = "counted"
     pin_hint = "Have the DSP code call dspqueue_close first."
 
+    def __init__(self, queue: Queue, made: Event, importer: DspProcess) -> None:
+        super().__init__(queue, made, [queue])
+        self.importer = importer
+
     @property
     def with_origin(self) -> str:
-        return f"the DSP, which imported it at {self.created.place}"
+        return f"{self.importer.skel.facts.file}, which imported it at {self.created.place}"
 
 
 class Reference(QueuePin):
@@ -126,22 +129,3 @@ class UnreadRequest(QueuePin):
     @property
     def with_origin(self) -> str:
         return f"a packet that was written to {self.id} at {self.created.place} and is still unread"
-
-
-class _DeleteQueue(Delete):
-    of = Kind.QUEUE
-
-
-def find_queue(core: Core, exported_id: int, *, closing: bool = False) -> Queue:
-    """Return the caller's queue with this exported id. It may be stale."""
-    queue_id = f"{Kind.QUEUE}-{exported_id - _FIRST_EXPORTED_ID}"
-    try:
-        if closing:
-            core.objects.deletable(_DeleteQueue(id=queue_id))
-        queue = core.objects.inspect(Kind.QUEUE, queue_id)
-    except NotFound:
-        raise violations.unknown_queue(exported_id) from None
-    if queue.process != core.call_context.process:
-        raise lifetime_violations.foreign(queue, core.call_context.process)
-    assert isinstance(queue, Queue)
-    return queue

@@ -2,7 +2,7 @@
 
 from htpsim_device.core.objects.base import DeviceObject
 from htpsim_device.core.reporting import catalogue
-from htpsim_device.core.reporting.findings import Violation
+from htpsim_device.core.reporting.findings import Event, Violation
 from htpsim_device.core.reporting.format import format_bytes, join_words
 from htpsim_device.fastrpc.sessions import Mapping, Session
 from htpsim_device.native.cdsprpc.violations import rejected
@@ -16,6 +16,36 @@ def unknown_queue(exported_id: int) -> Violation:
     return rejected(
         f"no queue has the id {exported_id:#x}.",
         hint="Pass all 64 bits of the id that dspqueue_export gave.",
+    )
+
+
+def of_another_session(queue: DeviceObject, session: Session) -> Violation:
+    return rejected(
+        f"{queue.with_origin} belongs to {queue.owner}, and is used by DSP code in {session}.",
+        queue,
+        hint="Create the queue in the domain in which the module is opened.",
+    )
+
+
+def imported_twice(queue: DeviceObject, dsp_end: DeviceObject) -> Violation:
+    violation = rejected(
+        f"{queue} is imported while it is open in {dsp_end.with_origin}.",
+        queue,
+        code="AEE_EITEMBUSY",
+        hint="Import a queue once, or close it on the DSP first.",
+    )
+    violation.events.append(dsp_end.created)
+    return violation
+
+
+def closed_on_dsp(queue: DeviceObject, closed: Event | None, *, closing: bool) -> Violation:
+    """Build the violation for a call on a DSP's end that is no longer open."""
+    return Violation(
+        catalogue.DOUBLE_FREE if closing else catalogue.USE_AFTER_FREE,
+        f"the DSP's end of {queue} was closed{f' at {closed.place}' if closed else ''}, and is "
+        f"{'closed again' if closing else 'used'} now.",
+        queue,
+        events=[closed] if closed else [],
     )
 
 
