@@ -1,4 +1,4 @@
-"""Builds the module `relay`, and the host programs that talk to it."""
+"""Builds this folder's skels, and the host programs that talk to `relay`."""
 
 from pathlib import Path
 
@@ -9,9 +9,15 @@ from tests.native.building import PROGRAMS, compile_c
 HERE = Path(__file__).parent
 
 
-def relay_skel():
-    folder = generated(HERE / "relay.idl")
-    return build_skel("relay", HERE / "relay.c", folder / "relay_skel.c", flags=[f"-I{folder}"])
+def place_of(file, text):
+    """Return `file:line` for the first line that holds `text`."""
+    lines = (HERE / file).read_text().splitlines()
+    return f"{file}:{next(number for number, line in enumerate(lines, 1) if text in line)}"
+
+
+def skel(name):
+    folder = generated(HERE / f"{name}.idl")
+    return build_skel(name, HERE / f"{name}.c", folder / f"{name}_skel.c", flags=[f"-I{folder}"])
 
 
 def relay_client(source, folder):

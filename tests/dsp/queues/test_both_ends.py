@@ -7,7 +7,7 @@ from htpsim.native.running import run_program
 from htpsim_device.control.calls import Inject
 from htpsim_device.control.views.calls import SavedJournal
 from htpsim_device.control.views.trace import trace_of
-from tests.dsp.queues.building import HERE, relay_client, relay_skel
+from tests.dsp.queues.building import HERE, place_of, relay_client, skel
 from tests.native.building import rules_and_lines, run, scenarios
 
 SOURCE = HERE / "both_ends.c"
@@ -22,13 +22,7 @@ def program(native_folder):
 
 @pytest.fixture(autouse=True)
 def _skel_on_the_path(monkeypatch):
-    monkeypatch.setenv("ADSP_LIBRARY_PATH", str(relay_skel().parent))
-
-
-def place_of(file, text):
-    """Return `file:line` for the first line that holds `text`."""
-    lines = (HERE / file).read_text().splitlines()
-    return f"{file}:{next(number for number, line in enumerate(lines, 1) if text in line)}"
+    monkeypatch.setenv("ADSP_LIBRARY_PATH", str(skel("relay").parent))
 
 
 def rules(report):
