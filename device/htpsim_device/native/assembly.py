@@ -16,7 +16,6 @@ from htpsim_device.native.cdsprpc.session_control import SessionControls
 from htpsim_device.native.cdsprpc.system import SystemRequests
 from htpsim_device.native.dsp.assembly import dsp_subsystems
 from htpsim_device.native.dsp.process import DspProcesses
-from htpsim_device.native.dsp.queues.assembly import queue_subsystems
 from htpsim_device.native.dsp.search import SkelSearch
 from htpsim_device.native.ort.assembly import QnnServices, provider_subsystems
 from htpsim_device.native.process.open_files import OpenFiles
@@ -51,7 +50,6 @@ def native_subsystems(
         HandleControls(core, processes, domains, handles),
         SessionControls(core, processes, domains),
         SystemRequests(),
-        *dsp_subsystems(services, dsp_processes),
-        *queue_subsystems(services, processes, domains),
+        *dsp_subsystems(services, dsp_processes, processes, domains),
         *provider_subsystems(core, processes, rpcmem, qnn),
     ]

@@ -19,8 +19,9 @@ int padded_rows_sum(const int *rows, int rowsLen, int row_length, boolean at_pad
 
     int stride_bytes = at_padded_stride ? sizeof *scratch : row_bytes;
     HVX_Vector sum = Q6_V_vzero();
-    for (int row = 0; row < row_count; row++)
-        sum = Q6_Vw_vadd_VwVw(sum, *(HVX_Vector *)((char *)scratch + row * stride_bytes));
+    const char *next = (const char *)scratch;
+    for (int row = 0; row < row_count; row++, next += stride_bytes)
+        sum = Q6_Vw_vadd_VwVw(sum, *(const HVX_Vector *)next);
     memcpy(totals, &sum, totalsLen * sizeof *totals);
     return 0;
 }

@@ -59,8 +59,8 @@ def test_an_unread_request_pins_its_buffers(program, mode, expected):
 
 def test_mistakes_on_the_dsp_get_its_own_codes_and_lines(program):
     report = run(program, "own_mistakes_on_the_dsp")
-    assert (report.exit_status, rules(report)) == (0, ["bad-argument", "not-mapped"])
-    importing, writing = report.findings
+    assert (report.exit_status, rules(report)) == (0, ["bad-argument"] * 2 + ["not-mapped"])
+    importing, _, writing = report.findings
     assert importing.history[-1].site.endswith(place_of("relay.c", "dspqueue_import("))
     assert writing.history[-1].site.endswith(place_of("relay.c", "return dspqueue_write("))
 

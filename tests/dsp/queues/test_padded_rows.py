@@ -1,7 +1,6 @@
 """ggml-org/llama.cpp#24470, which gave wrong numbers on a device and no error."""
 
 import numpy as np
-import pytest
 
 import htpsim
 from tests.dsp.queues.building import place_of, skel
@@ -10,14 +9,17 @@ ROWS = np.arange(3 * 24, dtype=np.int32).reshape(3, 24)
 
 
 def summed(*, at_padded_stride):
-    with htpsim.Device(kernels=[skel("padded_rows")]) as dev:
-        with dev.alloc(ROWS.nbytes) as source, dev.alloc(ROWS[0].nbytes) as target:
-            rows, totals = source.tensor("int32", ROWS.size), target.tensor("int32", 24)
-            rows.write(ROWS.ravel())
-            with dev.kernel("padded_rows") as kernel:
-                arguments = {"row_length": 24, "at_padded_stride": at_padded_stride}
-                result = kernel.call("sum", rows=rows, totals=totals, **arguments)
-            return totals.read(), result.findings
+    with (
+        htpsim.Device(kernels=[skel("padded_rows")]) as dev,
+        dev.alloc(ROWS.nbytes) as source,
+        dev.alloc(ROWS[0].nbytes) as target,
+        dev.kernel("padded_rows") as kernel,
+    ):
+        rows, totals = source.tensor("int32", ROWS.size), target.tensor("int32", 24)
+        rows.write(ROWS.ravel())
+        arguments = {"row_length": 24, "at_padded_stride": at_padded_stride}
+        result = kernel.call("sum", rows=rows, totals=totals, **arguments)
+        return totals.read(), result.findings
 
 
 def test_loading_at_the_unpadded_stride_gives_the_devices_wrong_numbers_and_a_warning():

@@ -20,7 +20,7 @@ from htpsim.toolchain.target import (
 
 # The runtime serves skels of every architecture, so it sees the declarations of them all.
 _TARGET = Target(arch=81, hvx_arch=81, hvx_ieee=True, hmx=True)
-_SHARED_FILES = ("frames.c", "text.c")
+_SHARED_FILES = ("frames.c", "packets.c", "queue.c", "text.c")
 _INCLUDE = re.compile(rb'^\s*#\s*include\s*["<]([^">]+)', re.MULTILINE)
 
 
