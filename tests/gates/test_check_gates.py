@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+import onnx
 import pytest
 
 from tests.device.qnn.compiled_files import save_with_binary
@@ -16,7 +17,7 @@ from tests.gates.commands import (
     sarif_results,
 )
 from tests.gates.models import save_product
-from tests.support import GIB, KIB, MIB
+from tests.support import GIB, KIB, MIB, node, onnx_model, port
 
 pytestmark = pytest.mark.usefixtures("project")
 
@@ -50,10 +51,51 @@ def test_an_estimate_past_its_budget_only_warns(options, status):
     save_product("model.onnx")
     result = command("check", "model.onnx", "--budget=vtcm_bytes=1KiB", *options)
     assert (result.exit_code, "vtcm_bytes is estimated at" in result.stdout) == (status, True)
+    assert "VTCM is a fact for a graph that states it" in result.stdout
+
+
+def test_an_estimate_within_its_budget_is_marked_as_one():
+    save_product("model.onnx")
+    command("check", "model.onnx", "--report=before.json")
+    save_product("model.onnx", columns=512)
+    command("check", "model.onnx", "--budget=vtcm_bytes=8MiB", *ALL_FILES)
+    assert "(estimated) of 8 MiB" in Path("report.xml").read_text()
+    assert command("diff", "before.json", "report.json").stdout.count("(estimated)") == 2
+
+
+@pytest.mark.parametrize(("name", "size_bytes"), [("vtcm", 8 * MIB), ("spill_fill", 2 * MIB)])
+def test_what_a_compiled_file_states_fails_its_budget(name, size_bytes):
+    save_with_binary(Path("compiled.onnx"), MIB, max_size=2 * MIB)
+    for budget_bytes, status in ((size_bytes - 1, 1), (size_bytes, 0)):
+        budget = f"--budget={name}_bytes={budget_bytes}"
+        result = command("check", "compiled.onnx", budget, *ALL_FILES)
+        assert (result.exit_code, read_json()["unchecked_budgets"]) == (status, {})
+
+
+def test_diff_tells_apart_models_of_one_name():
+    for report, lasts in (("before", ("Relu", "Softsign")), ("after", ("Softsign", "Relu"))):
+        for folder, last in zip("ab", lasts, strict=True):
+            Path(folder).mkdir(exist_ok=True)
+            save_product(f"{folder}/model.onnx", last=last)
+        models = "a/model.onnx", "b/model.onnx"
+        command("check", *models, "--fail-on=cpu-fallback", f"--report={report}.json")
+    result = command("diff", "before.json", "after.json")
+    assert result.exit_code == 1
+    assert "| **new, failing** | `cpu-fallback` | `a/model.onnx on" in result.stdout
+
+
+def test_diff_shows_that_more_nodes_fall_back():
+    one = [node("Softsign", "x", "y")]
+    two = [node("Softsign", "x", "half"), node("Softsign", "half", "y")]
+    for report, nodes in (("before", one), ("after", two)):
+        onnx.save(onnx_model([port("x")], [port("y")], nodes), "model.onnx")
+        command("check", "model.onnx", f"--report={report}.json")
+    result = command("diff", "before.json", "after.json")
+    assert (result.exit_code, "| 2 nodes, was 1 | `cpu-fallback` |" in result.stdout) == (0, True)
 
 
 def test_what_cannot_be_measured_is_said_even_with_json():
-    save_with_binary(Path("compiled.onnx"), MIB)
+    save_with_binary(Path("compiled.onnx"), MIB, compatibility=None)
     budgets = [f"--budget={name}_bytes=1GiB" for name in ("copied", "vtcm", "weights")]
     result = command("check", "compiled.onnx", "--json", *budgets, *ALL_FILES)
     assert (result.exit_code, json.loads(result.stdout)) == (0, read_json())

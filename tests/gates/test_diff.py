@@ -45,11 +45,34 @@ def diff(before, after):
         ([A, B], [B], 0, [("mended", "app.py:2")]),
         ([A], [B], 1, [("new, failing", "app.py:2"), ("mended", "app.py:2")]),
         ([A], [A, A], 1, [("new, failing", "app.py:3")]),
+        (["0", A], [A, "0", A], 1, [("new, failing", "app.py:2")]),
+        ([A, "0", A], ["0", A], 0, [("mended", "app.py:2")]),
         ([A], ["for _ in range(3):", f"    {A}"], 0, [("3 times, was 1", "app.py:3")]),
     ],
 )
 def test_findings_are_matched_by_their_lines_text(before, after, status, rows):
     assert diff(before, after) == (status, rows)
+
+
+def test_a_second_mistake_that_surfaces_in_one_helper_is_a_new_finding():
+    helper = "def show(buffer):\n    try: buffer.write(b'x')\n    except Exception: pass\n"
+    old = "old = dev.alloc(1, name='old'); old.close(); show(old)\n"
+    for name, code in (("before", old), ("after", old.replace("old", "added") + old)):
+        record(helper + code)
+        replay(f"--report={name}.json", "--sarif=report.sarif", "--junit=report.xml")
+    result = command("diff", "before.json", "after.json")
+    (row,) = (line for line in result.stdout.splitlines() if "use-after-free" in line)
+    assert (result.exit_code, "new, failing" in row, "'added'" in row) == (1, True, True)
+    assert len({each["partialFingerprints"]["htpsim/v1"] for each in sarif_results()}) == 2
+    assert [name for _, name in junit_outcomes()] == ["journal.json", "app.py:2", "app.py:2 (2)"]
+
+
+def test_findings_that_the_device_dropped_are_mentioned():
+    report = read_json(RELEASED / "run.json")
+    report["stats"]["dropped_findings"] = 3
+    Path("after.json").write_text(json.dumps(report))
+    output = command("diff", RELEASED / "run.json", "after.json").stdout
+    assert "the device had no room for 3 more findings, which went unjudged" in output
 
 
 def test_a_report_made_without_the_source_still_matches():

@@ -5,6 +5,7 @@ from collections import Counter
 from hypothesis import given
 from hypothesis import strategies as st
 
+from htpsim.gates import budgets
 from htpsim_device.core.reporting.figures import Gauge, Origin
 from tests.device.qnn.compiled_files import save_with_binary
 from tests.support import GIB, KIB, MIB, declared, next_line, refused, unary
@@ -66,10 +67,21 @@ def test_a_reservation_is_a_fact_and_a_graphs_use_of_vtcm_an_estimate(local):
     assert figure.size_bytes == local.stats().vtcm.peak_bytes > MIB
     assert figure.size_bytes - figure.estimated_bytes == MIB
     assert [each.estimated for each in figure.contributors] == [False, True]
+    (warning,) = budgets.exceeded({"vtcm_bytes": MIB}, {"vtcm_bytes": figure})
+    (error,) = budgets.exceeded({"vtcm_bytes": MIB - 1}, {"vtcm_bytes": figure})
+    assert (warning.severity, error.severity) == ("warning", "error")
+    assert "is 1048576 bytes (1 MiB) without any estimate, past" in error.detail
+
+
+def test_a_run_of_a_compiled_model_takes_the_vtcm_that_it_was_built_for(local, tmp_path):
+    save_with_binary(tmp_path / "compiled.onnx", MIB)
+    local.context().load(tmp_path / "compiled.onnx").run({"x": [1, 2, 3, 4]})
+    figure = local.stats().figures["vtcm_bytes"]
+    assert (figure.size_bytes, figure.estimated_bytes, figure.unknown) == (8 * MIB, 0, [])
 
 
 def test_what_a_compiled_model_does_not_state_is_listed(local, tmp_path):
-    save_with_binary(tmp_path / "compiled.onnx", MIB)
+    save_with_binary(tmp_path / "compiled.onnx", MIB, compatibility=None)
     local.context().load(tmp_path / "compiled.onnx", name="net")
     unknown = {name: figure.unknown for name, figure in local.stats().figures.items()}
     assert unknown["spill_fill_bytes"] == ["the spill-fill of graph-1 'net'"]

@@ -197,6 +197,7 @@ def _model_report(model: ModelToCheck, planned: Planned, shared_bytes: int) -> M
         plan=graph.plan,
         notes=model.notes,
         built_for=model.built_for,
+        stated_vtcm_bytes=graph.vtcm_bytes,
         htp_nodes=planned.htp_nodes,
         shared_bytes=shared_bytes,
     )

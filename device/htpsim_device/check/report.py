@@ -23,6 +23,7 @@ class ModelReport(Record):
     plan: Plan
     notes: list[str]
     built_for: list[str] = Field([], description="The chips that a compiled file names.")
+    stated_vtcm_bytes: int | None = Field(None, description="What a compiled file was built for.")
     htp_nodes: int | None = Field(None, description="None if they are inside a context binary.")
     shared_bytes: int = Field(0, description="What an earlier model has been charged for already.")
 

@@ -11,8 +11,10 @@ from htpsim_device.memory.usage_table import table
 _MOST_CONTRIBUTORS_NAMED = 5
 _ONLY_ESTIMATED = (
     "Only htpsim's estimate is past the budget, so this is a warning. To fail on it, name "
-    "budget-exceeded in --fail-on. `htpsim check --compiler qnn` gives spill-fill as a fact."
+    "budget-exceeded in --fail-on or fail_on. "
 )
+_FACT_OF_VTCM = "VTCM is a fact for a graph that states it, by `vtcm_bytes` or in a compiled file."
+_FACT_OF_SPILL_FILL = "`htpsim check --compiler qnn` gives spill-fill as a fact."
 
 
 def exceeded(budgets: Mapping[str, int], figures: Mapping[str, Figure]) -> list[Finding]:
@@ -43,6 +45,12 @@ def unchecked(
 def _finding(name: str, budget_bytes: int, figure: Figure) -> Finding:
     rule, top = catalogue.BUDGET_EXCEEDED, figure.contributors[:_MOST_CONTRIBUTORS_NAMED]
     is_fact = figure.size_bytes - figure.estimated_bytes > budget_bytes
+    size = format_bytes(figure.size_bytes)
+    if not is_fact:
+        size = f"estimated at {size}"
+    elif figure.estimated_bytes:
+        size = f"{format_bytes(figure.size_bytes - figure.estimated_bytes)} without any estimate"
+    how_to_know = _FACT_OF_VTCM if name == "vtcm_bytes" else _FACT_OF_SPILL_FILL
     rows = [(each.size_bytes, _describe(each)) for each in top]
     if rows and (rest_bytes := figure.size_bytes - sum(size for size, _ in rows)) > 0:
         rows.append((rest_bytes, "all the rest"))
@@ -51,9 +59,8 @@ def _finding(name: str, budget_bytes: int, figure: Figure) -> Finding:
         seq=0,
         rule=rule.id,
         severity="error" if is_fact else "warning",
-        detail=f"{name} is {'' if is_fact else 'estimated at '}{format_bytes(figure.size_bytes)}, "
-        f"past its budget of {format_bytes(budget_bytes)}.{table(rows)}",
-        hint=rule.hint if is_fact else _ONLY_ESTIMATED,
+        detail=f"{name} is {size}, past its budget of {format_bytes(budget_bytes)}.{table(rows)}",
+        hint=rule.hint if is_fact else _ONLY_ESTIMATED + how_to_know,
         code=None,
         hardware=str(rule.hardware[0]),
         objects=[],
@@ -61,6 +68,7 @@ def _finding(name: str, budget_bytes: int, figure: Figure) -> Finding:
             "budget": name,
             "budget_bytes": budget_bytes,
             "size_bytes": figure.size_bytes,
+            "estimated_bytes": figure.estimated_bytes,
             "contributors": [each.model_dump() for each in top],
         },
         count=1,

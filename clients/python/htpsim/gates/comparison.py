@@ -1,8 +1,10 @@
 """Compares two reports: which findings are new or mended, and which figures have changed."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Container, Hashable, Iterator
 from dataclasses import dataclass
+from functools import partial
+from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,11 +15,22 @@ from htpsim.gates.report import ReportedFinding, Verdict
 from htpsim_device.core.reporting.figures import Contributor, Figure
 from htpsim_device.core.reporting.format import format_size
 
+_Clue = Callable[[ReportedFinding], Hashable]
+# What may tell like findings apart, the surest first. A bare `object()` matches nothing.
+_CLUES: tuple[_Clue, ...] = (
+    lambda each: (each.line_digest or object(), each.history_digest, each.neighbours_digest),
+    lambda each: (each.line_digest or object(), each.history_digest, _line(each)),
+    lambda each: (each.line_digest or object(), each.history_digest),
+    lambda each: each.line_digest or object(),
+    lambda each: each.location and each.location.line,
+    lambda _: None,
+)
+
 
 class FigureChange(NamedTuple):
     name: str
-    before_bytes: int
-    after_bytes: int
+    before: Figure
+    after: Figure
     budget_bytes: int | None
     grew_most_at: Location | None
 
@@ -43,17 +56,14 @@ class Comparison:
 
 
 def compare(before: Verdict, after: Verdict, folder: Path) -> Comparison:
-    """Match findings by fingerprint, and those that lack a line's text by their outlines."""
-    mended, new = before.by_line(), after.by_line()
-    in_both = _take_pairs(mended, new, lambda each: each.fingerprint or object())
-    vague = {outline(each) for each in (*mended, *new) if each.line_digest is None}
-    for key in (lambda each: (outline(each), _line(each)), outline):  # Unmoved lines pair first.
-        in_both += _take_pairs(mended, new, key, among=lambda each: outline(each) in vague)
+    """Match the findings of two reports, and list the figures that differ."""
+    mended, new = before.distinct(), after.distinct()
+    in_both = _take_matches(mended, new, unmoved_models={*before.models} & {*after.models})
     changes = [
         FigureChange(
             name,
-            before.figures[name].size_bytes,
-            after.figures[name].size_bytes,
+            before.figures[name],
+            after.figures[name],
             after.budgets.get(name),
             _grew_most_at(before.figures[name], after.figures[name], folder),
         )
@@ -65,15 +75,37 @@ def compare(before: Verdict, after: Verdict, folder: Path) -> Comparison:
     return Comparison(new, mended, in_both, changes, list(_caveats(before, after)))
 
 
+def _take_matches(
+    earlier: list[ReportedFinding], later: list[ReportedFinding], unmoved_models: Container[str]
+) -> list[Pair]:
+    """Remove from both lists the findings that match, and return the pairs.
+
+    Findings match if their outlines and their lines' text do, or their outlines alone where a
+    text is lacking. Of several that are alike, those with the most else in common pair off first,
+    so that the one left over is the one that is new or mended.
+    """
+    vague = {outline(each) for each in (*earlier, *later) if each.line_digest is None}
+
+    def key(finding: ReportedFinding, same_file: bool, clue: _Clue) -> Hashable:
+        path, identity = (finding.location or Location("")).path, outline(finding)
+        # Two models of one name in different folders are not one model that has moved.
+        stays = same_file or (finding.profile and path in unmoved_models)
+        text = None if identity in vague else finding.line_digest
+        return identity, text, path if stays else None, clue(finding)
+
+    return [
+        pair
+        for same_file, clue in product((True, False), _CLUES)
+        for pair in _take_pairs(earlier, later, partial(key, same_file=same_file, clue=clue))
+    ]
+
+
 def _take_pairs(
-    earlier: list[ReportedFinding],
-    later: list[ReportedFinding],
-    key: Callable[[ReportedFinding], Hashable],
-    among: Callable[[ReportedFinding], bool] = lambda _: True,
+    earlier: list[ReportedFinding], later: list[ReportedFinding], key: _Clue
 ) -> list[Pair]:
     """Remove from both lists the findings that pair off by `key`, and return the pairs."""
     waiting: defaultdict[Hashable, list[ReportedFinding]] = defaultdict(list)
-    for finding in sorted(filter(among, earlier), key=_line, reverse=True):
+    for finding in sorted(earlier, key=_line, reverse=True):
         waiting[key(finding)].append(finding)
     pairs = [
         Pair(partners.pop(), finding)
@@ -131,5 +163,5 @@ def _caveats(before: Verdict, after: Verdict) -> Iterator[str]:
         elif now_bytes != was_bytes:
             sizes = f"{format_size(was_bytes)} to {format_size(now_bytes)}"
             yield f"The budget for {name} went from {sizes}"
-    for reason in after.unchecked_budgets.values():
+    for reason in after.gaps:
         yield f"In the later report, {reason}"

@@ -2,11 +2,11 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Sequence
-from functools import cache
+from collections.abc import Iterable, Sequence
+from functools import cache, partial
 from pathlib import Path
 
-from htpsim.gates.locations import Location
+from htpsim.gates.locations import Location, other_lines
 from htpsim.gates.report import ReportedFinding
 from htpsim_device.core.reporting import catalogue
 from htpsim_device.core.reporting.format import MIB
@@ -27,28 +27,52 @@ def outline(finding: ReportedFinding) -> tuple[object, ...]:
 
 
 def add_fingerprints(findings: Sequence[ReportedFinding], folder: Path) -> None:
-    """Set each finding's `fingerprint` and `line_digest`.
+    """Set each finding's `fingerprint`, and its digests of source lines.
 
-    The fingerprint covers the outline and the text of the line. Lines that are alike in both are
-    numbered in their order, so the findings of one rule on one line share a fingerprint.
+    The fingerprint covers the outline and the text of the line. Findings that are alike in both
+    are numbered in the order of their lines, and then of the other lines of their histories. So
+    the findings that a loop makes share a fingerprint.
     """
-    lines_of = cache(_read_lines)
+    source = _Source(folder)
     alike: defaultdict[object, list[ReportedFinding]] = defaultdict(list)
     for finding in findings:
         place = finding.location
-        if place and place.line and finding.rule != catalogue.BUDGET_EXCEEDED.id:
-            text = lines_of(folder / place.path)[place.line - 1 : place.line]
-            finding.line_digest = _digest(b"".join(text[0].split())) if text else None
+        is_budgets = finding.rule == catalogue.BUDGET_EXCEEDED.id
+        if place and not is_budgets and (text := source.text(place)):
+            finding.line_digest = _digest([text])
+            finding.neighbours_digest = _digest(source.text(place, step) for step in (-1, 1))
+            finding.history_digest = _digest(sorted(map(source.text, source.history(finding))))
         alike[outline(finding), finding.line_digest].append(finding)
     for identity, group in alike.items():
-        numbers = {place: n for n, place in enumerate(sorted(set(map(_order, group))), 1)}
-        digest = _digest(ascii(identity).encode())
-        for finding in group:
-            finding.fingerprint = f"{digest}:{numbers[_order(finding)]}"
+        orders = [
+            (_order(each.location or Location("")), *sorted(map(_order, source.history(each))))
+            for each in group
+        ]
+        numbers = {order: number for number, order in enumerate(sorted(set(orders)), 1)}
+        digest = _digest([ascii(identity).encode()])
+        for finding, order in zip(group, orders, strict=True):
+            finding.fingerprint = f"{digest}:{numbers[order]}"
 
 
-def _order(finding: ReportedFinding) -> tuple[str, int, int, str]:
-    place = finding.location or Location("")
+class _Source:
+    """The user's source files, each of which is read once."""
+
+    def __init__(self, folder: Path) -> None:
+        self._lines_of = cache(lambda path: _read_lines(folder / path))
+        self._parse = cache(partial(Location.parse, folder=folder))
+
+    def history(self, finding: ReportedFinding) -> list[Location]:
+        """List the other lines that led to a finding."""
+        return list(filter(None, map(self._parse, other_lines(finding))))
+
+    def text(self, place: Location, step: int = 0) -> bytes:
+        """Return the line that is `step` after a place, without spaces, if it can be read."""
+        lines = self._lines_of(place.path) if place.line else []
+        index = (place.line or 0) + step - 1
+        return b"".join(lines[index].split()) if 0 <= index < len(lines) else b""
+
+
+def _order(place: Location) -> tuple[str, int, int, str]:
     return place.path, place.line or 0, len(place.offset), place.offset
 
 
@@ -62,5 +86,5 @@ def _read_lines(file: Path) -> list[bytes]:
     return []
 
 
-def _digest(raw: bytes) -> str:
-    return hashlib.sha256(raw).hexdigest()[:16]
+def _digest(lines: Iterable[bytes]) -> str:
+    return hashlib.sha256(b"\n".join(lines)).hexdigest()[:16]

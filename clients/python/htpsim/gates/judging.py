@@ -24,6 +24,8 @@ class Observed:
     problems: Sequence[str] = ()
     complete: bool = True
     why_missing: str = "the program never reached the device"  # If a figure is.
+    models: Sequence[str] = ()
+    dropped_findings: int = 0
     injected_errors_fail: bool = False
 
 
@@ -50,7 +52,9 @@ def judge(observed: Observed, policy: Policy, folder: Path) -> Verdict:
     return Verdict(
         command=observed.command,
         subject=relative_to(folder, observed.subject),
+        models=[relative_to(folder, path) for path in observed.models],
         findings=findings,
+        dropped_findings=observed.dropped_findings,
         figures=dict(observed.figures),
         budgets=dict(policy.budgets),
         unchecked_budgets=dict(unchecked),

@@ -1,5 +1,6 @@
 """Writes a verdict as JUnit XML, which most CI services show as a list of tests."""
 
+from collections import Counter
 from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
@@ -18,7 +19,7 @@ def junit_text(verdict: Verdict, folder: Path) -> str:
         _add_text(case, kind, "\n".join(verdict.problems), message=verdict.problems[0])
     _add_text(case, "system-out", "\n".join([verdict.counts, *verdict.notes]))
 
-    findings = verdict.by_line()
+    findings = verdict.distinct()
     for name, budget_bytes in verdict.budgets.items():
         case = _add_case(suite, "budget", name)
         if over := [
@@ -28,12 +29,16 @@ def junit_text(verdict: Verdict, folder: Path) -> str:
         elif reason := verdict.unchecked_budgets.get(name):
             _add_text(case, "skipped", reason, message=reason)
         else:
-            sizes = map(format_size, (verdict.figures[name].size_bytes, budget_bytes))
-            _add_text(case, "system-out", " of ".join(sizes))
+            used = verdict.figures[name].size_text
+            _add_text(case, "system-out", f"{used} of {format_size(budget_bytes)}")
+    namesakes: Counter[tuple[str, str]] = Counter()  # Some services keep one case of a name.
     for finding in findings:
         if not _is_budgets(finding):
             chip = f" on {finding.profile}" if finding.profile else ""
             name = f"{finding.location or verdict.subject}{chip}"
+            namesakes[finding.rule, name] += 1
+            if (number := namesakes[finding.rule, name]) > 1:
+                name += f" ({number})"
             _add_outcome(_add_case(suite, finding.rule, name), finding, folder)
 
     tags = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}

@@ -17,6 +17,7 @@ _SITE = re.compile(
     """,
     re.VERBOSE | re.DOTALL,
 )
+_LINE = re.compile(r":[1-9][0-9]{0,8}\Z")
 
 
 class Location(NamedTuple):
@@ -55,6 +56,17 @@ def own_site(finding: Finding) -> str | None:
     """
     events = finding.history[:1] if finding.rule == catalogue.LEAK.id else finding.history
     return next((event.site for event in reversed(events) if event.site), None)
+
+
+def other_lines(finding: Finding) -> frozenset[str]:
+    """Return the sites of the source lines that led to a finding, besides its own.
+
+    They tell apart two mistakes that surface on one line, such as in a helper. The line that ends
+    a leak's process has no part in the leak.
+    """
+    events = () if finding.rule == catalogue.LEAK.id else finding.history
+    sites = {event.site for event in events if event.site and _LINE.search(event.site)}
+    return frozenset(sites - {own_site(finding)})
 
 
 def shortened(text: str, folder: Path) -> str:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from htpsim.gates.comparison import Comparison, FigureChange
+from htpsim.gates.comparison import Comparison, FigureChange, Pair
 from htpsim.gates.report import ReportedFinding
 from htpsim_device.core.reporting.format import format_size, plural, printable
 
@@ -13,11 +13,10 @@ _LONGEST_TEXT = 160
 
 def markdown_text(comparison: Comparison) -> str:
     blocks = [_headline(comparison)]
-    # A helper's one line may now be reached from more places, so a higher count is shown too.
-    more_often = [pair for pair in comparison.in_both if pair.after.count > pair.before.count]
+    grown = [(state, pair.after) for pair in comparison.in_both if (state := _growth(pair))]
     rows = [
         *_finding_rows([(_new_state(each), each) for each in comparison.new]),
-        *_finding_rows([(f"{now.count} times, was {was.count}", now) for was, now in more_often]),
+        *_finding_rows(grown),
         *_finding_rows([("mended", each) for each in comparison.mended]),
     ]
     if rows:
@@ -45,6 +44,17 @@ def _new_state(finding: ReportedFinding) -> str:
     return "**new, failing**" if finding.failing else "new, allowed" if finding.allowed else "new"
 
 
+def _growth(pair: Pair) -> str | None:
+    """Say how a finding has grown, if a helper's line is reached more or a model has more nodes."""
+    was, now = pair
+    if now.count > was.count:
+        return f"{now.count} times, was {was.count}"
+    match was.data.get("node_count"), now.data.get("node_count"):
+        case int(nodes_before), int(nodes) if nodes > nodes_before:
+            return f"{nodes} nodes, was {nodes_before}"
+    return None
+
+
 def _finding_rows(findings: Sequence[tuple[str, ReportedFinding]]) -> list[Sequence[str]]:
     """Make a row of each finding and what has become of it."""
     rows: list[Sequence[str]] = []
@@ -58,11 +68,11 @@ def _finding_rows(findings: Sequence[tuple[str, ReportedFinding]]) -> list[Seque
 
 
 def _figure_row(change: FigureChange) -> Sequence[str]:
-    growth_bytes = change.after_bytes - change.before_bytes
+    growth_bytes = change.after.size_bytes - change.before.size_bytes
     return (
         _code(change.name),
-        format_size(change.before_bytes),
-        format_size(change.after_bytes),
+        change.before.size_text,
+        change.after.size_text,
         f"{'+' if growth_bytes > 0 else '-'}{format_size(abs(growth_bytes))}",
         "" if change.budget_bytes is None else format_size(change.budget_bytes),
         _code(str(change.grew_most_at or "")),

@@ -25,7 +25,15 @@ def of_run(run: RunReport, program: str) -> Observed:
     if run.htpsim_failure:
         problems.append(f"a call went unanswered: {run.htpsim_failure}")
     figures = figures_of(run.stats) if _reached_device(run.findings) else {}
-    return Observed("run", program, run.findings, figures, problems, not run.htpsim_failure)
+    return Observed(
+        "run",
+        program,
+        run.findings,
+        figures,
+        problems,
+        complete=not run.htpsim_failure,
+        dropped_findings=run.stats.dropped_findings,
+    )
 
 
 def of_replay(replayed: "Replayed", recorded: Stats, journal: str) -> Observed:
@@ -41,7 +49,15 @@ def of_replay(replayed: "Replayed", recorded: Stats, journal: str) -> Observed:
             figures[name] = figure
     problems = [f"the replay differs from the journal: {each}" for each in replayed.differences[:1]]
     measured = figures if _reached_device(findings) else {}
-    return Observed("replay", journal, findings, measured, problems, injected_errors_fail=True)
+    return Observed(
+        "replay",
+        journal,
+        findings,
+        measured,
+        problems,
+        dropped_findings=replayed.stats.dropped_findings,
+        injected_errors_fail=True,
+    )
 
 
 def of_check(chips: Sequence[ChipReport], first_model: str) -> Observed:
@@ -54,8 +70,16 @@ def of_check(chips: Sequence[ChipReport], first_model: str) -> Observed:
     each_chip = [_chip_figures(chip, name_chip=len(chips) > 1) for chip in chips]
     figures = {name: Figure.highest_of([each[name] for each in each_chip]) for name in each_chip[0]}
     problems = [f"{chip.profile}: {chip.no_verdict}" for chip in chips if chip.no_verdict]
-    why_missing = "a check runs nothing"
-    return Observed("check", first_model, findings, figures, problems, not problems, why_missing)
+    return Observed(
+        "check",
+        first_model,
+        findings,
+        figures,
+        problems,
+        complete=not problems,
+        why_missing="a check runs nothing",
+        models=list(dict.fromkeys(model.path for model in chips[0].models)),
+    )
 
 
 def figures_of(stats: Stats) -> dict[str, Figure]:
@@ -82,7 +106,7 @@ def _chip_figures(chip: ChipReport, *, name_chip: bool) -> dict[str, Figure]:
         owner = repr(model.name) + f" on {chip.profile}" * name_chip
         for name, part in _model_parts(model, owner):
             parts[name].append(part)
-        for name, what in model.plan.unknown_parts():
+        for name, what in model.plan.unknown_parts(vtcm_stated=bool(model.stated_vtcm_bytes)):
             unknown[name].append(f"{what} of {model.name!r}")
     figures = {
         name: Figure.sum_of(parts[name], unknown[name])
@@ -118,6 +142,7 @@ def _model_parts(model: ModelReport, owner: str) -> Iterator[tuple[str, Contribu
     spill_fill = part("spill-fill", spill_fill_bytes, estimated=plan.source == "estimate")
     yield "weights_bytes", weights
     yield "spill_fill_bytes", spill_fill
-    yield "vtcm_bytes", part("a run", plan.vtcm_peak_bytes, estimated=True)
+    vtcm_bytes = model.stated_vtcm_bytes or plan.vtcm_peak_bytes
+    yield "vtcm_bytes", part("a run", vtcm_bytes, estimated=not model.stated_vtcm_bytes)
     for each in (weights, spill_fill, part("inputs and outputs", model.io_bytes)):
         yield "address_space_bytes", each

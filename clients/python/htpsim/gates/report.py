@@ -5,7 +5,7 @@ from typing import Any, Final
 
 from pydantic import Field, field_serializer
 
-from htpsim.gates.locations import Location
+from htpsim.gates.locations import Location, other_lines
 from htpsim_device.core.api.base_models import Record
 from htpsim_device.core.reporting.figures import Figure
 from htpsim_device.core.reporting.findings import Finding
@@ -24,6 +24,8 @@ class ReportedFinding(Finding):
     profile: str | None = Field(None, description="For `check`, the chip that it was found on.")
     location: Location | None = Field(None, description="Its own site.")
     line_digest: str | None = Field(None, description="Of that line's text, if it could be read.")
+    neighbours_digest: str | None = Field(None, description="Of the lines before and after it.")
+    history_digest: str | None = Field(None, description="Of the other lines of its history.")
     fingerprint: str | None = None
 
     @field_serializer("location")
@@ -42,7 +44,9 @@ class Verdict(Record):
     version: int = VERSION
     command: str
     subject: str = Field("", description="The program, the journal or the first model.")
+    models: list[str] = Field([], description="For `check`, the files that it was given.")
     findings: list[ReportedFinding]
+    dropped_findings: int = Field(0, description="How many more the device had no room for.")
     figures: dict[str, Figure] = Field({}, description="Those that were measured, by name.")
     budgets: dict[str, int] = Field({}, description="In bytes, by the figure's name.")
     unchecked_budgets: dict[str, str] = Field({}, description="Each with the reason.")
@@ -56,7 +60,16 @@ class Verdict(Record):
 
     @property
     def notes(self) -> list[str]:
-        return [*self.unchecked_budgets.values(), *self.unmatched_allows]
+        return [*self.gaps, *self.unmatched_allows]
+
+    @property
+    def gaps(self) -> list[str]:
+        """Say what the policy could not be applied to, in a sentence each."""
+        dropped = (
+            f"the device had no room for {plural(self.dropped_findings, 'more finding')}, "
+            "which went unjudged"
+        )
+        return [*self.unchecked_budgets.values(), *([dropped] if self.dropped_findings else [])]
 
     @property
     def counts(self) -> str:
@@ -66,12 +79,12 @@ class Verdict(Record):
         total = plural(len(self.findings), "finding")
         return f"{total}, {failing} failing" + (f", {allowed} allowed" if allowed else "")
 
-    def by_line(self) -> list[ReportedFinding]:
-        """Merge the findings of one kind on one line, such as a loop's leaks, into the first."""
+    def distinct(self) -> list[ReportedFinding]:
+        """Merge the findings of one kind from the same lines, such as a loop's, into the first."""
         groups: defaultdict[object, list[ReportedFinding]] = defaultdict(list)
         for each in self.findings:
-            kind = each.rule, each.severity, each.injected
-            groups[each.fingerprint or (*kind, each.profile, each.location)].append(each)
+            kind = each.rule, each.severity, each.injected, each.profile
+            groups[each.fingerprint or (*kind, each.location, other_lines(each))].append(each)
         return [
             group[0].model_copy(update={"count": sum(each.count for each in group)})
             for group in groups.values()

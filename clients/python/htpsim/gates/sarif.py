@@ -22,7 +22,7 @@ _Json = dict[str, Any]
 
 def sarif_text(verdict: Verdict, folder: Path) -> str:
     """Return the SARIF of a verdict that was reached in `folder`."""
-    findings = verdict.by_line()
+    findings = verdict.distinct()
     # A journal of a later release may hold a rule that this one cannot describe.
     rules = [rule for rule in catalogue.RULES.values() if any(f.rule == rule.id for f in findings)]
     notifications = [

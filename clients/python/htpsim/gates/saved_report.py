@@ -52,6 +52,7 @@ def _of_first_release(document: dict[str, Any]) -> Verdict:
     verdict = judge(observed, Policy().overridden(allow=allowed), Path.cwd())
     for finding in verdict.findings:  # Today's source is not the one that it was made from.
         finding.fingerprint = finding.line_digest = None
+        finding.neighbours_digest = finding.history_digest = None
     return verdict
 
 

@@ -10,6 +10,7 @@ from pydantic import Field
 from htpsim_device.core.api.base_models import Record
 from htpsim_device.core.call_context import ArgumentTransfer, CallContext
 from htpsim_device.core.objects.base import DeviceObject
+from htpsim_device.core.reporting.format import format_size
 
 FigureName = Literal[
     "copied_bytes", "address_space_bytes", "vtcm_bytes", "weights_bytes", "spill_fill_bytes"
@@ -38,6 +39,11 @@ class Figure(Record):
     )
     contributors: list[Contributor] = Field([], description="The largest few, largest first.")
     unknown: list[str] = Field([], description="What it should count, but htpsim does not know.")
+
+    @property
+    def size_text(self) -> str:
+        """Its size, marked if an estimate adds to it."""
+        return format_size(self.size_bytes) + (" (estimated)" if self.estimated_bytes else "")
 
     @classmethod
     def sum_of(cls, parts: Sequence[Contributor], unknown: Sequence[str] = ()) -> Self:

@@ -115,7 +115,9 @@ class Loader:
         for warning in compiled.violations:
             self._core.raise_or_record(_about(graph, warning))
         self._core.clock.advance(self._core.clock.round_trip_us(graph.plan.dsp_weights_bytes))
-        for figure, part in graph.plan.unknown_parts(own_spill_fill=context.group is None):
+        for figure, part in graph.plan.unknown_parts(
+            own_spill_fill=context.group is None, vtcm_stated=bool(vtcm_bytes)
+        ):
             self._core.usage.note_unknown(figure, f"{part} of {graph}")
         return graph
 

@@ -93,13 +93,17 @@ class Plan(Record):
         """The weights that a session must hold: all but those that only the CPU reads."""
         return self.weights_bytes - self.cpu_weights_bytes
 
-    def unknown_parts(self, *, own_spill_fill: bool = True) -> Iterator[tuple[FigureName, str]]:
+    def unknown_parts(
+        self, *, own_spill_fill: bool = True, vtcm_stated: bool = False
+    ) -> Iterator[tuple[FigureName, str]]:
         """Yield each figure that depends on one of its unknowns, with a name for that unknown.
 
-        Pass `own_spill_fill=False` if the graph uses a group's buffer, whose size is known.
+        Pass `own_spill_fill=False` if the graph uses a group's buffer, whose size is known. Pass
+        `vtcm_stated=True` if each run takes a stated amount of VTCM, however much of it is used.
         """
+        irrelevant = {"spill_fill_bytes": not own_spill_fill, "vtcm_peak_bytes": vtcm_stated}
         for unknown, (part, figures) in _PARTS_OF_FIGURES.items():
-            if unknown in self.unknown and (own_spill_fill or unknown != "spill_fill_bytes"):
+            if unknown in self.unknown and not irrelevant.get(unknown):
                 yield from ((figure, part) for figure in figures)
 
     def figures(self) -> dict[str, Any]:
