@@ -174,18 +174,18 @@ class Sessions:
         usage, context = self._core.usage, self._core.call_context
         purpose = None if claim.purpose == "buffer" else claim.purpose
         origin = Origin.of(claim.holder, purpose, estimated=claim.estimated)
-        sizes = [(of_session, claim.charged_bytes)]
+        charged_bytes = claim.charged_bytes
         if purpose == "staging":  # The line that copies asks for it, not the one that loads.
             origin = origin._replace(call=context.call, site=context.site)
-        elif purpose in ("weights", "spill-fill"):
-            total = usage.weights if purpose == "weights" else usage.spill_fill
-            sizes.append((total, claim.size_bytes))
-        for gauge, size_bytes in sizes:
-            gauge.add(origin, size_bytes)
+        of_session.add(origin, charged_bytes)
+        if purpose not in ("weights", "spill-fill"):
+            return partial(of_session.add, origin, -charged_bytes)
+        of_chip = usage.weights if purpose == "weights" else usage.spill_fill
+        of_chip.add(origin, claim.size_bytes)
 
         def uncount() -> None:
-            for gauge, size_bytes in sizes:
-                gauge.add(origin, -size_bytes)
+            of_session.add(origin, -charged_bytes)
+            of_chip.add(origin, -claim.size_bytes)
 
         return uncount
 

@@ -2,7 +2,7 @@
 
 import heapq
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Literal, NamedTuple, Self
 
 from pydantic import Field
@@ -110,8 +110,8 @@ class Origin(NamedTuple):
 class Gauge:
     """Follows an amount that rises and falls, and can say what it was made of at its peak.
 
-    It keeps the changes since the peak, and no copy of the peak's parts. So a change costs the
-    same however much is held.
+    It keeps the changes since the peak, and adds them to the peak's parts at each new peak. So on
+    average a change costs the same however much is held.
     """
 
     def __init__(self) -> None:
@@ -119,7 +119,7 @@ class Gauge:
         self._certain_peak_bytes = 0  # The peak of all that is not an estimate.
         self._used_bytes = 0
         self._certain_bytes = 0
-        self._held: dict[Origin, int] = {}
+        self._at_peak: dict[Origin, int] = {}
         self._since_peak: dict[Origin, int] = {}
         self._figure: Figure | None = None  # Kept until the peak changes.
 
@@ -128,7 +128,6 @@ class Gauge:
         self._used_bytes += size_bytes
         if not origin.estimated:
             self._certain_bytes += size_bytes
-        _change(self._held, origin, size_bytes)
         _change(self._since_peak, origin, size_bytes)
 
     def would_peak(self, more_bytes: int, *, estimated: bool = False) -> bool:
@@ -141,7 +140,7 @@ class Gauge:
 
     def note_peak(self, undo: list[Callable[[], object]] | None = None) -> None:
         """Take the present amount as the peak if it is one, and add the reverse step to `undo`."""
-        if not self.would_peak(0):
+        if self._used_bytes <= self.peak_bytes and self._certain_bytes <= self._certain_peak_bytes:
             return
         self._figure = None
         peaks, since_earlier = (self.peak_bytes, self._certain_peak_bytes), {}
@@ -149,24 +148,32 @@ class Gauge:
         if self._used_bytes > self.peak_bytes:
             self.peak_bytes = self._used_bytes
             since_earlier, self._since_peak = self._since_peak, {}
+            for origin, size_bytes in since_earlier.items():
+                _change(self._at_peak, origin, size_bytes)
 
         def restore() -> None:
             self._figure = None
             self.peak_bytes, self._certain_peak_bytes = peaks
             for origin, size_bytes in since_earlier.items():
+                _change(self._at_peak, origin, -size_bytes)
                 _change(self._since_peak, origin, size_bytes)
 
         if undo is not None:
             undo.append(restore)
 
+    def exceeds(self, other: Figure) -> bool:
+        """Tell whether its peak is above another, with or without the estimates."""
+        return (
+            self.peak_bytes > other.size_bytes
+            or self._certain_peak_bytes > other.size_bytes - other.estimated_bytes
+        )
+
     def figure(self) -> Figure:
         if self._figure is None:
-            at_peak = Counter(self._held)
-            at_peak.subtract(self._since_peak)
             self._figure = Figure(
                 size_bytes=self.peak_bytes,
                 estimated_bytes=self.peak_bytes - self._certain_peak_bytes,
-                contributors=_contributors(at_peak),
+                contributors=_contributors(self._at_peak),
             )
         return self._figure
 
@@ -188,7 +195,8 @@ class Usage:
 
         def end() -> None:
             del self._open_sessions[gauge]
-            self._ended_sessions = Figure.highest_of([self._ended_sessions, gauge.figure()])
+            if gauge.exceeds(self._ended_sessions):
+                self._ended_sessions = Figure.highest_of([self._ended_sessions, gauge.figure()])
 
         self._open_sessions[gauge] = None
         session.on_release(end)
@@ -236,7 +244,7 @@ def _change(sizes: dict[Origin, int], origin: Origin, size_bytes: int) -> None:
         sizes.pop(origin, None)
 
 
-def _contributors(sizes: Counter[Origin]) -> list[Contributor]:
+def _contributors(sizes: Mapping[Origin, int]) -> list[Contributor]:
     # Equal sizes go by their origins, since the order of a dictionary depends on refused calls.
     top = heapq.nsmallest(_MOST_CONTRIBUTORS, sizes.items(), key=lambda p: (-p[1], str(p[0])))
     return [origin.contributor(size_bytes) for origin, size_bytes in top if size_bytes]
