@@ -62,7 +62,8 @@ def test_a_second_mistake_that_surfaces_in_one_helper_is_a_new_finding():
         replay(f"--report={name}.json", "--sarif=report.sarif", "--junit=report.xml")
     result = command("diff", "before.json", "after.json")
     (row,) = (line for line in result.stdout.splitlines() if "use-after-free" in line)
-    assert (result.exit_code, "new, failing" in row, "'added'" in row) == (1, True, True)
+    assert (result.exit_code, "new, failing" in row) == (1, True)
+    assert "'added', made at app.py:4, was freed at app.py:4" in row
     assert len({each["partialFingerprints"]["htpsim/v1"] for each in sarif_results()}) == 2
     assert [name for _, name in junit_outcomes()] == ["journal.json", "app.py:2", "app.py:2 (2)"]
 

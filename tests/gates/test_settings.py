@@ -207,6 +207,7 @@ def test_an_injected_error_fails_a_replay_as_in_the_first_release_unless_it_is_a
         "scale.part.0() scale.c:7": ("scale.c", 7, "scale.part.0()"),
         "A::f(int (*) [3]) const /home/a.cpp:9": ("a.cpp", 9, "A::f(int (*) [3]) const"),
         "main() /home/app+0x12f4": ("app", None, "main()", "+0x12f4"),
+        "main() /home/my%20%c3%a9/app+0x12": ("my é/app", None, "main()", "+0x12"),
         "models/net (1).onnx": ("models/net (1).onnx",),
     }.items(),
 )

@@ -4,6 +4,7 @@ import os
 import re
 from pathlib import Path
 from typing import NamedTuple, Self
+from urllib.parse import unquote
 
 from htpsim_device.core.reporting import catalogue
 from htpsim_device.core.reporting.findings import Finding
@@ -34,8 +35,12 @@ class Location(NamedTuple):
         match = _SITE.fullmatch(site or "")
         if match is None:
             return None
+        # The stand-in library escapes a binary's path, as in a URL.
+        path = (
+            unquote(match["path"], errors="surrogateescape") if match["offset"] else match["path"]
+        )
         return cls(
-            relative_to(folder, match["path"]),
+            relative_to(folder, path),
             int(match["line"]) if match["line"] else None,
             match["function"] or match["c_function"],
             match["offset"] or "",

@@ -60,8 +60,7 @@ def _finding_rows(findings: Sequence[tuple[str, ReportedFinding]]) -> list[Seque
     rows: list[Sequence[str]] = []
     for state, finding in findings[:_MOST_ROWS]:
         where = " on ".join(str(each) for each in (finding.location, finding.profile) if each)
-        headline = finding.detail.partition("\n")[0].removesuffix(":")
-        rows.append((state, _code(finding.rule), _code(where), _code(_without_folders(headline))))
+        rows.append((state, _code(finding.rule), _code(where), _code(_first_line(finding))))
     if (more := len(findings) - _MOST_ROWS) > 0:
         rows.append((f"and {more} more", "", "", ""))
     return rows
@@ -93,8 +92,11 @@ def _caveat(sentence: str) -> str:
     return f"{ours}{colon}{_code(theirs)}." if is_plain else _code(sentence)
 
 
-def _without_folders(text: str) -> str:
-    """Shorten the absolute paths in a message to their files' names."""
+def _first_line(finding: ReportedFinding) -> str:
+    """Return the first line of a finding, with absolute paths shortened to their files' names."""
+    text = finding.detail.partition("\n")[0].removesuffix(":")
+    for site in filter(None, (event.site for event in finding.history)):
+        text = text.replace(site, re.sub(r"(?<!\S)/.*/", "", site))  # Its folders may have spaces.
     return re.sub(r"(?<![^\s(])/(?:[^\s/]+/)+", "", text)
 
 
