@@ -94,7 +94,7 @@ def assert_caught(scenarios, name, rule, text, *numbers):
         assert scenarios.run(name, *numbers, wrong=True) == 0
     [finding] = dev.findings()
     assert (finding.rule, sites(finding)[-1]) == (rule, marked(name, "mistake")), str(finding)
-    assert text in finding.detail
+    assert text in finding.detail, finding.detail
     if cause := marked(name, "cause"):
         assert cause in sites(finding)
     return finding

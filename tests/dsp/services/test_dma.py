@@ -1,5 +1,7 @@
 """User DMA: what it copies, when its copies land, and the accesses that race with them."""
 
+import linecache
+
 import numpy as np
 import pytest
 
@@ -90,12 +92,16 @@ def test_an_unmap_must_come_after_the_wait(dsp):
     assert_caught(dsp, "unmap_early", "dma-in-flight", "is unmapped, but", buffer.fd)
 
 
-def test_a_thread_must_wait_before_it_ends(dsp):
-    assert (dsp.run("exit_early"), dsp.dev.findings()) == (0, [])
+@pytest.mark.parametrize(
+    ("name", "action"), [("exit_early", "ends"), ("leave_worker_early", "returns")]
+)
+def test_a_worker_must_wait_before_it_ends_or_its_call_returns(dsp, name, action):
+    assert (dsp.run(name), dsp.dev.findings()) == (0, [])
     with refused("dma-in-flight") as caught:
-        dsp.run("exit_early", wrong=True)
-    assert "ends, but nobody has waited" in str(caught.value)
-    assert "dma.c:" in sites(caught.value.finding)[-1]
+        dsp.run(name, wrong=True)
+    assert f"{action}, but nobody has waited" in str(caught.value)
+    file, line = sites(caught.value.finding)[-1].split(":")
+    assert "Q6_dmstart_A" in linecache.getline(file, int(line))
 
 
 @pytest.mark.parametrize("way", [0, 1, 2], ids=["range", "whole-cache", "instruction"])

@@ -107,7 +107,7 @@ def test_what_follows_a_munmap_names_its_line(dsp, session, buffer):
 
 def test_a_store_needs_the_right_to_write(dsp, session, buffer):
     session.map(buffer, "fd_delayed")
-    assert_caught(dsp, "store_to_read_only", "kernel-crashed", "", buffer.fd)
+    assert_caught(dsp, "store_to_read_only", "kernel-crashed", "read-only", buffer.fd)
 
 
 @pytest.mark.parametrize(("flag", "name"), [("fd", "get"), ("fd_delayed", "map")])
@@ -119,3 +119,7 @@ def test_a_reference_that_outlives_its_skel_is_a_leak(dsp, session, buffer, flag
     [finding] = dsp.dev.findings()
     assert finding.rule == "leak"
     assert marked(name, "mistake") in finding.detail
+
+
+def test_an_extended_mapping_is_said_to_be_beyond_the_model(dsp):
+    assert_caught(dsp, "extended_mapping", "kernel-crashed", "does not model")

@@ -165,6 +165,26 @@ SCENARIO(return_early)
     return call->wrong ? 0 : Q6_R_dmwait();
 }
 
+static qurt_signal_t progress;
+
+static void work_and_stay(void *call)
+{
+    Q6_dmstart_A(&descriptors[0]);
+    if (!((struct call *)call)->wrong)
+        Q6_R_dmwait();
+    qurt_signal_set(&progress, 1);
+    qurt_signal_wait_any(&progress, 2);
+}
+
+SCENARIO(leave_worker_early)
+{
+    qurt_signal_init(&progress);
+    flat(0, call->y, call->x, SIZE);
+    spawn(work_and_stay, call);
+    qurt_signal_wait_any(&progress, 1);
+    return 0;
+}
+
 static void start_and_exit(void *call)
 {
     Q6_dmstart_A(&descriptors[0]);

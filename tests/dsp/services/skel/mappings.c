@@ -50,6 +50,11 @@ SCENARIO(store_to_read_only)
     return HAP_munmap((void *)mapped, SIZE);
 }
 
+SCENARIO(extended_mapping)
+{
+    return call->wrong && HAP_mem_request(&(HAP_mem_req_payload_t){0}); /* mistake */
+}
+
 SCENARIO(heap)
 {
     void *block;

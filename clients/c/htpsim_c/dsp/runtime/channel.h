@@ -50,6 +50,9 @@ void channel_on_event(const char *name, event_handler *handler);
 /* Has `hook` called before each call from the host returns, on the thread that ran the call. */
 void channel_before_return(void (*hook)(void));
 
+/* Returns how many calls from the host are under way. */
+int channel_running_calls(void);
+
 /* Returns how many events have been handled. Read it before an attempt that may have to wait. */
 uint32_t channel_event_count(void);
 

@@ -36,7 +36,12 @@ struct host_reply {
 static skel_entry *skel;
 static sem_t allowed;
 static void (*hooks[MOST_HOOKS])(void);
-static _Atomic int hook_count;
+static _Atomic int hook_count, running_count;
+
+int channel_running_calls(void)
+{
+    return running_count;
+}
 
 void channel_before_return(void (*hook)(void))
 {
@@ -95,12 +100,14 @@ static struct host_reply run(const struct frame *frame)
     events_await(request->events_before);
     reports_forget();
     thread_host_call = request->host_call;
+    running_count++;
     if (request->method == OPEN)
         reply.status = open_handle(frame->header, &reply.handle);
     else
         reply.status = request->method == CLOSE ? close_handle(request->handle) : invoke(request);
     for (int index = 0; index < hook_count; index++)
         hooks[index]();
+    running_count--;
     thread_host_call = 0;
     return reply;
 }

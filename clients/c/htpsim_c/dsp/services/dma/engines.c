@@ -76,6 +76,12 @@ static bool is_in_argument(const struct rows *side, struct range unused)
     return regions_locate(side->start).is_argument;
 }
 
+/* A worker's copy can be blamed on the call that returns only if no other call is under way. */
+static bool is_in_argument_of_only_call(const struct rows *side, struct range unused)
+{
+    return is_in_argument(side, unused) && channel_running_calls() == 1;
+}
+
 static bool is_anywhere(const struct rows *side, struct range unused)
 {
     (void)side, (void)unused;
@@ -107,8 +113,10 @@ void dma_report_totals(void)
 /* A copy between VTCM and a mapping may outlast the call that started it. */
 static void end_call(void)
 {
-    if (own_engine)
-        finish_copies(own_engine, is_in_argument, (struct range){0}, "return", NULL);
+    for (struct engine *engine = engines; engine; engine = engine->next) {
+        side_test *is_lost = engine == own_engine ? is_in_argument : is_in_argument_of_only_call;
+        finish_copies(engine, is_lost, (struct range){0}, "return", NULL);
+    }
     dma_report_totals();
 }
 
