@@ -12,8 +12,8 @@ from htpsim_device.core.reporting.timeline import VTCM
 from htpsim_device.fastrpc.sessions import Session, Sessions
 from htpsim_device.memory.buffer import Layout
 from htpsim_device.memory.host import HostMemory
-from htpsim_device.memory.ranges import RangeAllocator, RangeSet, Span, round_up
-from htpsim_device.vtcm import violations
+from htpsim_device.memory.ranges import RangeAllocator, Span, round_up
+from htpsim_device.vtcm import sharing, violations
 from htpsim_device.vtcm.calls import NORMAL_PRIORITY, Acquire, ReservationInfo, Reserve, VtcmUse
 from htpsim_device.vtcm.dma.engine import finish_copies_of
 from htpsim_device.vtcm.pools import CROUTON_BYTES, GRANULE_BYTES, AllocationRequest
@@ -72,44 +72,20 @@ class VtcmManager:
         return reservation
 
     def place(self, session: Session, call: Reserve) -> Reservation:
-        """Make a reservation that has a place, and holds nothing until `take_back`.
-
-        If it can, it lies clear of every other reservation, so that they need not take turns.
-        """
-        capacity_bytes, least_bytes = self.ranges.capacity, call.min_size or call.size
-        if least_bytes > capacity_bytes:
+        """Make a reservation that has a place, and holds nothing until `take_back`."""
+        chip, least_bytes = Span(0, self.ranges.capacity), call.min_size or call.size
+        if least_bytes > chip.size:
             raise self._refusal(f"process {session.process!r}", least_bytes, call.priority, 0)
-        size_bytes = min(round_up(call.size, GRANULE_BYTES), capacity_bytes)
-        taken = RangeSet()
-        for other in (*self.held, *self._core.objects.all(Reservation)):
-            if other.stale_cause is None:
-                taken.add(other.footprint)
-        gaps = (gap for gap in taken.outside(Span(0, capacity_bytes)) if gap.size >= size_bytes)
-        start = next((gap.start for gap in gaps), self.ranges.first_fit(size_bytes) or 0)
-        reservation = self._add(session, call, Span(start, size_bytes))
+        others = [each for each in self._core.objects.all(Reservation) if not each.stale_cause]
+        wanted_bytes = round_up(call.size, GRANULE_BYTES)
+        span = sharing.place_among([*self.held, *others], chip, wanted_bytes, least_bytes)
+        reservation = self._add(session, call, span)
         reservation.yielded = reservation.created
         return reservation
 
     def give_up(self, reservation: Reservation) -> None:
         """Let a holder give its VTCM back of its own accord, and keep its place for `take_back`."""
         self._yield(reservation, None)
-
-    def in_the_way(self, wanted: Span | int, priority: int) -> list[Reservation]:
-        """List the holders that must release before a range, or a number of bytes, can be granted.
-
-        Holders that can be asked to release are chosen first, and of those the least urgent.
-        """
-        unyielding = [holder for holder in self.held if not holder.yields_to(priority)]
-        if isinstance(wanted, Span):
-            return [holder for holder in unyielding if holder.footprint.overlaps(wanted)]
-        ranges, chosen = RangeAllocator(Span(0, self.ranges.capacity)), []
-        for holder in unyielding:
-            ranges.take(holder.footprint)
-        unyielding.sort(key=lambda holder: (holder.can_be_asked(priority), holder.terms.priority))
-        while ranges.largest_gap < wanted <= ranges.capacity:
-            chosen.append(unyielding.pop())
-            ranges.give_back(chosen[-1].footprint)
-        return chosen
 
     def take_back(self, reservation: Reservation) -> None:
         """Make a reservation hold its VTCM again, if it has yielded."""

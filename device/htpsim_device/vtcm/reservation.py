@@ -44,6 +44,11 @@ class Reservation(DeviceObject):
         """Tell whether it would give way now. It never does while a kernel runs in it."""
         return self.terms.yieldable and priority < self.terms.priority and not self.pinned_by
 
+    @property
+    def never_gives_way(self) -> bool:
+        """Tell whether it holds its VTCM, and nothing can make it yield or ask it to."""
+        return not (self.implicit or self.yielded or self.terms.yieldable or self.ask_to_release)
+
     def can_be_asked(self, priority: int) -> bool:
         """Tell whether a request of this priority would set off its release callback."""
         return self.ask_to_release is not None and priority < self.terms.priority

@@ -36,6 +36,8 @@ def on_chip(
         for each in held
     ]
     hint = "Release a holder, make it `yieldable` at a larger priority number, or ask for less."
+    if any(each.can_be_asked(priority) for each in held):
+        hint = "A device might wait for the release callback. In htpsim only DSP code can do that."
     if asked_bytes > ranges.capacity:
         hint = "The chip has less VTCM than that. Ask for less, or give a `min_size`."
     return Violation(

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from tests.dsp.services.scenarios import assert_caught, marked, sites
-from tests.support import KIB, refused, rules
+from tests.support import GIB, KIB, refused, rules
 
 SIZE = 8 * KIB
 
@@ -107,7 +107,7 @@ def test_what_follows_a_munmap_names_its_line(dsp, session, buffer):
 
 def test_a_store_needs_the_right_to_write(dsp, session, buffer):
     session.map(buffer, "fd_delayed")
-    assert_caught(dsp, "store_to_read_only", "kernel-crashed", "read-only", buffer.fd)
+    assert_caught(dsp, "store_to_read_only", "kernel-crashed", "which it may not", buffer.fd)
 
 
 @pytest.mark.parametrize(("flag", "name"), [("fd", "get"), ("fd_delayed", "map")])
@@ -123,3 +123,10 @@ def test_a_reference_that_outlives_its_skel_is_a_leak(dsp, session, buffer, flag
 
 def test_an_extended_mapping_is_said_to_be_beyond_the_model(dsp):
     assert_caught(dsp, "extended_mapping", "kernel-crashed", "does not model")
+
+
+def test_hap_mmap_cannot_take_2_gib(dsp, session):
+    buffer = dsp.dev.alloc(2 * GIB)
+    session.map(buffer, "fd_delayed")
+    assert dsp.run("map_2_gib", buffer.fd) == 1
+    assert "HAP_mmap2" in only_finding(dsp, "bad-map-argument", "map_2_gib").hint

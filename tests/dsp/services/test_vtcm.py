@@ -1,5 +1,6 @@
 """DSP code takes VTCM from the same manager as every other user of the device."""
 
+import itertools
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -90,7 +91,8 @@ def test_two_sessions_take_turns_through_release_callbacks_and_both_finish(dsp):
         for entry in dsp.dev.journal()
         if entry.call == "dsp_acquire_cached"
     ]
-    assert turns in ([1, 2] * bursts, [2, 1] * bursts)
+    assert sorted(turns) == [1] * bursts + [2] * bursts
+    assert len(list(itertools.groupby(turns))) > bursts
 
 
 def test_cached_contexts_hold_nothing_until_acquired_and_lie_apart_if_they_can(dsp):
@@ -99,6 +101,19 @@ def test_cached_contexts_hold_nothing_until_acquired_and_lie_apart_if_they_can(d
     assert Scenarios(dsp.dev).run("hold_cached", 4 * MIB, True) == 0
     assert dsp.run("acquire_cached") == 0
     assert used_bytes(dsp.dev) == 8 * MIB
+
+
+def test_a_cached_context_shrinks_to_its_floor_beside_a_holder_that_never_gives_way(dsp):
+    dsp.dev.reserve_vtcm(3 * MIB)
+    assert dsp.run("hold_cached", 8 * MIB, True, MIB) == 0
+    assert (used_bytes(dsp.dev), dsp.dev.findings()) == (8 * MIB, [])
+
+
+def test_the_host_is_told_that_it_cannot_wait_for_a_release_callback(dsp):
+    assert dsp.run("hold", 8 * MIB, 200, True) == 0
+    with refused("vtcm-exhausted") as caught:
+        dsp.dev.reserve_vtcm(KIB)
+    assert "only DSP code" in caught.value.hint
 
 
 def test_a_waiter_gets_the_vtcm_of_a_session_that_crashes(dsp):

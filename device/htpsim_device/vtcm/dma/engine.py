@@ -4,13 +4,12 @@ from collections import OrderedDict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import count, product
-from typing import Any, NamedTuple
+from typing import Any
 
 from htpsim_device.core.api.kinds import Kind
 from htpsim_device.core.core import Core
 from htpsim_device.core.objects.base import DeviceObject
-from htpsim_device.core.reporting import catalogue
-from htpsim_device.core.reporting.findings import Event, Violation
+from htpsim_device.core.reporting.findings import Violation
 from htpsim_device.memory.buffer import Buffer
 from htpsim_device.memory.hazards import Access, Agent, Piece, Use
 from htpsim_device.memory.memory import Memory
@@ -19,6 +18,7 @@ from htpsim_device.memory.region import Region
 from htpsim_device.vtcm.calls import CopyInfo, CopyShape, PieceInfo
 from htpsim_device.vtcm.dma import plan
 from htpsim_device.vtcm.dma.span_index import SpanIndex
+from htpsim_device.vtcm.dma.violations import StartedCopy, before_wait
 from htpsim_device.vtcm.reservation import VtcmBuffer
 
 # An access that races with more copies than this gets findings for only so many of them.
@@ -244,29 +244,6 @@ def dma_in_flight(copy: Copy, action: str, *subjects: DeviceObject, **data: Any)
     started = StartedCopy(str(copy), copy.created, str(copy.src.buffer), str(copy.dst.buffer))
     return before_wait(
         started, action, timing, *subjects, copy, remaining_us=max(0.0, early_us), **data
-    )
-
-
-class StartedCopy(NamedTuple):
-    """What a finding says of a copy in flight."""
-
-    label: str
-    event: Event
-    source: str
-    target: str
-
-
-def before_wait(
-    copy: StartedCopy, action: str, timing: str, *subjects: DeviceObject, **data: Any
-) -> Violation:
-    """Build `dma-in-flight`, for a copy of this engine's or of a DSP process's."""
-    return Violation(
-        catalogue.DMA_IN_FLIGHT,
-        f"{action}, but nobody has waited for {copy.label}, which was started at "
-        f"{copy.event.place} from {copy.source} to {copy.target}. {timing}",
-        *subjects,
-        started_at=copy.event.site,
-        **data,
     )
 
 

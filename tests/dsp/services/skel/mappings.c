@@ -31,6 +31,11 @@ SCENARIO(map)
     return mapped == (void *)-1;
 }
 
+SCENARIO(map_2_gib)
+{
+    return HAP_mmap(NULL, 1u << 31, READ_WRITE, 0, call->a, 0) == (void *)-1; /* mistake */
+}
+
 SCENARIO(unmap)
 {
     return HAP_munmap2((void *)(mapped + call->b), call->c) != 0; /* mistake */

@@ -29,9 +29,9 @@ static int release_at_once(unsigned wanted, void *unused)
     return HAP_compute_res_release(wanted);
 }
 
-static bool acquire_cached_context(unsigned size_bytes)
+static bool acquire_cached_context(unsigned size_bytes, unsigned min_size_bytes)
 {
-    want(size_bytes, size_bytes);
+    want(size_bytes, min_size_bytes);
     HAP_compute_res_attr_set_cache_mode(&attr, 1);
     HAP_compute_res_attr_set_hmx_param(&attr, 1);
     HAP_compute_res_attr_set_release_callback(&attr, count_request, &requests);
@@ -96,7 +96,7 @@ SCENARIO(copy_out_junk)
 /* Works in `a` bursts as llama.cpp does, and keeps the VTCM until another session asks for it. */
 SCENARIO(take_turns)
 {
-    CHECK(acquire_cached_context(8 * MIB));
+    CHECK(acquire_cached_context(8 * MIB, 0));
     for (int burst = 0; burst < call->a; burst++) {
         CHECK(HAP_compute_res_acquire_cached(context, 1000000) == 0);
         requests = 0;
@@ -110,9 +110,10 @@ SCENARIO(take_turns)
     return HAP_compute_res_release(context);
 }
 
+/* Makes a cached context of `a` bytes, or at least `c`. If `b`, it acquires that. */
 SCENARIO(hold_cached)
 {
-    CHECK(acquire_cached_context(call->a));
+    CHECK(acquire_cached_context(call->a, call->c));
     return call->b ? HAP_compute_res_acquire_cached(context, 0) != 0 : 0;
 }
 
@@ -139,7 +140,7 @@ SCENARIO(use_after_release)
 
 SCENARIO(use_before_acquire_cached)
 {
-    CHECK(acquire_cached_context(4 * KIB));
+    CHECK(acquire_cached_context(4 * KIB, 0));
     if (!call->wrong)
         HAP_compute_res_acquire_cached(context, 0);
     vtcm[0] = 1; /* mistake */
@@ -148,7 +149,7 @@ SCENARIO(use_before_acquire_cached)
 
 SCENARIO(use_after_release_cached)
 {
-    CHECK(acquire_cached_context(4 * KIB) && HAP_compute_res_acquire_cached(context, 0) == 0);
+    CHECK(acquire_cached_context(4 * KIB, 0) && HAP_compute_res_acquire_cached(context, 0) == 0);
     HAP_compute_res_release_cached(context); /* cause */
     if (!call->wrong)
         HAP_compute_res_acquire_cached(context, 0);
@@ -166,7 +167,7 @@ SCENARIO(read_junk)
 
 SCENARIO(read_what_a_release_lost)
 {
-    CHECK(acquire_cached_context(4 * KIB) && HAP_compute_res_acquire_cached(context, 0) == 0);
+    CHECK(acquire_cached_context(4 * KIB, 0) && HAP_compute_res_acquire_cached(context, 0) == 0);
     vtcm[0] = 1;
     if (call->wrong)
         HAP_compute_res_release_cached(context);
@@ -238,7 +239,7 @@ bool hmx_is_locked_by_this_thread(void);
 
 SCENARIO(hmx_lock)
 {
-    CHECK(acquire_cached_context(4 * KIB) && HAP_compute_res_hmx_lock(context) != 0);
+    CHECK(acquire_cached_context(4 * KIB, 0) && HAP_compute_res_hmx_lock(context) != 0);
     CHECK(HAP_compute_res_acquire_cached(context, 0) == 0 && !hmx_is_locked_by_this_thread());
     CHECK(HAP_compute_res_hmx_lock(context) == 0 && hmx_is_locked_by_this_thread());
     qurt_thread_t thread = spawn(lock_hmx, (void *)HAP_COMPUTE_RES_HMX_NON_SHARED);

@@ -22,10 +22,10 @@ static void *address_in(struct frame reply, const void *site)
     return address;
 }
 
-static void *map(size_t size_bytes, int protection, int fd, long offset, const void *site)
+static void *map(long long size_bytes, int protection, int fd, long offset, const void *site)
 {
     struct frame reply =
-        channel_ask(site, "dsp_mmap", "\"fd\":%d,\"offset\":%ld,\"size\":%zu,\"writable\":%s", fd,
+        channel_ask(site, "dsp_mmap", "\"fd\":%d,\"offset\":%ld,\"size\":%lld,\"writable\":%s", fd,
                     offset, size_bytes, protection & HAP_PROT_WRITE ? "true" : "false");
     void *address = address_in(reply, site);
     return address ? address : MAP_FAILED;
@@ -42,8 +42,7 @@ static int unmap(void *address, size_t size_bytes, const void *site)
 void *HAP_mmap(void *hint, int size_bytes, int protection, int flags, int fd, long offset)
 {
     (void)hint, (void)flags;
-    /* A size of 2 GiB or more is negative here. Such a request maps nothing, and is refused. */
-    return map(size_bytes < 0 ? 0 : size_bytes, protection, fd, offset, CALLER);
+    return map(size_bytes, protection, fd, offset, CALLER);
 }
 
 void *HAP_mmap2(void *hint, size_t size_bytes, int protection, int flags, int fd, long offset)

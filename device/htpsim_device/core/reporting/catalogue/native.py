@@ -15,7 +15,8 @@ from htpsim_device.core.reporting.rules import fails, silent
 BAD_ARGUMENT = rule(
     "bad-argument",
     "error",
-    "libcdsprpc.so, or ONNX Runtime's QNN provider, is given a value that it does not accept.",
+    "libcdsprpc.so, a service of the DSP or ONNX Runtime's QNN provider is given a value that it "
+    "does not accept.",
     "Correct the argument, and check what the function returns.",
     fails(None, "a size or fd is wrong, and the function returns NULL", RPCMEM, case="null"),
     fails(

@@ -111,7 +111,7 @@ class HapMmap(DspCall):
 
     fd: Int
     offset: Int
-    size: Unsigned
+    size: Annotated[int, Field(description="It is negative if it overflowed `HAP_mmap`'s `int`.")]
     writable: Flag
 
 

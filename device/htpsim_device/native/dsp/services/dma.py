@@ -10,7 +10,8 @@ from htpsim_device.memory.ranges import Span
 from htpsim_device.native.dsp.calls import DspResult, Place
 from htpsim_device.native.dsp.process import DspProcess, DspProcesses
 from htpsim_device.native.dsp.services import calls
-from htpsim_device.vtcm.dma.engine import DmaEngine, StartedCopy, before_wait
+from htpsim_device.vtcm.dma.engine import DmaEngine
+from htpsim_device.vtcm.dma.violations import StartedCopy, before_wait
 from htpsim_device.vtcm.uninitialized import uninitialized_read
 
 _OWN_MEMORY = "the DSP's own memory"

@@ -200,10 +200,12 @@ def _require_within(buffer: Buffer, call: calls.HapMmap) -> None:
         return
     raise Violation(
         catalogue.BAD_MAP_ARGUMENT,
-        f"`HAP_mmap` is asked for {format_bytes(call.size)} at offset {call.offset} of {buffer}, "
+        f"`HAP_mmap` is asked for {call.size} bytes at offset {call.offset} of {buffer}, "
         f"which holds {format_bytes(buffer.size_bytes)}.",
         buffer,
-        hint="Map a range that lies within the buffer.",
+        hint="`HAP_mmap` takes less than 2 GiB. Use `HAP_mmap2`."
+        if call.size < 0
+        else "Map a range that lies within the buffer.",
         fd=call.fd,
         offset=call.offset,
         size=call.size,

@@ -54,7 +54,7 @@ class VtcmHandlers:
 
     @handles(calls.AcquireVtcm)
     def acquire(self, call: calls.AcquireVtcm) -> Answer[DspResult]:
-        process = self._caller(call)
+        process = self._attempter(call)
         if not call.cached and (wait := self._waiters.defer(process, call, call.min_size)):
             self._core.call_context.changed_nothing = True
             return wait
@@ -62,7 +62,7 @@ class VtcmHandlers:
 
     @handles(calls.AcquireCached)
     def acquire_cached(self, call: calls.AcquireCached) -> Answer[DspResult]:
-        process = self._caller(call)
+        process = self._attempter(call)
         reservation, region = self._context(process, call.context)
         if reservation.yielded and (
             wait := self._waiters.defer(process, call, reservation.footprint)
@@ -127,6 +127,12 @@ class VtcmHandlers:
         if process not in self._contexts:
             self._contexts[process] = _ProcessContexts()
             process.on_end.append(partial(self._end_contexts, process))
+        return process
+
+    def _attempter(self, call: calls.VtcmAttempt) -> DspProcess:
+        """Return the process, whose thread stops being a waiter unless it is told to wait."""
+        process, context = self._caller(call), self._core.call_context
+        context.on_end.append(lambda: context.changed_nothing or self._waiters.leave(process, call))
         return process
 
     def _context(

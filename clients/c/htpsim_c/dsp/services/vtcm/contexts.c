@@ -79,9 +79,14 @@ void contexts_set_held(unsigned id, bool is_held)
     struct entry *entry = *link_to(id);
     if (entry)
         entry->context.is_held = is_held;
-    if (!is_held)
-        take_request(id);
     pthread_cond_signal(&changed);
+    pthread_mutex_unlock(&lock);
+}
+
+void contexts_forget_request(unsigned id)
+{
+    pthread_mutex_lock(&lock);
+    take_request(id);
     pthread_mutex_unlock(&lock);
 }
 

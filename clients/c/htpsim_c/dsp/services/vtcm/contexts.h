@@ -21,6 +21,9 @@ void contexts_add(struct context context);
 void contexts_remove(unsigned id);
 void contexts_set_held(unsigned id, bool is_held);
 
+/* Drops a request to release that has not reached the callback, because it has been met. */
+void contexts_forget_request(unsigned id);
+
 /* Each returns a copy of a context, whose id is 0 if there is none. */
 struct context contexts_find(unsigned id);
 struct context contexts_find_by_address(const void *vtcm);

@@ -114,10 +114,11 @@ static int release(unsigned id, const void *site)
 {
     struct context context = contexts_find(id);
     stop_using(&context, site);
+    int status = AEE_SUCCESS;
+    if (!is_hmx_only(&context))
+        status = channel_tell(site, "dsp_release_vtcm", "\"context\":%u", id);
     contexts_remove(id);
-    if (is_hmx_only(&context))
-        return AEE_SUCCESS;
-    return channel_tell(site, "dsp_release_vtcm", "\"context\":%u", id);
+    return status;
 }
 
 unsigned int HAP_compute_res_acquire(compute_res_attr_t *attr, unsigned int timeout_us)
@@ -154,7 +155,9 @@ int HAP_compute_res_release_cached(unsigned int id)
     stop_using(&context, CALLER);
     if (is_hmx_only(&context))
         return AEE_SUCCESS;
-    return channel_tell(CALLER, "dsp_release_cached", "\"context\":%u", id);
+    int status = channel_tell(CALLER, "dsp_release_cached", "\"context\":%u", id);
+    contexts_forget_request(id);
+    return status;
 }
 
 int HAP_compute_res_update_priority(unsigned int id, unsigned short priority)
