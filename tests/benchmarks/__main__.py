@@ -4,7 +4,7 @@ import importlib.util
 import os
 import sys
 
-from tests.benchmarks import device, emulator, graphs, provider, service
+from tests.benchmarks import device, emulator, graphs, provider, queues, service
 
 ROWS = [
     (
@@ -24,6 +24,7 @@ ROWS = [
     ("A one-node graph, in-process", "ONNX Runtime's `run`", 10, graphs.one_node_run),
     ("Allocate or free over REST", "an empty route", 1.6, service.allocate_or_free_over_rest),
     ("The same over the socket", "an empty route", 0.3, service.allocate_or_free_over_socket),
+    ("A dspqueue round trip", "an empty route", 1, queues.round_trip),
     ("64 MiB up and down over REST", "a bare streaming route", 1.5, service.up_and_down_over_rest),
     ("Register and bind 1 GiB", "4 KiB", 1.3, device.register_and_bind),
     ("The worst call among 10,000 objects", "among 10", 1.3, device.calls_among_many_objects),

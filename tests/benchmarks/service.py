@@ -32,30 +32,30 @@ def minilm_over_socket():
 
 
 def allocate_or_free_over_rest():
-    with _server() as server, _bare() as bare_url, httpx2.Client() as client:
+    with _server() as server, bare() as bare_url, httpx2.Client() as client:
         buffers = f"{server.url}/v1/devices/default/buffers"
 
         def allocate_and_free():
             made = client.post(buffers, json={"size": 4096}).json()
             client.delete(f"{buffers}/{made['id']}").raise_for_status()
 
-        return _beside_empty_route(lambda: seconds(allocate_and_free) / 2, client, bare_url)
+        return beside_empty_route(lambda: seconds(allocate_and_free) / 2, client, bare_url)
 
 
 def allocate_or_free_over_socket():
     with (
         _server() as server,
-        _bare() as bare_url,
+        bare() as bare_url,
         httpx2.Client() as client,
         htpsim.connect(server.socket_url) as dev,
     ):
-        return _beside_empty_route(
+        return beside_empty_route(
             lambda: seconds(lambda: dev.alloc(4096).close()) / 2, client, bare_url
         )
 
 
 def new_device_over_rest():
-    with _server() as server, _bare() as bare_url, httpx2.Client() as client:
+    with _server() as server, bare() as bare_url, httpx2.Client() as client:
 
         def new_device():
             started = time.perf_counter()
@@ -64,12 +64,12 @@ def new_device_over_rest():
             client.delete(made.json()["url"]).raise_for_status()
             return taken_s
 
-        return _beside_empty_route(new_device, client, bare_url)
+        return beside_empty_route(new_device, client, bare_url)
 
 
 def up_and_down_over_rest():
     data = np.random.default_rng(0).bytes(64 * MIB)
-    with _server() as server, _bare() as bare_url, httpx2.Client() as client:
+    with _server() as server, bare() as bare_url, httpx2.Client() as client:
         buffers = f"{server.url}/v1/devices/default/buffers"
         made = client.post(buffers, json={"size": len(data)}).json()
 
@@ -167,7 +167,7 @@ def _matrix_powers(dev, steps, shape=(1024, 1024)):
     return lambda: graph.run({"t0": identity})
 
 
-def _beside_empty_route(measured, client, bare_url):
+def beside_empty_route(measured, client, bare_url):
     return interleaved(measured, lambda: seconds(client.get, f"{bare_url}/healthz"), 40, 50)
 
 
@@ -181,7 +181,7 @@ def _server():
 
 
 @contextlib.contextmanager
-def _bare():
+def bare():
     """Run the baseline FastAPI app, and yield its URL."""
     with httpx2.Client() as client, _healthy(BARE_APP, client) as url:
         yield url

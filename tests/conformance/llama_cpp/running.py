@@ -1,0 +1,38 @@
+"""Runs llama.cpp's programs under `htpsim run`, with every check on."""
+
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import NamedTuple
+
+from htpsim.native.report import RunReport
+from tests.conformance.llama_cpp import building
+
+PROFILES = {"v73": "SM8550", "v79": "SM8750"}
+
+
+class Outcome(NamedTuple):
+    output: str
+    log: str
+    report: RunReport
+
+
+def on_htp(command, architecture="v73", *, options=(), skels=None, timeout_s=900, **variables):
+    """Run a command with the skel in the folder `skels`, or else with the unchanged one."""
+    variables["GGML_HEXAGON_LIBHTP_DIR"] = str(skels or building.skel_folder(architecture))
+    with tempfile.TemporaryDirectory() as folder:
+        report = Path(folder, "report.json")
+        run = [sys.executable, "-m", "htpsim", "run", "--profile", PROFILES[architecture]]
+        done = subprocess.run(
+            [*run, "--mode=strict", "--report", report, *options, "--", *command],
+            env=os.environ | variables,
+            cwd=folder,
+            capture_output=True,
+            text=True,
+            errors="replace",
+            timeout=timeout_s,
+        )
+        assert report.exists(), done.stderr
+        return Outcome(done.stdout, done.stderr, RunReport.model_validate_json(report.read_text()))
