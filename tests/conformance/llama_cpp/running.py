@@ -22,6 +22,7 @@ class Outcome(NamedTuple):
 def on_htp(command, architecture="v73", *, options=(), skels=None, timeout_s=900, **variables):
     """Run a command with the skel in the folder `skels`, or else with the unchanged one."""
     variables["GGML_HEXAGON_LIBHTP_DIR"] = str(skels or building.skel_folder(architecture))
+    variables["GGML_NO_BACKTRACE"] = "1"  # An abort would otherwise start gdb.
     with tempfile.TemporaryDirectory() as folder:
         report = Path(folder, "report.json")
         run = [sys.executable, "-m", "htpsim", "run", "--profile", PROFILES[architecture]]

@@ -98,7 +98,7 @@ class Packets:
             )
         elif queue.dsp_end:
             queue.dsp_end.importer.cause = packet.written
-            queue.dsp_end.importer.regions.expect_stores()
+            queue.dsp_end.importer.regions.follow_cpu_caches()
         return reply_to(
             call, payload=_summary(packet) + self._located(call, queue, ranges) + packet.message
         )
@@ -159,6 +159,8 @@ class Packets:
             )
             if queue.dsp_end and ranges:
                 packet.pin = UnreadRequest(queue, packet.written, [r.mapping for r in ranges])
+        elif queue.dsp_end:  # So that the host's invalidation finds the DSP's latest stores.
+            queue.dsp_end.importer.regions.follow_cpu_caches()
         ring = queue.written_by(call.side)
         ring.put(packet)
         queue.publish(ring)
