@@ -4,7 +4,7 @@ import importlib.util
 import os
 import sys
 
-from tests.benchmarks import device, emulator, graphs, provider, queues, service
+from tests.benchmarks import device, emulator, graphs, provider, queues, service, skels
 
 ROWS = [
     (
@@ -25,6 +25,8 @@ ROWS = [
     ("Allocate or free over REST", "an empty route", 1.6, service.allocate_or_free_over_rest),
     ("The same over the socket", "an empty route", 0.3, service.allocate_or_free_over_socket),
     ("A dspqueue round trip", "an empty route", 1, queues.round_trip),
+    ("An empty call from C to a skel", "an empty route", 1, skels.empty_call_from_c),
+    ("Starting a session for a skel, from C", "an empty route", 10, skels.start_a_session),
     ("64 MiB up and down over REST", "a bare streaming route", 1.5, service.up_and_down_over_rest),
     ("Register and bind 1 GiB", "4 KiB", 1.3, device.register_and_bind),
     ("The worst call among 10,000 objects", "among 10", 1.3, device.calls_among_many_objects),

@@ -37,6 +37,12 @@ CASE(same_pointer) { return c.in == c.out; }
 CASE(dma_handle) { return c.arguments[0].dma.fd * 1000 + c.arguments[0].dma.offset; }
 CASE(print) { return printf("hello from the DSP") < 0; }
 
+CASE(fill_heap)
+{
+    static void *volatile taken;
+    return (taken = malloc(1500 << 20)) && (taken = malloc(1500 << 20));
+}
+
 CASE(add_one)
 {
     for (int i = 0; i < c.in_bytes; i++)
@@ -176,6 +182,7 @@ static const struct named_case {
     NAMED(same_pointer),
     NAMED(dma_handle),
     NAMED(print),
+    NAMED(fill_heap),
     NAMED(add_one),
     NAMED(load_past_end),
     NAMED(load_before_start),

@@ -114,6 +114,14 @@ def test_many_calls_with_large_arguments_do_not_use_up_the_dsps_addresses(dev):
     assert [run(kernel, [large]).status for _ in range(10)] == [0] * 10
 
 
+def test_an_argument_for_which_the_heap_has_left_no_room_is_refused(dev):
+    kernel = open_case(dev, "load_past_end")
+    assert run(open_case(dev, "fill_heap")).status == 1
+    with refused("address-space-exhausted"):
+        run(kernel, [dev.alloc(2**30)])
+    assert run(kernel, [dev.alloc(1)]).status == 0
+
+
 @pytest.mark.parametrize("mode", ["strict", "faithful"])
 def test_a_load_of_what_the_cpu_has_not_synced_is_stale(make_device, mode):
     dev = make_device(mode=mode, overrides={"io_coherent": False})

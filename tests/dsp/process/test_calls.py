@@ -67,6 +67,8 @@ def test_an_open_that_fails_leaves_nothing(dev):
     with pytest.raises(htpsim.InvalidRequest, match=r"`open` of libprobe_skel.so returned 0xbad"):
         open_case(dev, "no such case")
     assert (dev.stats().live.kernels, dev.stats().live.sessions) == (0, 0)
+    with refused("kernel-crashed"):  # The replay must know which process this was.
+        run(open_case(dev, "null_store"))
 
 
 def test_a_skel_takes_no_reservation(dev):

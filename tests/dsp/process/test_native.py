@@ -79,7 +79,7 @@ def test_a_skel_that_cannot_be_loaded_gives_the_devices_code_and_the_reason(run,
     program = probe.read_bytes()
     Path("libadd_skel.so").write_bytes(program[:18] + b"\xa4\0" + program[20:])
     for text, overrides, reason in [
-        (uri("nothing"), {}, f"Nor is the file 'libprobe_skel.so' in {Path.cwd()}"),
+        (uri("nothing"), {}, "Nor is the file 'libprobe_skel.so' in the working folder"),
         (uri("nothing", "libadd_skel.so"), {}, "was built for a real Hexagon"),
         (uri("nothing", probe, "other"), {}, "has the interface 'probe', not 'other'"),
         (uri("nothing", probe), {"arch": "v68"}, "for Hexagon v73, and this chip is v68"),

@@ -28,6 +28,7 @@ static int open_handle(const char *uri, int bits, remote_handle64 *handle, const
 {
     struct call call = call_begin_at(site_behind_stub(caller));
     char *quoted = json_string(uri), *path = library_path(), *folder = working_folder();
+    call.overlaps = true; /* A skel's `open` and `close` may wait, as its methods may. */
     int status = call_ask(&call, "remote_handle_open",
                           "\"uri\":%s,\"bits\":%d,\"has_result\":%s,\"last_domain\":%d,"
                           "\"library_path\":%s,\"working_folder\":%s",
@@ -58,6 +59,7 @@ int remote_handle_open(const char *uri, remote_handle *handle)
 static int close_handle(remote_handle64 handle, int bits, const void *caller)
 {
     struct call call = call_begin_at(site_behind_stub(caller));
+    call.overlaps = true;
     int status = call_ask(&call, "remote_handle_close", WORD("handle") ",\"bits\":%d", handle, bits);
     call_end(&call);
     return status;

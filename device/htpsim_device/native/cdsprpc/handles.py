@@ -159,8 +159,9 @@ class Handles:
         guesses = quoted(nearest(uri.modules[0][:_LONGEST_ECHO], self._loader.library))
         wanted = " or ".join(repr(module[:_LONGEST_ECHO]) for module in uri.modules[:2])
         cause = f"there is no kernel {wanted}; the nearest are {guesses}"
-        if folders := [printable(str(each)) for each in self._search.folders(call)]:
-            cause += f". Nor is the file {uri.file!r:.{_LONGEST_ECHO}} in {join_words(folders)}"
+        if folders := self._search.folders(call):
+            names = [printable(each) if each else "the working folder" for each in folders]
+            cause += f". Nor is the file {uri.file!r:.{_LONGEST_ECHO}} in {join_words(names)}"
         return cause
 
 

@@ -12,6 +12,7 @@ from htpsim_device.native.dsp.calls import (
     AccessReport,
     DspResult,
     MisalignedVector,
+    NoRoomForArgument,
     OutsideRegion,
     OutsideVtcm,
     UnsyncedLoad,
@@ -80,6 +81,18 @@ class AccessHandlers:
                 access=call.kind,
                 low_bits=call.low_bits,
             )
+        )
+
+    @handles(NoRoomForArgument)
+    def no_room_for_argument(self, call: NoRoomForArgument) -> DspResult:
+        process = self._processes.caller(call)
+        region = process.regions.find(call.place.region)
+        raise Violation(
+            catalogue.ADDRESS_SPACE_EXHAUSTED,
+            f"the process of {process} has no addresses left for {region}. Besides the session's "
+            "mappings, it holds the code's heap and stacks, and htpsim's guards.",
+            *(region.subjects if region else ()),
+            case="argument",
         )
 
     def _region(self, call: AccessReport) -> DspRegion | None:

@@ -119,6 +119,14 @@ class MisalignedVector(AccessReport):
     low_bits: Unsigned
 
 
+class NoRoomForArgument(DspCall):
+    """The DSP process has no addresses for an argument, so the host's call is not run."""
+
+    call_name, counts_as, is_report = "dsp_no_room_for_argument", "invoke", True
+
+    place: Place
+
+
 class Stack(Record):
     """The frames of one thread that are in the user's code, innermost first."""
 

@@ -69,7 +69,6 @@ class DspProcesses:
         self._core = core
         self._make_link = make_link
         self._running: dict[int, DspProcess] = {}
-        self._started = 0
         # A link's thread must not keep alive a device that was dropped without being closed.
         weak_device = weakref.ref(device)
 
@@ -122,7 +121,7 @@ class DspProcesses:
         return process
 
     def _add(self, kernel: Kernel, skel: Skel) -> DspProcess:
-        number = self._started = self._started + 1
+        number = self._core.call_context.seq  # A count would differ if a replay skipped an open.
         hide_folders = kernel.definition.hide_folders
         link = self._make_link(LinkTerms(skel, number, kernel.process, self.dispatch, hide_folders))
         regions = Regions(self._core, link)

@@ -18,18 +18,18 @@ class SkelSearch:
         self._core = core
         self._enabled = enabled
 
-    def folders(self, call: HandleOpen) -> list[Path]:
-        """List the folders that are searched, in order. A device parts them with semicolons."""
+    def folders(self, call: HandleOpen) -> list[str]:
+        """List the folders to search, which semicolons separate, and last "", the working one."""
         if not self._enabled or call.working_folder is None:
             return []
         listed = [each for each in _as_path(call.library_path or "").split(";") if each]
-        working = Path(_as_path(call.working_folder))
-        return list(dict.fromkeys([*(working / each for each in listed), working]))
+        return [*dict.fromkeys(listed), ""]
 
     def find(self, call: HandleOpen, file: str) -> Skel | None:
         """Return the skel with this name or path. Raises `InvalidRequest` if it cannot run."""
         name, learned = _as_path(file), self._core.call_context.learned
-        for path in (folder / name for folder in self.folders(call)):
+        working = _as_path(call.working_folder or "")
+        for path in (Path(working, folder, name) for folder in self.folders(call)):
             if os.path.isfile(path):  # noqa: PTH113 (`Path.is_file` raises for some bad paths)
                 try:
                     skel = read_skel(path)

@@ -7,7 +7,6 @@
 #include <string.h>
 #include <sys/socket.h>
 
-#include "AEEStdErr.h"
 #include "dsp/runtime/channel.h"
 #include "dsp/runtime/connections.h"
 #include "dsp/runtime/regions.h"
@@ -85,8 +84,8 @@ static int invoke(const struct host_request *request)
         }
         char *start = given.region ? regions_address(given.region) : NULL;
         if (given.region && !start) {
-            fputs("htpsim: the DSP process has no addresses left for an argument\n", stderr);
-            return AEE_ENOMEMORY;
+            struct place place = {.region = given.region};
+            return channel_tell(NULL, "dsp_no_room_for_argument", PLACE("place"), AS_PLACE(place));
         }
         arguments[index].buf = (remote_buf){start + given.offset, given.size_bytes};
     }
