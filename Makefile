@@ -3,13 +3,13 @@ BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
 # One worker for each core. A file's tests stay together, so that they share its fixtures.
 PARALLEL := --numprocesses auto --maxprocesses 8 --dist loadfile
-OWN_TESTS := not qnn and not other_onnxruntime and not validators
+OWN_TESTS := not qnn and not qemu and not other_onnxruntime and not validators
 SUITE := $(PARALLEL) -m '$(OWN_TESTS)'
 # The newest Python that ONNX Runtime has wheels for.
 CONDA_PYTHON := 3.14
 
 .PHONY: demo test test-lowest test-conda test-qnn test-onnxruntime conformance coverage installs docs bench fuzz \
-	compose kubernetes load lint format test-validators
+	compose kubernetes load lint format test-qemu test-validators
 
 demo: .venv/.run
 	$(BIN)/htpsim demo
@@ -29,6 +29,10 @@ test-conda: .venv/conda/.test
 # The tests that compare htpsim with Qualcomm's own compiler and emulator.
 test-qnn: .venv/.qnn
 	$(BIN)/pytest $(PARALLEL) -m qnn
+
+# Each integer intrinsic against qemu-hexagon, which it downloads from Debian with apt.
+test-qemu: .venv/.dev
+	$(BIN)/pytest -m qemu tests/dsp/intrinsics
 
 # Programs in C, C++ and Python, on other builds of ONNX Runtime. It needs micromamba.
 test-onnxruntime: .venv/.dev .venv/onnxruntime/.installed

@@ -4,7 +4,7 @@ import importlib.util
 import os
 import sys
 
-from tests.benchmarks import device, emulator, graphs, provider, queues, service, skels
+from tests.benchmarks import device, emulator, graphs, provider, queues, service, skels, vector_kernel
 
 ROWS = [
     (
@@ -21,6 +21,7 @@ ROWS = [
         provider.float_minilm_in_a_program,
     ),
     ("QDQ ResNet-18", "Qualcomm's x86 emulator", 1 / 50, emulator.resnet18_beside_the_emulator),
+    ("An HVX kernel, with every check on", "qemu-hexagon", 1 / 50, vector_kernel.beside_qemu),
     ("A one-node graph, in-process", "ONNX Runtime's `run`", 10, graphs.one_node_run),
     ("Allocate or free over REST", "an empty route", 1.6, service.allocate_or_free_over_rest),
     ("The same over the socket", "an empty route", 0.3, service.allocate_or_free_over_socket),
