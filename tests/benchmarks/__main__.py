@@ -4,7 +4,16 @@ import importlib.util
 import os
 import sys
 
-from tests.benchmarks import device, emulator, graphs, provider, queues, service, skels, vector_kernel
+from tests.benchmarks import (
+    device,
+    emulator,
+    graphs,
+    provider,
+    queues,
+    service,
+    skels,
+    vector_kernel,
+)
 
 ROWS = [
     (
