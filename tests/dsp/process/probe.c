@@ -53,6 +53,8 @@ CASE(add_one)
 CASE(load_past_end) { return c.in[c.in_bytes - 1 + c.n]; } /* here: load_past_end */
 CASE(load_before_start) { return c.in[-c.n]; }             /* here: load_before_start */
 
+CASE(store_far) { return c.out[1 << c.n] = 1; }            /* here: store_far */
+
 static inline void put(uint8_t *to, int value)
 {
     *to = value; /* here: store_past_end */
@@ -183,6 +185,7 @@ static const struct named_case {
     NAMED(dma_handle),
     NAMED(print),
     NAMED(fill_heap),
+    NAMED(store_far),
     NAMED(add_one),
     NAMED(load_past_end),
     NAMED(load_before_start),

@@ -42,6 +42,13 @@ def test_an_access_outside_an_argument_is_caught_at_its_line(
     assert place_of(caught.value.finding) == line_of(case)
 
 
+@pytest.mark.parametrize("bits", [12, 16, 20, 21, 22, 24, 27])
+def test_a_store_that_misses_by_far_does_not_pass(dev, bits):
+    with refused("out-of-bounds" if bits <= 20 else "kernel-crashed") as caught:
+        run(open_case(dev, "store_far"), outputs=[dev.alloc(100)], n=bits)
+    assert place_of(caught.value.finding) == line_of("store_far")
+
+
 def test_a_finding_gives_the_buffers_history_the_hosts_call_and_the_dsps_callers(dev):
     with refused("out-of-bounds") as caught:
         run(open_case(dev, "store_past_end"), *arguments(dev, 1, 100), n=1)

@@ -16,8 +16,12 @@
 
 enum {
     PAGE_BYTES = 4096,
-    LEAST_GUARD_BYTES = 64 << 10,
-    MOST_GUARD_BYTES = 1 << 20,
+    GUARD_BYTES = 1 << 20,
+    NARROW_GUARD_BYTES = 64 << 10,
+    MOST_WIDELY_GUARDED = 64, /* Further regions have narrow guards, to spare addresses. */
+    LOW_ADDRESSES_START = 128 << 20,
+    LOW_ADDRESSES_END = 640 << 20,
+    MOST_LOW_WINDOW_BYTES = 64 << 20,
     MOST_KEPT = 512,
     MOST_KEPT_BYTES = 256 << 20,
     MOST_PREFAULTED_BYTES = 8 << 20,
@@ -42,7 +46,7 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* For `current`. */
 static struct region *current;                           /* Live or suspended, newest first. */
 static struct region *kept, **kept_end = &kept;          /* Ended, oldest first. */
 static struct region *spare;
-static size_t kept_count, kept_bytes;
+static size_t current_count, kept_count, kept_bytes;
 static void (*hooks[MOST_HOOKS])(uintptr_t, size_t, bool, bool);
 static int hook_count;
 
@@ -111,10 +115,23 @@ static void forget_oldest(void)
     spare = region;
 }
 
+/* Linux puts the heap and the stacks at the top of the address space. Far from those, an access
+ * that misses even the guard faults, and does not pass as one to the process's own memory.
+ */
+static void *preferred_address(size_t size_bytes)
+{
+    static uintptr_t next = LOW_ADDRESSES_START;
+    if (size_bytes > MOST_LOW_WINDOW_BYTES)
+        return NULL;
+    uintptr_t address = next + size_bytes <= LOW_ADDRESSES_END ? next : LOW_ADDRESSES_START;
+    next = address + size_bytes;
+    return (void *)address;
+}
+
 static void *new_window(size_t size_bytes)
 {
     for (;;) {
-        void *window = mmap(NULL, size_bytes, PROT_READ, UNUSED_PAGES, -1, 0);
+        void *window = mmap(preferred_address(size_bytes), size_bytes, PROT_READ, UNUSED_PAGES, -1, 0);
         if (window != MAP_FAILED || !kept)
             return window == MAP_FAILED ? NULL : window;
         forget_oldest();
@@ -124,7 +141,7 @@ static void *new_window(size_t size_bytes)
 /* Returns a region that is not live yet, or NULL if there are no addresses for it. */
 static struct region *new_region(uint32_t number, size_t place_in_page, uint64_t size_bytes)
 {
-    size_t guard_bytes = MIN(MAX(size_bytes, LEAST_GUARD_BYTES), MOST_GUARD_BYTES) & -PAGE_BYTES;
+    size_t guard_bytes = current_count < MOST_WIDELY_GUARDED ? GUARD_BYTES : NARROW_GUARD_BYTES;
     uint64_t window_bytes = roundup(place_in_page + size_bytes, PAGE_BYTES) + 2 * guard_bytes;
     void *window = window_bytes <= SIZE_MAX ? new_window(window_bytes) : NULL;
     if (!window)
@@ -146,6 +163,7 @@ static struct region *new_region(uint32_t number, size_t place_in_page, uint64_t
     pthread_mutex_lock(&lock);
     region->next = current;
     current = region;
+    current_count++;
     pthread_mutex_unlock(&lock);
     return region;
 }
@@ -185,6 +203,7 @@ static void end(struct region *region)
     suspend(region);
     pthread_mutex_lock(&lock);
     *link_to(region->number) = region->next;
+    current_count--;
     pthread_mutex_unlock(&lock);
     region->next = NULL;
     *kept_end = region;
