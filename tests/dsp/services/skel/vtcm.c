@@ -53,6 +53,11 @@ SCENARIO(acquire)
     return 0;
 }
 
+SCENARIO(keep_a_tile)
+{
+    return !HAP_request_VTCM(4 * KIB, 0); /* mistake */
+}
+
 SCENARIO(release)
 {
     return HAP_compute_res_release(context);

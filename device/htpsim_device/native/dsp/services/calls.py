@@ -142,7 +142,7 @@ class HapMmapPut(DspCall):
 class MeasureFd(DspCall):
     """Ask for the size of an fd's buffer."""
 
-    call_name, counts_as, inspects = "dsp_measure_fd", "adsp_mmap_fd_getinfo", True
+    call_name, counts_as = "dsp_measure_fd", "adsp_mmap_fd_getinfo"
 
     fd: Int
 

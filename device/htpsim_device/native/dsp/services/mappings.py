@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from functools import partial
 from typing import cast
+from weakref import WeakKeyDictionary
 
 from htpsim_device.core.api.calls import handles
 from htpsim_device.core.objects.base import DeviceObject
@@ -55,13 +56,14 @@ class MappingHandlers:
         self._core = services.core
         self._processes = processes
         self._views: dict[DspProcess, list[_FdView]] = {}
+        # By fd. A dma handle outlasts its call, until the DSP lets go of it.
+        self._kept_handles: WeakKeyDictionary[DspProcess, dict[int, Buffer]] = WeakKeyDictionary()
         self._followed: set[DeviceObject] = set()  # The sources whose release will end views.
 
     @handles(calls.MeasureFd)
     def measure(self, call: calls.MeasureFd) -> DspResult:
-        return DspResult(
-            value=_buffer_of(self._source(self._processes.caller(call), call.fd)).size_bytes
-        )
+        source = self._source(self._processes.caller(call), call.fd)
+        return DspResult(value=_buffer_of(source).size_bytes)
 
     @handles(calls.HapMmap)
     def mmap(self, call: calls.HapMmap) -> DspResult:
@@ -133,8 +135,10 @@ class MappingHandlers:
 
     def _source(self, process: DspProcess, fd: int) -> Mapping | Buffer:
         """Return the session's mapping of an fd, or else the buffer of a dma handle."""
-        mappings = self._services.mappings
-        if not mappings.find(process.session, fd) and (buffer := process.dma_handle(fd)):
+        mappings, kept = self._services.mappings, self._kept_handles.setdefault(process, {})
+        buffer = process.dma_handle(fd) or kept.get(fd)
+        if buffer and not buffer.freed and not mappings.find(process.session, fd):
+            kept[fd] = buffer
             return buffer
         return mappings.require(process.session, fd, next(iter(process.handles)))
 
@@ -169,6 +173,8 @@ class MappingHandlers:
     def _end_view(self, process: DspProcess, view: _FdView, how: str) -> None:
         self._views[process].remove(view)
         process.regions.end(view.region, how)
+        if not any(each.source is view.source for each in self._views[process]):
+            self._kept_handles.get(process, {}).pop(view.fd, None)
         for reference in filter(None, (view.mmap, *view.gets)):
             reference.release()
 

@@ -132,7 +132,12 @@ class VtcmHandlers:
     def _attempter(self, call: calls.VtcmAttempt) -> DspProcess:
         """Return the process, whose thread stops being a waiter unless it is told to wait."""
         process, context = self._caller(call), self._core.call_context
-        context.on_end.append(lambda: context.changed_nothing or self._waiters.leave(process, call))
+
+        def leave_unless_waiting() -> None:
+            if not context.changed_nothing:
+                self._waiters.leave(process, call)
+
+        context.on_end.append(leave_unless_waiting)
         return process
 
     def _context(
