@@ -95,6 +95,8 @@ def assert_caught(scenarios, name, rule, text, *numbers):
     [finding] = dev.findings()
     assert (finding.rule, sites(finding)[-1]) == (rule, marked(name, "mistake")), str(finding)
     assert text in finding.detail, finding.detail
+    steps = [(event.call, event.site, event.seq) for event in finding.history]
+    assert len(set(steps)) == len(steps), str(finding)
     if cause := marked(name, "cause"):
         assert cause in sites(finding)
     return finding

@@ -145,6 +145,10 @@ def test_fresh_vtcm_holds_junk_that_the_seed_decides():
     assert len(set(junk(1))) == 256
 
 
+def test_a_byte_that_equals_the_junk_still_counts_as_written(dsp):
+    assert (dsp.run("store_one_byte_to_each_vector"), dsp.dev.findings()) == (0, [])
+
+
 @pytest.mark.parametrize("released", [False, True])
 def test_a_context_that_is_open_when_its_skel_closes_is_a_leak(dsp, released):
     dsp.run("acquire", MIB)

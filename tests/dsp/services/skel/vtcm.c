@@ -170,6 +170,17 @@ SCENARIO(read_junk)
     return HAP_release_VTCM((void *)vtcm);
 }
 
+/* Some of these bytes are bound to equal the junk that they replace. */
+SCENARIO(store_one_byte_to_each_vector)
+{
+    vtcm = HAP_request_VTCM(MIB, 0);
+    for (unsigned offset = 0; offset < MIB; offset += 128) {
+        vtcm[offset] = 0;
+        CHECK(vtcm[offset] == 0);
+    }
+    return HAP_release_VTCM((void *)vtcm);
+}
+
 SCENARIO(read_what_a_release_lost)
 {
     CHECK(acquire_cached_context(4 * KIB, 0) && HAP_compute_res_acquire_cached(context, 0) == 0);

@@ -225,6 +225,7 @@ static void move_bytes(const struct copy *copy)
     for (uint32_t index = 0; index < source->count; index++) {
         uintptr_t from = rows_at(source, index).start, to = rows_at(target, index).start;
         copy_bytes((void *)to, (const void *)from, source->row_bytes);
+        junk_forget(to, source->row_bytes);
         cache_note_dma_write(to, source->row_bytes, copy->transfer.target_bypasses_cache,
                              copy->site);
     }

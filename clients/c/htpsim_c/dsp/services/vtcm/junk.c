@@ -1,4 +1,6 @@
-/* Junk can be told by its content, so stores to VTCM need no watching and cost nothing more. */
+/* A vector is unwritten if no store has been seen there and it still holds junk. Neither test is
+ * enough: the C library's stores are not seen, and a byte that is stored may equal the junk.
+ */
 
 #include "dsp/services/vtcm/junk.h"
 
@@ -6,7 +8,7 @@
 #include "dsp/runtime/channel.h"
 #include "dsp/runtime/regions.h"
 
-enum { VECTOR_WORDS = HTPSIM_VECTOR_BYTES / sizeof(uint32_t), CROUTON_BYTES = 2048 };
+enum { VECTOR_WORDS = HTPSIM_VECTOR_BYTES / sizeof(uint32_t), CROUTON_BYTES = 2048, BOTH_WATCHES = WATCH_UNWRITTEN_LOADS | WATCH_UNWRITTEN_STORES, };
 
 /* Scatters the bits of a number, with the constants of MurmurHash3. */
 static uint32_t mix(uint32_t value)
@@ -45,17 +47,19 @@ bool junk_check_read(uintptr_t address, size_t size_bytes, const void *site)
                           AS_PLACE(place), size_bytes < junk_bytes ? size_bytes : junk_bytes);
 }
 
-static bool watch_load(const struct access *access)
+static bool watch_access(const struct access *access)
 {
-    if (access->kind == ACCESS_LOAD)
+    enum access_kind kind = access->kind;
+    if (kind == ACCESS_LOAD)
         return junk_check_read(access->address, access->size_bytes, access->site);
-    if (access->kind == ACCESS_DMA_READ)
+    if (kind == ACCESS_DMA_READ || kind == ACCESS_DMA_WRITE) /* These count when the copy lands. */
         return true;
-    /* Correct vector code computes on lanes that it never wrote, and then ignores them. The loads
+    junk_forget(access->address, access->size_bytes);
+    /* Correct vector code computes on lanes that it never wrote, and then ignores them. The accesses
      * that follow will be near this one, so they are spared the closer look too.
      */
-    junk_forget(access->address, access->size_bytes);
-    junk_forget(access->address / CROUTON_BYTES * CROUTON_BYTES, CROUTON_BYTES);
+    if (kind != ACCESS_STORE)
+        junk_forget(access->address / CROUTON_BYTES * CROUTON_BYTES, CROUTON_BYTES);
     return true;
 }
 
@@ -67,11 +71,11 @@ void junk_fill(void *address, size_t size_bytes, uint32_t seed)
         for (unsigned lane = 0; lane < VECTOR_WORDS; lane++)
             *vector++ = word_after(first, lane);
     }
-    access_add_watcher(WATCH_UNWRITTEN_LOADS, watch_load);
-    shadow_watch((uintptr_t)address, size_bytes, WATCH_UNWRITTEN_LOADS);
+    access_add_watcher(BOTH_WATCHES, watch_access);
+    shadow_watch((uintptr_t)address, size_bytes, BOTH_WATCHES);
 }
 
 void junk_forget(uintptr_t address, size_t size_bytes)
 {
-    shadow_unwatch(address, size_bytes, WATCH_UNWRITTEN_LOADS);
+    shadow_unwatch(address, size_bytes, BOTH_WATCHES);
 }
