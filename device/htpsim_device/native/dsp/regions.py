@@ -71,7 +71,7 @@ class Regions:
         read_only: bool = False,
     ) -> DspRegion:
         """Let the process reach `span` of `memory`, at an address with the same place in a page."""
-        made = self._core.current_event()
+        made = self._now(subjects)
         region = DspRegion(self._issued + 1, kind, label, subjects, memory, span, read_only, made)
         self._map(region)
         self._issued += 1
@@ -93,13 +93,13 @@ class Regions:
             self._ended[region.number] = region
             if len(self._ended) > _MOST_ENDED:
                 self._ended.popitem(last=False)
-            self._unmap(region, Ending(how, self._core.current_event(), rule, hint), for_good=True)
+            self._unmap(region, Ending(how, self._now(region.subjects), rule, hint), for_good=True)
 
     def suspend(self, region: DspRegion, how: str, rule: Rule, hint: str | None = None) -> None:
         """Do as `end` does, but keep the region's address for `resume`."""
         if self._live.pop(region.number, None):
             self._suspended[region.number] = region
-            self._unmap(region, Ending(how, self._core.current_event(), rule, hint), for_good=False)
+            self._unmap(region, Ending(how, self._now(region.subjects), rule, hint), for_good=False)
 
     def resume(self, region: DspRegion, span: Span | None = None) -> None:
         """Make a suspended region usable again.
@@ -127,6 +127,12 @@ class Regions:
         if runs != self._unsynced_runs:
             self._unsynced_runs = runs
             self._link.push("unsynced_runs", payload=runs.tobytes())
+
+    def _now(self, subjects: tuple[DeviceObject, ...]) -> Event:
+        """Return the present call as a subject's history has it, so that findings list it once."""
+        now = self._core.current_event()
+        known = (event for subject in subjects for event in subject.history)
+        return next((each for each in known if (each.seq, each.call) == (now.seq, now.call)), now)
 
     def _map(self, region: DspRegion) -> None:
         memory = region.memory

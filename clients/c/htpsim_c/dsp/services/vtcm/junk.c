@@ -8,7 +8,11 @@
 #include "dsp/runtime/channel.h"
 #include "dsp/runtime/regions.h"
 
-enum { VECTOR_WORDS = HTPSIM_VECTOR_BYTES / sizeof(uint32_t), CROUTON_BYTES = 2048, BOTH_WATCHES = WATCH_UNWRITTEN_LOADS | WATCH_UNWRITTEN_STORES, };
+enum {
+    VECTOR_WORDS = HTPSIM_VECTOR_BYTES / sizeof(uint32_t),
+    CROUTON_BYTES = 2048,
+    BOTH_WATCHES = WATCH_UNWRITTEN_LOADS | WATCH_UNWRITTEN_STORES,
+};
 
 /* Scatters the bits of a number, with the constants of MurmurHash3. */
 static uint32_t mix(uint32_t value)
@@ -55,8 +59,8 @@ static bool watch_access(const struct access *access)
     if (kind == ACCESS_DMA_READ || kind == ACCESS_DMA_WRITE) /* These count when the copy lands. */
         return true;
     junk_forget(access->address, access->size_bytes);
-    /* Correct vector code computes on lanes that it never wrote, and then ignores them. The accesses
-     * that follow will be near this one, so they are spared the closer look too.
+    /* Correct vector code computes on lanes that it never wrote, and then ignores them. The
+     * accesses that follow will be near this one, so they are spared the closer look too.
      */
     if (kind != ACCESS_STORE)
         junk_forget(access->address / CROUTON_BYTES * CROUTON_BYTES, CROUTON_BYTES);
