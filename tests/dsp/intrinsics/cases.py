@@ -22,6 +22,7 @@ FIELDS = {
     "HVX_Vector": "vector",
     "HVX_VectorPred": "vector",
     "HVX_VectorPair": "pair",
+    "Float32": "single",
     "Word32": "word",
     "UWord32": "word",
     "Word64": "double_word",
@@ -113,6 +114,8 @@ def integer_records(intrinsic):
         if parameter.type.startswith("HVX_VectorPred"):
             density = random.choice([0, 0.1, 0.5, 0.5, 0.9, 1], (RECORDS_EACH, 1))
             operand[:] = 255 * (random.random(operand.shape) < density)
+        elif parameter.type == "Float32":
+            operand[192:].view(np.float32)[:, 0] = np.arange(-32, 32) / 4
         elif parameter.type == "Word32":
             # The second half gives a count or a control every value of its low seven bits.
             operand[128:, 0] = operand[128:, 0] & 128 | random.permutation(128)

@@ -60,7 +60,9 @@ def hvx_intrinsics():
 
 def scalar_intrinsics():
     """Return those that htpsim has, except the ones for caches and DMA, which are services."""
-    ours = re.findall(r"^Q6S_(?:WORD|PAIR)\(([^Y]\w+)\)", OUR_SCALARS.read_text(), re.MULTILINE)
+    ours = re.findall(
+        r"^Q6S_(?:WORD|PAIR|FLOAT)\(([^Y]\w+)\)", OUR_SCALARS.read_text(), re.MULTILINE
+    )
     declared = {each.builtin: each for each in declared_in("hexagon_protos.h")}
     return [declared[builtin] for builtin in ours]
 

@@ -8,6 +8,7 @@ union operand {
     HVX_Vector vector;
     long long double_word;
     int word;
+    float single;
 };
 
 struct record {

@@ -8,7 +8,8 @@
 #include "record.h"
 
 enum { VTCM_BYTES = 256 * 1024 };
-enum instruction { CLEAR, BIAS, ACTIVATION, DEEP, SINGLE, WEIGHT, STORE, STORE_POSITIVE };
+enum instruction { CLEAR, BIAS, ACTIVATION, DEEP, SINGLE, WEIGHT, STORE, STORE_POSITIVE,
+                   INTRINSICS };
 enum omitted { NOTHING, LOCK, POWER, VTCM };
 enum touch { MASKED_STORE, GATHER_FROM, GATHER_TO, SCATTER };
 
@@ -35,7 +36,19 @@ int intrinsics_run(remote_handle64 handle, unsigned char *records, int size_byte
     return HAP_release_VTCM(vtcm);
 }
 
-static void run_on_hmx(enum instruction instruction, const void *address, int range)
+/* Adds a product to itself. The operands are in the tiles where test_hmx.py puts them. */
+static void multiply_by_intrinsics(char (*tiles)[2048], int range)
+{
+    Q6_mxclracc_hf();
+    Q6_bias_mxmem2_A(tiles[2]);
+    Q6_activation_hf_mxmem_RR((int)tiles[4], 2047);
+    Q6_weight_hf_mxmem_RR((int)tiles[40], range);
+    Q6_activation_hf_mxmem_RR_deep((int)tiles[4], 2047);
+    Q6_weight_hf_mxmem_RR((int)tiles[40], range);
+    Q6_mxmem_AR_after_hf(tiles[0], 0);
+}
+
+static void run_on_hmx(enum instruction instruction, void *address, int range)
 {
 #define HMX(text) __asm__ volatile(text : : "r"(address), "r"(range) : "memory")
     switch (instruction) {
@@ -47,6 +60,7 @@ static void run_on_hmx(enum instruction instruction, const void *address, int ra
     case WEIGHT: HMX("weight.hf = mxmem(%0, %1)"); break; /* WEIGHT */
     case STORE: HMX("mxmem(%0, %1):after.hf = acc"); break; /* STORE */
     case STORE_POSITIVE: HMX("mxmem(%0, %1):after:pos.hf = acc"); break; /* STORE_POSITIVE */
+    case INTRINSICS: multiply_by_intrinsics(address, range); break;
     }
 }
 

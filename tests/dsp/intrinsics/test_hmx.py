@@ -7,7 +7,17 @@ import htpsim
 from tests.dsp.intrinsics.skel import line_of
 from tests.support import KIB, filled
 
-INSTRUCTIONS = "CLEAR BIAS ACTIVATION DEEP SINGLE WEIGHT STORE STORE_POSITIVE".split()  # noqa: SIM905
+INSTRUCTIONS = [
+    "CLEAR",
+    "BIAS",
+    "ACTIVATION",
+    "DEEP",
+    "SINGLE",
+    "WEIGHT",
+    "STORE",
+    "STORE_POSITIVE",
+    "INTRINSICS",
+]
 OMISSIONS = [None, "lock", "power", "vtcm"]
 TILE = 2 * KIB
 # Where each operand lies in VTCM.
@@ -91,6 +101,13 @@ def test_a_single_load_takes_a_window_of_rows_from_two_tiles(dsp, first_row, cha
     assert_close(
         outputs(dsp, program, left, right)[0], product(rows[:, :channels], right[:channels])
     )
+
+
+@pytest.mark.parametrize("weights_range", [TILE - 1, TILE - 128])
+def test_the_intrinsics_are_the_same_instructions(dsp, weights_range):
+    left, right = halves(32, 32, seed=1), halves(32, 32, seed=2)
+    program = [("INTRINSICS", 0, weights_range)]
+    assert_close(outputs(dsp, program, left, right)[0], 2 * product(left, right))
 
 
 def test_junk_times_zero_is_zero(dsp):

@@ -4,5 +4,6 @@
 #pragma clang system_header
 
 #include "../intrinsics/scalar.h"
+#include "hmx_hexagon_protos.h"
 
 #include_next <hexagon_protos.h>

@@ -4,16 +4,16 @@
 #pragma clang system_header
 
 #ifdef __HVX__
-#include "../intrinsics/arithmetic.h"
-#include "../intrinsics/dot_product.h"
-#include "../intrinsics/float_arithmetic.h"
-#include "../intrinsics/float_conversion.h"
-#include "../intrinsics/logic.h"
-#include "../intrinsics/lookup.h"
-#include "../intrinsics/multiply.h"
-#include "../intrinsics/permute.h"
-#include "../intrinsics/shift.h"
-#include "../intrinsics/vector_memory.h"
+#include "../intrinsics/hvx/arithmetic.h"
+#include "../intrinsics/hvx/dot_product.h"
+#include "../intrinsics/hvx/float_arithmetic.h"
+#include "../intrinsics/hvx/float_conversion.h"
+#include "../intrinsics/hvx/logic.h"
+#include "../intrinsics/hvx/lookup.h"
+#include "../intrinsics/hvx/multiply.h"
+#include "../intrinsics/hvx/permute.h"
+#include "../intrinsics/hvx/shift.h"
+#include "../intrinsics/hvx/vector_memory.h"
 #endif
 
 /* Clang offers the IEEE intrinsics only with -mhvx-ieee-fp. Qualcomm's compiler must offer them on

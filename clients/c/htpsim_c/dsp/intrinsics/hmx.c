@@ -202,7 +202,7 @@ void htpsim_mxmem_weight(uint32_t address, uint32_t range)
     require_alignment("weights", address, ROW_PAIR_BYTES, CALLER);
     if (!from.tile_count)
         channel_crash(CALLER, "it loaded HMX's weights with no activations before them");
-    if (range != size_bytes - 1)
+    if ((range | (ROW_PAIR_BYTES - 1)) != size_bytes - 1) /* It may be any byte of the last pair. */
         channel_crash(CALLER, "HMX's activations have %u channels, so the range of their weights "
                               "must be 0x%x, but it is 0x%x",
                       from.tile_count * from.channel_count, size_bytes - 1, range);

@@ -7,6 +7,10 @@
 
 #include <stdint.h>
 
+#ifdef __cplusplus
+extern "C" {
+#endif
+
 void htpsim_scatter_release(uint32_t address); /* vmem(Rt+#0):scatter_release */
 void htpsim_vmem_load(uint32_t address);       /* v0 = vmem(Rt+#0), which only waits */
 
@@ -24,3 +28,7 @@ void htpsim_mxmem_weight(uint32_t address, uint32_t range);
 /* mxmem(Rs, Rt):after.hf = acc, and mxmem(Rs, Rt):after:pos.hf = acc */
 void htpsim_mxmem_after(uint32_t address, uint32_t range);
 void htpsim_mxmem_after_pos(uint32_t address, uint32_t range);
+
+#ifdef __cplusplus
+}
+#endif

@@ -14,6 +14,7 @@ typedef unsigned long long q6_ud;
 #define Q6S_INLINE static inline __attribute__((always_inline, nodebug))
 #define Q6S_WORD(name) Q6S_INLINE int __builtin_HEXAGON_##name
 #define Q6S_PAIR(name) Q6S_INLINE q6_d __builtin_HEXAGON_##name
+#define Q6S_FLOAT(name) Q6S_INLINE float __builtin_HEXAGON_##name
 #define Q6S_VOID(name) Q6S_INLINE void __builtin_HEXAGON_##name
 
 Q6S_INLINE int q6_clamp(q6_d s, int low, int high)
@@ -122,6 +123,18 @@ Q6S_WORD(S2_insert)(unsigned x, unsigned s, int width, int offset)
 {
     unsigned field = ((1u << width) - 1) << offset;
     return (x & ~field) | (s << offset & field);
+}
+
+/* Conversions. One to an integer saturates, and gives -1 for a NaN. */
+Q6S_FLOAT(F2_conv_w2sf)(int s) { return s; }
+Q6S_FLOAT(F2_conv_uw2sf)(unsigned s) { return s; }
+Q6S_WORD(F2_conv_sf2w_chop)(float s)
+{
+    return s != s ? -1 : s >= 0x1p31f ? INT32_MAX : s <= -0x1p31f ? INT32_MIN : (int)s;
+}
+Q6S_WORD(F2_conv_sf2w)(float s)
+{
+    return __builtin_HEXAGON_F2_conv_sf2w_chop(__builtin_elementwise_roundeven(s));
 }
 
 /* Caches and DMA. */

@@ -1,4 +1,4 @@
-#include "dsp/intrinsics/vector_memory.h"
+#include "dsp/intrinsics/hvx/vector_memory.h"
 
 #include <string.h>
 
