@@ -30,9 +30,10 @@ class Argument:
     entry: RegisteredRange | None = None  # What lets FastRPC share it.
     mapping: Mapping | None = None  # What keeps its fd mapped between calls.
     staging_offset: int | None = None
+    name: str | None = None  # That of its parameter, in a skel's IDL.
 
     def __str__(self) -> str:
-        return f"{self.role} {self.index}"
+        return f"{self.role} {self.name!r}" if self.name else f"{self.role} {self.index}"
 
     @property
     def copied_bytes(self) -> int:

@@ -81,7 +81,9 @@ class Invoker:
             _run_builtin(Dsp(invocation), kernel, given, results)
             return end(0)
         _pin_for_other_calls(invocation, marshalled)
-        if kernel.definition.skel:
+        if skel := kernel.definition.skel:
+            for argument in marshalled.arguments:
+                argument.name = skel.argument_names.get((method, argument.role, argument.index))
             return self._skels.invoke(invocation, method, marshalled.arguments, dma_handles, end)
         function = partial(_run_users, Dsp(invocation), kernel, method, given, results[:])
         return UsersKernelWork(invocation, KernelThread(function), end, self._kernel_seconds)

@@ -74,6 +74,12 @@ class Kernel(DeviceObject):
         super().release()
 
     @property
+    def leaks(self) -> bool:
+        """The stub of an interface that has no `close` keeps its one handle to the end."""
+        skel = self.definition.skel
+        return super().leaks and (skel is None or skel.facts.handles)
+
+    @property
     def constants_bytes(self) -> int:
         return sum(tensor.size_bytes for tensor in self.constants.values())
 

@@ -14,7 +14,8 @@ from htpsim_device.core.api.base_models import Record
 from htpsim_device.core.api.errors import InvalidRequest
 from htpsim_device.core.api.fields import Name
 from htpsim_device.core.reporting.format import printable
-from htpsim_device.kernels.idl.interface import SECTION, Interface
+from htpsim_device.kernels.idl.interface import EXTENDED_METHOD, SECTION, Interface
+from htpsim_device.kernels.idl.scalars import WAYS, Way, buffer_names
 
 _FORMAT_VERSION = 1
 _PROTOCOL_VERSION = 1  # Of the messages between the device and a skel. `main.c` has the skel's.
@@ -43,6 +44,17 @@ class Skel:
     def interface(self) -> Interface | None:
         """Its methods and their parameters, which a skeleton from qaic does not describe."""
         return Interface.from_description(self.facts.idl) if self.facts.idl else None
+
+    @cached_property
+    def argument_names(self) -> dict[tuple[int, Way, int], str | None]:
+        """The IDL's name for each buffer, by its method's number, its way and its index."""
+        return {
+            (method.number, way, index): name
+            for method in (self.interface.methods if self.interface else ())
+            if method.number < EXTENDED_METHOD
+            for way in WAYS["inrout"]
+            for index, name in enumerate(buffer_names(method, way))
+        }
 
     @property
     def uri(self) -> str:

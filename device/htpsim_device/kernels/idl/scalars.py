@@ -62,3 +62,20 @@ class ScalarStructs:
 def length_member(sequence: str, way: Way) -> str:
     """Name the input member that holds a sequence's length, or the room for it."""
     return f"_{sequence}_{'length' if way == 'input' else 'room'}"
+
+
+def buffer_names(method: IdlMethod, way: Way) -> list[str | None]:
+    """Name the buffers that go one way, for as long as their places are the same in every call.
+
+    The buffer of the call's values has no name.
+    """
+    scalars = ScalarStructs.of_method(method)
+    has_values = scalars.inputs if way == "input" else scalars.outputs
+    names: list[str | None] = [None] if has_values else []
+    for parameter in method.parameters:
+        type_ = parameter.type
+        if isinstance(type_, Sequence) and is_plain(type_.element):
+            names += [parameter.name] if way in WAYS[parameter.direction] else []
+        elif isinstance(type_, Sequence | Struct) and not is_plain(type_):
+            break
+    return names
