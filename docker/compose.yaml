@@ -1,10 +1,11 @@
 # A camera and a test harness, in containers of their own, on the same pages of one device.
+# The harness runs two graphs and a skel on each frame.
 #
 #   docker compose -f docker/compose.yaml up --build --exit-code-from harness
 name: htpsim
 
 x-container: &container
-  image: htpsim
+  image: htpsim-with-skel
   pull_policy: never
   cap_drop: [ALL]
   stop_grace_period: 10s
@@ -26,6 +27,7 @@ services:
     build:
       context: ..
       dockerfile: docker/Dockerfile
+      target: with-skel
     environment:
       HTPSIM_SOCKET: /run/htpsim/htpsim.sock
       HTPSIM_TOKEN: # The shell's, if it has one.

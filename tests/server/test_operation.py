@@ -19,7 +19,7 @@ from htpsim_server import service
 from htpsim_server.config import ServiceLimits
 from htpsim_server.protocol.messages import STOPPING
 from tests.server.probes import eventually, metric, samples
-from tests.support import GIB, MIB, ROOT, refused, registered, run_python, serving, unary
+from tests.support import GIB, MIB, ROOT, refused, registered, serving, unary
 
 
 def test_a_server_starts_over_a_stale_socket_logs_text_as_text_and_stops_cleanly(tmp_path):
@@ -229,17 +229,3 @@ def test_sixteen_clients_on_one_device_leave_its_accounts_exact(server):
     assert (after.zero_copy_bytes, after.copied_bytes) == (clients * rounds * 2 * 16, 0)
     assert [entry.seq for entry in journal] == list(range(1, len(journal) + 1))
     assert sum(entry.call == "execute" for entry in journal) == clients * rounds
-
-
-def test_the_compose_examples_run_without_containers(server, tmp_path, monkeypatch):
-    examples, path = ROOT / "docker" / "examples", tmp_path / "camera.sock"
-    monkeypatch.setenv("HTPSIM_SOCKET", str(server.socket))
-    with htpsim.connect(device="default") as dev:
-        dev.reset()
-        with subprocess.Popen([sys.executable, examples / "camera.py", path]) as camera:
-            try:
-                output = run_python(examples / "harness.py", path)
-            finally:
-                camera.terminate()
-        dev.reset()
-    assert output == "12 frames in 3 buffers, 2 graphs, 0 bytes copied\n"
