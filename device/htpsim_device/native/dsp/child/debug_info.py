@@ -17,6 +17,7 @@ _SCOPES = ("DW_TAG_subprogram", "DW_TAG_inlined_subroutine")
 _SYMBOL = struct.Struct("<IIIB3x")
 _FUNCTION_SYMBOL = 2
 _MANGLED_PART = re.compile(r"_Z[NKL]*(\d+)")  # C++ writes each name after its length.
+_FURTHER_PART = re.compile(r"L?\d")
 _FRAME_PROLOGUE = b"\x55\x89\xe5"  # push %ebp; mov %esp, %ebp
 
 
@@ -50,6 +51,7 @@ class DebugInfo:
         self._is_wanted = is_wanted
         self._program = program
         self._elf: Any = ELFFile(io.BytesIO(program))
+        self.is_stripped = not self._elf.has_section(".debug_line")
         self._lock = threading.Lock()  # The parser reads from streams, which have a position.
 
     def frames_at(self, address: int) -> list[SourceFrame]:
@@ -71,7 +73,7 @@ class DebugInfo:
         name = str(self._symbol_table.stringtable.get_string(name_offset) if name_offset else "??")
         while part := _MANGLED_PART.match(name):
             length, rest = int(part[1]), name[part.end() :]
-            name = f"_Z{rest[length:]}" if rest[length:][:1].isdigit() else rest[:length]
+            name = f"_Z{rest[length:]}" if _FURTHER_PART.match(rest, length) else rest[:length]
         return name.partition(".")[0]
 
     @cached_property

@@ -9,10 +9,10 @@ from weakref import WeakKeyDictionary
 
 from htpsim_device.kernels.skel import Skel
 
-# The runtime, the headers and the C library that htpsim supplies, and generated skeletons.
+# The runtime, the headers and the C library that htpsim supplies.
 _NOT_THE_USERS = re.compile(r"^/<htpsim>/|/ziglang/lib/")
-_GENERATED = re.compile(r"^_skel_(method|invoke|pack|unpack)|_skel_(handle_)?invoke$")
-_MOST_SITES = 32
+_IN_A_SKELETON = re.compile(r"_skel_(handle_)?invoke\(\) |_skel\.c(:\d+)?$")
+_MOST_CALLERS = 24
 
 
 class Symbols:
@@ -23,13 +23,21 @@ class Symbols:
         from htpsim_device.native.dsp.child.debug_info import DebugInfo
 
         self._debug_info = DebugInfo(skel.program, _is_the_users)
+        self._file = skel.facts.file
         self._hide_folders = hide_folders
         self._sites: dict[int, list[str]] = {}
 
     def backtrace(self, stack: Mapping[str, Any]) -> Iterator[str]:
-        """Yield the user's sites, innermost first, in a stack as `backtrace.c` describes it."""
+        """Yield the user's sites, innermost first, in a stack as `backtrace.c` describes it.
+
+        The skeleton that called them is left out, unless it is where the code is.
+        """
         sites = (site for address in self._addresses(stack) for site in self._sites_at(address))
-        return islice(sites, _MOST_SITES)
+        yield from islice(sites, 1)
+        callers = list(islice(sites, _MOST_CALLERS))
+        while callers and _IN_A_SKELETON.search(callers[-1]):
+            callers.pop()
+        yield from callers
 
     def _addresses(self, stack: Mapping[str, Any]) -> Iterator[int]:
         """Yield an address in each frame. A return address may belong to the line after a call."""
@@ -42,11 +50,13 @@ class Symbols:
         yield from (address - 1 for address in stack["frames"])
 
     def _sites_at(self, address: int) -> list[str]:
+        if self._debug_info.is_stripped:
+            return [f"{self._file}+{address:#x}"]
         if address not in self._sites:
             self._sites[address] = [
                 self._site(*frame)
                 for frame in self._debug_info.frames_at(address)
-                if _is_the_users(frame.file) and not _GENERATED.search(frame.function)
+                if _is_the_users(frame.file)
             ]
         return self._sites[address]
 
