@@ -3,8 +3,9 @@
 import threading
 import time
 from dataclasses import dataclass, field
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
+from htpsim_device.control.views.calls import SavedJournal
 from htpsim_device.core.api.base_models import Record
 from htpsim_device.core.reporting.rules import Mode
 from htpsim_server import json_codec
@@ -43,19 +44,30 @@ class EndedDevice:
     """A device's final state, as JSON, which has a known size and costs the collector nothing."""
 
     activity: Activity
-    overview: bytes
-    journal: bytes | None
+    before: bytes  # An overview, which is a whole saved journal if `activity.has_journal`.
+    closing: bytes
     ended_s: float = field(default_factory=time.monotonic)
 
     @classmethod
     def of(cls, activity: Activity, final: FinalState, cause: EndCause) -> Self:
-        journal = None if final.journal is None else json_codec.encode(final.journal)
-        ending = {"ended": cause, "running": None, "has_journal": journal is not None}
-        return cls(activity.model_copy(update=ending), json_codec.encode(final.overview), journal)
+        has_journal = isinstance(final.before, SavedJournal)
+        ending = {"ended": cause, "running": None, "has_journal": has_journal}
+        before, closing = map(json_codec.encode, final)
+        return cls(activity.model_copy(update=ending), before, closing)
 
     @property
     def size_bytes(self) -> int:
-        return len(self.overview) + len(self.journal or b"")
+        return len(self.before) + len(self.closing)
+
+    def overview(self) -> dict[str, Any]:
+        """Return the memory as it was before closing, with the calls and findings after it.
+
+        The two are joined only now, since most devices end with nobody watching.
+        """
+        before, closing = map(json_codec.parse_trusted, (self.before, self.closing))
+        before["stats"]["dropped_findings"] = closing.pop("dropped_findings")
+        overview: dict[str, Any] = before | closing
+        return overview | {"calls": before["calls"] + closing["calls"]}
 
 
 class EndedDevices:

@@ -38,9 +38,8 @@ _INTERRUPTIBLE: dict[str, Any] = {
 def parse_object(text: bytes, most_levels: int, subject: str) -> dict[str, Any]:
     """Parse a JSON object. `subject` is what errors call the text, such as "the body"."""
     require_shallow(text, most_levels)
-    hooks = _INTERRUPTIBLE if len(text) > BYTES_AT_ONCE else {}
     try:
-        value = json.loads(text.decode("utf-8-sig"), **hooks)
+        value = parse_trusted(text)
     except UnicodeDecodeError:
         raise InvalidRequest(f"{subject} is not JSON in UTF-8") from None
     except json.JSONDecodeError as error:
@@ -51,6 +50,12 @@ def parse_object(text: bytes, most_levels: int, subject: str) -> dict[str, Any]:
     if not isinstance(value, dict):
         raise InvalidRequest(f"{subject} must be a JSON object")
     return value
+
+
+def parse_trusted(text: bytes) -> Any:
+    """Parse JSON whose depth is known to be safe, such as the server's own."""
+    hooks = _INTERRUPTIBLE if len(text) > BYTES_AT_ONCE else {}
+    return json.loads(text.decode("utf-8-sig"), **hooks)
 
 
 def validate(model: type[_ModelT], fields: dict[str, Any]) -> _ModelT:

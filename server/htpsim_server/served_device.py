@@ -12,13 +12,14 @@ from htpsim_device.control.views.calls import (
     LATEST_CALLS,
     GetOverview,
     Overview,
-    SavedJournal,
     SaveJournal,
 )
+from htpsim_device.core.api.base_models import Record
 from htpsim_device.core.api.calls import Call, Caller, Reply
 from htpsim_device.core.api.kinds import Kind
-from htpsim_device.core.reporting.findings import FindingCounts
+from htpsim_device.core.reporting.findings import Finding, FindingCounts
 from htpsim_device.core.reporting.format import MIB
+from htpsim_device.core.reporting.journal import JournalEntry
 from htpsim_device.device import SimulatedDevice
 from htpsim_device.fastrpc import calls as fastrpc
 from htpsim_device.memory import calls as memory
@@ -41,11 +42,20 @@ FINAL_CALLS_BYTES = 2 * MIB  # Of the arguments in a final state, so that closin
 _KINDS = tuple(Kind)
 
 
-class FinalState(NamedTuple):
-    """A device's memory just before it was closed, with its calls and findings just after."""
+class Closing(Record):
+    """The calls that closing added to a device's journal, and all of its findings afterwards."""
 
-    overview: Overview
-    journal: SavedJournal | None  # Only one that is short enough for the overview to hold it all.
+    seq: int
+    calls: list[JournalEntry]
+    findings: list[Finding]
+    dropped_findings: int
+
+
+class FinalState(NamedTuple):
+    """A device's state just before it was closed, and what closing changed."""
+
+    before: Overview  # A `SavedJournal`, if the journal is short enough to keep whole.
+    closing: Closing
 
 
 class ServedDevice(SimulatedDevice):
@@ -74,17 +84,20 @@ class ServedDevice(SimulatedDevice):
         with self.lock:
             calls = journal.count_latest(LATEST_CALLS, FINAL_CALLS_BYTES)
             is_whole = journal.last_seq - calls < journal.first_seq
-            saved = self.call(SaveJournal(), caller) if is_whole else None
-            before = saved or self.call(GetOverview(calls=calls), caller)
+            before: Overview | None
+            if is_whole:
+                before = self.call(SaveJournal(), caller)
+            else:
+                before = self.call(GetOverview(calls=calls), caller)
             assert before is not None
             reply = self.call(control.Close(), caller)
-            after = {
-                "seq": journal.last_seq,
-                "calls": before.calls + journal.since(before.seq),
-                "findings": findings.select(0, None),
-                "stats": before.stats.model_copy(update={"dropped_findings": findings.dropped}),
-            }
-        return reply, FinalState(before.model_copy(update=after), saved)
+            closing = Closing(
+                seq=journal.last_seq,
+                calls=journal.since(before.seq),
+                findings=findings.select(0, None),
+                dropped_findings=findings.dropped,
+            )
+        return reply, FinalState(before, closing)
 
     def discard_history(self) -> None:
         """Free a closed device's journal and findings now, without waiting for the collector."""

@@ -10,23 +10,28 @@ expect.set_options(timeout=20_000)
 
 
 @pytest.fixture(scope="module")
-def browser():
+def context():
+    """A browser's window, which the tests share because it costs far more than a tab does."""
     if CHROMIUM is None and not os.environ.get("CI"):
         pytest.skip("Chromium is not installed")
     assert CHROMIUM, "CI needs Chromium"
-    with chromium() as running:
-        yield running
+    # Without a GPU, drawing a new finding's animation costs more than the rest of a test.
+    options = {"has_touch": True, "reduced_motion": "reduce"}
+    with chromium() as browser, browser.new_context(**options) as window:
+        window.new_page()  # The window would close with its last tab.
+        yield window
 
 
 @pytest.fixture
-def page(browser):
+def page(context):
     """A browser page that fails the test if a script throws or breaks the security policy."""
     problems = []
-    with browser.new_context(has_touch=True) as context:
-        opened = context.new_page()
-        opened.on("pageerror", problems.append)
-        opened.on("console", lambda said: "Security Policy" in said.text and problems.append(said))
-        yield opened
+    opened = context.new_page()
+    opened.on("pageerror", problems.append)
+    opened.on("console", lambda said: "Security Policy" in said.text and problems.append(said))
+    yield opened
+    for each in context.pages[1:]:
+        each.close()
     assert problems == []
 
 

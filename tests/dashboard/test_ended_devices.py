@@ -1,6 +1,5 @@
 """What a server keeps of a device that has ended, and for how long."""
 
-import json
 import socket
 import time
 
@@ -71,8 +70,8 @@ def test_an_expired_device_is_kept_with_its_leaks():
 def test_of_a_long_journal_only_the_latest_calls_are_kept(monkeypatch, limit, value, seqs):
     monkeypatch.setattr(served_device, limit, value)
     ended = end_one(Devices(ServiceLimits()), "a", *[AdvanceClock(advance_us=1)] * 3)
-    assert [call["seq"] for call in json.loads(ended.overview)["calls"]] == seqs
-    assert (ended.journal, ended.activity.has_journal) == (None, False)
+    assert [call["seq"] for call in ended.overview()["calls"]] == seqs
+    assert not ended.activity.has_journal
 
 
 def test_an_ended_device_gives_its_files_to_the_page_but_is_gone_from_the_api(server, tmp_path):
@@ -97,12 +96,18 @@ def test_an_ended_device_gives_its_files_to_the_page_but_is_gone_from_the_api(se
     [
         ("absent/overview", 404),
         ("default-0/overview", 404),
+        ("default/final", 404),
         ("default/buffers", 422),
         ("default/overview?since=-1", 422),
     ],
 )
 def test_a_wrong_request_for_the_pages_data_is_refused(server, path, status):
     assert httpx2.get(f"{server.url}/dashboard/devices/{path}").status_code == status
+
+
+def test_a_dashboards_port_of_0_serves_it_on_a_free_one(own_cache):
+    result = CliRunner().invoke(app, ["run", "--dashboard-port", "0", "--", "true"])
+    assert "the dashboard is at http://127.0.0.1:" in result.stderr
 
 
 def test_run_does_not_start_its_program_if_the_dashboards_port_is_taken(tmp_path, own_cache):

@@ -1,6 +1,7 @@
 """The live page says which device it shows, and how fresh its view of that device is."""
 
 import contextlib
+import os
 import re
 import signal
 import subprocess
@@ -13,11 +14,12 @@ import pytest
 from playwright.sync_api import expect
 
 import htpsim
+from htpsim_device.control.views.calls import LATEST_CALLS
 from htpsim_device.replay.journal_file import read_journal
 from tests.dashboard import scene
 from tests.native.building import compile_c
-from tests.server.graphs import endless
-from tests.support import refused, serving
+from tests.server.probes import workers
+from tests.support import refused, registered, serving, unary
 
 
 @pytest.fixture(scope="module")
@@ -106,6 +108,62 @@ def test_a_reset_does_not_pass_for_a_clean_run(page, watched):
     expect(status(page)).to_have_text("Reset")
 
 
+def test_a_reset_is_noticed_even_if_it_is_too_old_for_the_timeline(page, watched):
+    break_a_rule(watched)
+    expect(page.locator("#summary")).to_contain_text("1 error")
+    set_hidden(page, True)
+    watched.reset()
+    for _ in range(LATEST_CALLS):
+        watched.advance_clock(1)
+    set_hidden(page, False)
+    expect(page.locator("#findings")).to_contain_text("No rule has been broken since the reset.")
+    expect(status(page)).to_have_text("Reset")
+
+
+def set_hidden(page, is_hidden):
+    """Tell the page that its tab is hidden or shown, which a headless browser never does."""
+    script = """value => {
+        Object.defineProperty(document, "hidden", { value, configurable: true });
+        document.dispatchEvent(new Event("visibilitychange", { bubbles: true }));
+    }"""
+    page.evaluate(script, is_hidden)
+
+
+def expect_no_claim(page, status_text):
+    expect(status(page)).to_have_text(status_text)
+    expect(page.locator("#findings")).to_contain_text("None had been found when")
+    expect(page.locator("#summary .good")).to_have_count(0)
+
+
+def test_a_view_that_could_not_be_renewed_claims_nothing(page, watched):
+    def answer_views_with(**response):
+        for part in "overview*", "final":
+            page.route(f"**/{part}", lambda route: route.fulfill(**response))
+
+    watched.alloc(8)
+    expect(page.locator("#findings")).to_contain_text("No rule has been broken")
+    answer_views_with(body="<h1>A proxy's page</h1>")
+    expect_no_claim(page, "The device's state could not be shown")
+    page.unroute_all()
+    expect(status(page)).to_have_text("Live")
+
+    answer_views_with(status=404, json={})  # As while a device is closing.
+    set_hidden(page, True)
+    expect_no_claim(page, "Paused")
+    set_hidden(page, False)
+    expect_no_claim(page, "Loading")
+    page.unroute_all()
+    expect(status(page)).to_have_text("Live")
+
+    answer_views_with(status=404, json={})
+    break_a_rule(watched)
+    expect(link_to(page, watched)).to_contain_text("1 error")
+    expect_no_claim(page, "Loading")
+    watched.close()
+    expect(link_to(page, watched)).to_contain_text("ended")
+    expect_no_claim(page, "Loading")
+
+
 def test_the_address_names_the_device_that_is_shown(page, own_server, named):
     older = named(own_server, "older")
     older.alloc(8, name="shown")
@@ -130,14 +188,26 @@ def test_the_address_keeps_up_with_a_page_that_waits_for_a_first_call(page, own_
     expect(page).to_have_url(f"{own_server.url}/#{brief.id}")
 
 
-def test_a_device_in_a_long_run_is_busy_and_holds_up_no_other(page, tmp_path, named):
-    with ThreadPoolExecutor() as threads, serving(tmp_path) as server:
-        slow, other = named(server, "slow"), named(server, "other")
-        run = endless(slow)
-        other.alloc(8, name="of the other")
-        page.goto(f"{server.url}/#{slow.id}")
-        expect(status(page)).to_have_text("Live")
-        threads.submit(run)
+@contextlib.contextmanager
+def stopped(pid):
+    os.kill(pid, signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        os.kill(pid, signal.SIGCONT)
+
+
+def test_a_device_in_a_long_run_is_busy_and_holds_up_no_other(page, own_server, named):
+    slow, other = named(own_server, "slow"), named(own_server, "other")
+    ctx = slow.context()
+    graph, x = unary(ctx), registered(slow, ctx, [1, 2, 3, 4])
+    other.alloc(8, name="of the other")
+    page.goto(f"{own_server.url}/#{slow.id}")
+    expect(status(page)).to_have_text("Live")
+    with ThreadPoolExecutor() as threads, contextlib.ExitStack() as stalled:
+        for pid in workers(own_server):
+            stalled.enter_context(stopped(pid))
+        threads.submit(graph.run, {"x": x})
         expect(status(page)).to_have_text("Busy")
         expect(page.locator("#notice")).to_contain_text(re.compile(r"execute has run for \d+ s"))
         link_to(page, other).click()
@@ -148,15 +218,14 @@ def test_a_device_in_a_long_run_is_busy_and_holds_up_no_other(page, tmp_path, na
         expect(page.locator("h1")).to_contain_text("slow")
         expect(status(page)).to_have_text("Busy")
         expect(page.locator("#view")).to_be_hidden()
+    expect(status(page)).to_have_text("Live")
 
 
 def test_a_stopped_server_is_said_not_to_answer(page, own_server, named):
     first, second = named(own_server, "first"), named(own_server, "second")
     page.goto(f"{own_server.url}/#{first.id}")
     expect(status(page)).to_have_text("Live")
-    with contextlib.ExitStack() as stopped:
-        own_server.process.send_signal(signal.SIGSTOP)
-        stopped.callback(own_server.process.send_signal, signal.SIGCONT)
+    with stopped(own_server.process.pid):
         expect(status(page)).to_have_text("The server does not answer")
         link_to(page, second).click()
         expect(page.locator("h1")).to_contain_text("second")
@@ -244,6 +313,7 @@ def test_run_serves_the_page_until_it_has_shown_the_programs_end(page, tmp_path,
         assert httpx2.post(f"{url}v1/devices").status_code == 404
         rebound = httpx2.get(f"{url}dashboard/devices", headers={"Host": "other.test"})
         assert rebound.status_code == 403
+        set_hidden(page, True)  # Its user has gone back to the terminal.
         assert "2 findings, 1 failing" in run.communicate("\n")[1]
     assert run.returncode == 1
     expect(page.locator("#notice")).to_contain_text("The server does not answer")

@@ -57,7 +57,8 @@ def test_the_token_opens_the_server(guarded, monkeypatch, token):
 def test_only_the_health_check_needs_no_token(guarded):
     with httpx2.Client(base_url=guarded.url) as client:
         assert client.get("/healthz").json()["status"] == "ok"
-        for path in ("/metrics", "/openapi.json", "/v1/devices", "/v1/devices/default/stats"):
+        api = "/metrics", "/openapi.json", "/v1/devices", "/v1/devices/default/stats"
+        for path in *api, "/dashboard/devices", "/dashboard/devices/default/final":
             response = client.get(path)
             assert (response.status_code, response.headers["WWW-Authenticate"]) == (401, "Bearer")
 
@@ -100,7 +101,9 @@ def test_listening_beyond_loopback_needs_a_token_or_the_flag(host):
 )
 def test_a_web_page_cannot_drive_the_server(settings, headers, status):
     headers = headers | {"Authorization": "Bearer t"}
-    assert client_of(**settings).get("/v1/devices", headers=headers).status_code == status
+    client = client_of(**settings)
+    for path in "/v1/devices", "/dashboard/devices":
+        assert client.get(path, headers=headers).status_code == status
 
 
 def test_a_devices_url_starts_with_the_public_one_and_its_id_has_128_bits():

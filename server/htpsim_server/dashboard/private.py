@@ -22,7 +22,7 @@ from htpsim_server.rest import errors
 from htpsim_server.rest.auth import AccessControl
 
 _HOST = "127.0.0.1"
-_WATCHER_SECONDS = 3  # An open page asks for the list more often than this.
+_WATCHER_SECONDS = 5  # An open page asks for the list more often than this.
 _STOP_SECONDS = 2
 
 
@@ -40,10 +40,9 @@ class _ProgramData(DashboardData):
         return [each for each in super().activities() if each.id != DEFAULT_DEVICE]
 
     async def part(self, instance: str, part: Part, since: int | None) -> bytes:
-        is_final = part == "overview" and self._devices.ended.find(instance)
         text = await super().part(instance, part, since)
         text = await asyncio.to_thread(lambda: self._symbolized(text.decode()).encode())
-        if is_final:
+        if part == "final":
             self._end_was_shown.set()
         return text
 

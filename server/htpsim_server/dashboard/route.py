@@ -21,7 +21,7 @@ from htpsim_server.dashboard.page import live_page
 from htpsim_server.devices import DEFAULT_DEVICE, Devices
 from htpsim_server.rest import bodies
 
-Part = Literal["overview", "trace", "journal"]
+Part = Literal["overview", "final", "trace", "journal"]
 Since = Annotated[int | None, Query(ge=0, le=MAX_NUMBER)]
 
 _HEADERS = {"Content-Security-Policy": "frame-ancestors 'none'", "Cache-Control": "no-cache"}
@@ -41,9 +41,11 @@ class DashboardData:
         return [*(each for each in live if each.instance not in ended), *ended.values()]
 
     async def part(self, instance: str, part: Part, since: int | None) -> bytes:
-        """Return a part of a device, live or ended. A live one's overview may be null."""
-        if ended := self._devices.ended.find(instance):
+        """Return a part of a device. `overview` needs a live one, and `final` an ended one."""
+        if part != "overview" and (ended := self._devices.ended.find(instance)):
             return await asyncio.to_thread(_final_part, ended, part)
+        if part == "final":
+            raise NotFound(f"the server has no final state of the device {instance!r:.80}")
         device = self._devices.get(
             DEFAULT_DEVICE if instance.startswith(DEFAULT_DEVICE) else instance
         )
@@ -61,13 +63,13 @@ class DashboardData:
 
 
 def _final_part(ended: EndedDevice, part: Part) -> bytes:
-    if part == "overview":
-        return ended.overview
+    if part == "final":
+        return json_codec.encode(ended.overview())
     if part == "trace":
-        return json_codec.encode(trace_of(Overview.model_validate_json(ended.overview)))
-    if ended.journal is None:
+        return json_codec.encode(trace_of(json_codec.validate(Overview, ended.overview())))
+    if not ended.activity.has_journal:
         raise NotFound("the device's journal was too long to keep after its end")
-    return ended.journal
+    return ended.before
 
 
 def add_dashboard(app: FastAPI, data: DashboardData) -> None:

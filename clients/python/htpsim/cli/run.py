@@ -78,9 +78,9 @@ def run(
         bool, typer.Option("--dashboard", help="Serve the dashboard on loopback during the run.")
     ] = False,
     dashboard_port: Annotated[
-        int,
+        int | None,
         typer.Option(min=0, max=65535, help="Serve the dashboard on this port, not a free one."),
-    ] = 0,
+    ] = None,
     fail_on: FailOn = None,
     allow: Allow = None,
     budget: Budget = None,
@@ -102,7 +102,7 @@ def run(
         executable = Path(shutil.which(program[0]) or program[0])
         require_apart(program=executable, journal=journal, settings=gate.policy.file)
         page = Dashboard(
-            dashboard_port,
+            dashboard_port or 0,
             lambda url: err.print(f"htpsim: the dashboard is at {url}", soft_wrap=True),
         )
         texts: dict[Path, str] = {}
@@ -119,7 +119,7 @@ def run(
                 redirect_dlopen=redirect_dlopen,
                 signals=signals,
                 take_journal=partial(texts.__setitem__, journal) if journal else None,
-                dashboard=page if dashboard or dashboard_port else None,
+                dashboard=page if dashboard or dashboard_port is not None else None,
             )
             verdict = gate.judge(observations.of_run(outcome, program[0]))
             texts |= gate.texts(verdict, outcome.model_dump(mode="json"))

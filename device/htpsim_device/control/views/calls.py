@@ -72,6 +72,9 @@ class Overview(Record):
     profile: str
     mode: Mode
     seq: int = Field(description="The number of the latest call.")
+    reset_seq: int | None = Field(
+        None, description="The number of the latest reset, which cleared the calls before it."
+    )
     stats: Stats
     findings: list[Finding]
     vtcm: MemoryMap

@@ -94,6 +94,7 @@ class ViewHandlers:
             profile=self._inspection.capabilities(GetCapabilities()).profile,
             mode=core.mode,
             seq=core.journal.last_seq,
+            reset_seq=core.journal.reset_seq,
             stats=self._inspection.stats(GetStats()),
             findings=core.findings.select(0, None),
             vtcm=memory_maps.vtcm_map(self._vtcm),

@@ -84,6 +84,12 @@ class Journal:
     def first_seq(self) -> int:
         return self.last_seq - len(self._rows) + 1
 
+    @property
+    def reset_seq(self) -> int | None:
+        """The number of the latest call that cleared earlier ones, even if it has been dropped."""
+        seq = self.first_seq - self.dropped
+        return seq if seq > 1 else None
+
     def append(self, row: Row) -> None:
         """Add an entry, and drop the oldest ones until it fits."""
         rows = self._rows

@@ -72,7 +72,7 @@ async function signIn() {
 async function poll() {
   for (;;) {
     try {
-      if (!document.hidden) await refresh();
+      await refresh();
     } catch (error) {
       if (error.status === 401) {
         await signIn();
@@ -108,6 +108,10 @@ byId("dismiss").onclick = () => {
 };
 byId("device-list").addEventListener("click", () => (isFollowing = false));
 addEventListener("hashchange", onNewAddress);
-addEventListener("visibilitychange", () => wake());
+addEventListener("visibilitychange", () => {
+  if (document.hidden) watch.pause();
+  render();
+  wake();
+});
 onNewAddress();
 poll();

@@ -39,10 +39,12 @@ function statusOf(watch, server) {
   if (!server.devices) return { text: "Connecting", tone: "note" };
   if (!watch.isListed) return unlistedStatus(watch);
   if (watch.problem) return failed(watch.problem);
+  if (document.hidden) return { text: "Paused", tone: "note", isStale: true };
+  const isLoading = !shown || watch.isPaused || watch.isBehind;
   const isWaiting = watch.waitedMs > PATIENCE_MS;
   const isInLongCall = device.running?.seconds * 1000 > PATIENCE_MS;
-  if (isWaiting || isInLongCall) return busyStatus(watch, isWaiting);
-  if (!shown || device.ended) return { text: "Loading", tone: "note" };
+  if (isWaiting || isInLongCall) return busyStatus(watch, isWaiting || isLoading);
+  if (isLoading) return { text: "Loading", tone: "note", isStale: true };
   if (watch.replaced) return afreshStatus(deviceAt(watch.replaced.instance, server.devices));
   if (watch.wasReset) {
     const notice = "The device was reset, which cleared its calls and findings.";

@@ -72,10 +72,11 @@ class Panels {
   }
 }
 
-function whyNoFindings({ seq, calls }, isStale) {
+function whyNoFindings({ seq, reset_seq, calls }, isStale) {
   if (isStale) return "None had been found when this view was fetched.";
   if (seq === 0) return "No call has been made.";
-  return `No rule has been broken${calls[0]?.call === "reset" ? " since the reset" : ""}.`;
+  const wasReset = reset_seq || calls[0]?.call === "reset"; // The first release saved no number.
+  return `No rule has been broken${wasReset ? " since the reset" : ""}.`;
 }
 
 /** Returns the tiles. `cleanTone` is the colour of a figure that shows nothing wrong. */

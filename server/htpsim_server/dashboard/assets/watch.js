@@ -9,13 +9,13 @@ const LONGEST_REST_MS = 1500;
 export class Watch {
   device = null; // As it was last listed.
   isListed = false;
-  shown = null; // `{device, seq, text}`: the overview on the page, and the entry that led to it.
+  shown = null; // `{device, view, text}`: the overview on the page, and the entry that led to it.
+  isPaused = document.hidden; // From when the tab is hidden until the view is up to date again.
   problem = null; // Why the latest request for an overview failed.
   replaced = null; // The device that had this address before, until the notice is dismissed.
   wasReset = false; // Likewise.
   #request = null; // `{controller, askedMs}`, while an overview is on its way.
   #restUntilMs = 0;
-  #resetSeq = null;
   #onChange;
 
   /** Empties the page for `address`. `onChange` is called when a request has ended. */
@@ -28,6 +28,15 @@ export class Watch {
 
   get isFinal() {
     return Boolean(this.shown?.device.ended);
+  }
+
+  /** Tells whether the list has an end, or a first error or warning, that the view lacks. */
+  get isBehind() {
+    const { device, shown } = this;
+    const lacks = (severity) => !shown.view.findings.some((each) => each.severity === severity);
+    if (device.ended) return !this.isFinal;
+    if (device.findings_made === shown.device.findings_made) return false;
+    return (device.errors > 0 && lacks("error")) || (device.warnings > 0 && lacks("warning"));
   }
 
   /** Returns how long the overview that is on its way has taken so far. */
@@ -47,13 +56,19 @@ export class Watch {
     }
     this.device = device;
     showTitle(nameOf(device), device);
-    const isDue = device.ended || performance.now() >= this.#restUntilMs;
+    // A hidden tab must not keep a device from expiring, but it must not miss the end either.
+    const isDue = device.ended || (!document.hidden && performance.now() >= this.#restUntilMs);
     if (isDue && !this.#request && !this.isFinal) this.#fetch(device);
   }
 
   stop() {
     this.#request?.controller.abort();
     this.#request = null;
+  }
+
+  pause() {
+    this.stop();
+    this.isPaused = true;
   }
 
   dismiss() {
@@ -67,7 +82,8 @@ export class Watch {
     });
     // A kernel that is still running can add findings, though its call has no number yet.
     const inFull = device.findings_made !== this.shown?.device.findings_made;
-    const path = pathOf(device, inFull ? "overview" : `overview?since=${this.shown.seq}`);
+    const overview = inFull ? "overview" : `overview?since=${this.shown.view.seq}`;
+    const path = pathOf(device, device.ended ? "final" : overview);
     const answer = await get(path, request.controller.signal)
       .then((response) => response.text())
       .catch((error) => error);
@@ -79,8 +95,13 @@ export class Watch {
       // After a 404, the next list says what has become of the device.
       if (answer.status !== 404) this.problem = causeOf(answer);
     } else {
-      this.problem = null;
-      this.#show(device, answer);
+      this.problem = "The device's state could not be shown"; // This stays if `#show` throws.
+      try {
+        this.#show(device, answer);
+        [this.problem, this.isPaused] = [null, document.hidden];
+      } catch (error) {
+        console.error(error);
+      }
     }
     this.#onChange();
   }
@@ -88,12 +109,9 @@ export class Watch {
   #show(device, text) {
     const view = JSON.parse(text);
     if (!view) return;
-    const [first] = view.calls;
-    const resetSeq = first?.call === "reset" ? first.seq : this.#resetSeq;
-    if (this.shown && resetSeq !== this.#resetSeq) this.wasReset = true;
-    this.#resetSeq = resetSeq;
+    if (this.shown && view.reset_seq !== this.shown.view.reset_seq) this.wasReset = true;
     if (text !== this.shown?.text) showView(view);
-    this.shown = { device, seq: view.seq, text };
+    this.shown = { device, view, text };
     markSeen(device);
   }
 }
