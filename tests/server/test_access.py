@@ -58,7 +58,7 @@ def test_only_the_health_check_needs_no_token(guarded):
     with httpx2.Client(base_url=guarded.url) as client:
         assert client.get("/healthz").json()["status"] == "ok"
         api = "/metrics", "/openapi.json", "/v1/devices", "/v1/devices/default/stats"
-        for path in *api, "/dashboard/devices", "/dashboard/devices/default/final":
+        for path in *api, "/dashboard/devices", "/dashboard/devices/default/overview":
             response = client.get(path)
             assert (response.status_code, response.headers["WWW-Authenticate"]) == (401, "Bearer")
 
