@@ -28,13 +28,12 @@ from htpsim_device.memory.host import HostMemory
 from htpsim_device.memory.memory import PageSource
 from htpsim_device.memory.pages import Pages
 from htpsim_device.native.assembly import native_subsystems
-from htpsim_device.native.dsp.child.link import ChildLink
 from htpsim_device.native.dsp.link import Link, LinkTerms
 from htpsim_device.native.dsp.process import DspProcesses
 from htpsim_device.native.dsp.search import SkelSearch
 from htpsim_device.native.dsp.skels import Skels
-from htpsim_device.native.ort.assembly import QnnServices
 from htpsim_device.native.ort.planning import OutlinePlanner
+from htpsim_device.native.ort.services import QnnServices
 from htpsim_device.native.process.open_files import OpenFiles
 from htpsim_device.profiles.spec import DeviceSpec
 from htpsim_device.qnn.contexts import Contexts
@@ -113,6 +112,9 @@ class SimulatedDevice(Dispatcher):
             Executor(core, contexts, OutputBuffers(core, host, registrations), vtcm),
         )
         files = self.files_type(core, host)
+        native = native_subsystems(
+            services, files, registry, loader, invoker, qnn, search, dsp_processes
+        )
         subsystems = [
             BufferHandlers(core, host),
             sessions,
@@ -123,9 +125,6 @@ class SimulatedDevice(Dispatcher):
             loader,
             invoker,
             MethodCaller(services, marshaller, invoker),
-            *native_subsystems(
-                services, files, registry, loader, invoker, qnn, search, dsp_processes
-            ),
             contexts,
             registrations,
             self.models_type(core, engine),
@@ -144,9 +143,16 @@ class SimulatedDevice(Dispatcher):
                 inspection.note_peaks()
             recorder.note(call, reply)
 
-        super().__init__(core, subsystems, faults=faults, after=after)
+        super().__init__(core, subsystems, on_demand=native, faults=faults, after=after)
 
     @staticmethod
     def link_maker(core: Core) -> Callable[[LinkTerms], Link]:
         """Return what makes the link to each DSP process. A replay runs none."""
-        return ChildLink
+        return _child_link
+
+
+def _child_link(terms: LinkTerms) -> Link:
+    """Start a DSP process. Only a device that runs a skel pays for importing what that needs."""
+    from htpsim_device.native.dsp.child.link import ChildLink
+
+    return ChildLink(terms)

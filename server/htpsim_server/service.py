@@ -24,10 +24,8 @@ from htpsim_server.devices import Devices
 from htpsim_server.quotas import allow_many_open_files
 from htpsim_server.rest.app import create_app
 from htpsim_server.rest.connections import HttpConnections
-from htpsim_server.unix.server import SocketServer
 
 _GRACE_SECONDS = 5
-_POLL_SECONDS = 0.05
 # While another thread computes, a request waits this long for the GIL after each system call.
 _SWITCH_SECONDS = 0.001
 
@@ -105,6 +103,8 @@ def _unix_socket(config: ServerConfig, devices: Devices) -> Iterator[None]:
     if config.socket is None:
         yield
         return
+    from htpsim_server.unix.server import SocketServer  # It imports every native call.
+
     try:
         server = SocketServer(config.socket, config, devices)
     except OSError as error:
@@ -112,7 +112,7 @@ def _unix_socket(config: ServerConfig, devices: Devices) -> Iterator[None]:
             f"cannot listen on {config.socket}: {error.strerror or error}"
         ) from None
     with server:
-        threading.Thread(target=server.serve_forever, args=[_POLL_SECONDS], daemon=True).start()
+        threading.Thread(target=server.serve_forever, daemon=True).start()
         try:
             yield
         finally:

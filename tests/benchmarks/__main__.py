@@ -44,6 +44,12 @@ ROWS = [
     ("2,000 refused uses after a restart", "200", 13, device.refused_uses_after_a_restart),
     ("A new device over REST", "an empty route", 3, service.new_device_over_rest),
     ("`htpsim serve` until healthy", "a bare FastAPI app", 2, service.serve_until_healthy),
+    (
+        "`htpsim run -- true`",
+        "`htpsim serve` until healthy",
+        1,
+        service.run_a_program_that_does_nothing,
+    ),
     ("Load and plan 10,000 nodes", "1,000 nodes", 13, graphs.load_and_plan),
     ("Peak memory of `check` on 2 GiB", "on MiniLM", 2, graphs.check_memory),
     ("`check` on 5 GiB of compiled binaries", "on MiniLM", 2, graphs.compiled_check_time),

@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 import onnxruntime
 
-from htpsim.device import device_spec
 from htpsim.native.running import run_program
+from htpsim.specs import device_spec
 from tests.benchmarks.timing import Figures, beside
 from tests.onnxruntime.versions import float_minilm
 

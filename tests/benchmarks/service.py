@@ -12,6 +12,7 @@ import tempfile
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import httpx2
@@ -23,6 +24,7 @@ from tests.support import MIB, node, port, registered, serving, unary
 
 BARE_APP = [sys.executable, Path(__file__).with_name("bare_app.py")]
 SERVE = [sys.executable, "-m", "htpsim", "serve", "--port"]
+RUN_TRUE = [sys.executable, "-m", "htpsim", "run", "--", "true"]
 QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
 
 
@@ -90,14 +92,33 @@ def up_and_down_over_rest():
 
 
 def serve_until_healthy():
-    def until_healthy(command):
-        with contextlib.ExitStack() as stack:
-            return seconds(stack.enter_context, _healthy(command, client, environment))
+    with httpx2.Client() as client, _keeping_bytecode() as environment:
+        return interleaved(
+            partial(_seconds_until_healthy, SERVE, client, environment),
+            partial(_seconds_until_healthy, BARE_APP, client, environment),
+            21,
+        )
 
-    with httpx2.Client() as client, tempfile.TemporaryDirectory() as folder:
-        # An installed package has its bytecode, which a checkout may be forbidden to keep.
-        environment = os.environ | {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": folder}
-        return interleaved(lambda: until_healthy(SERVE), lambda: until_healthy(BARE_APP), 21)
+
+def run_a_program_that_does_nothing():
+    """Time `htpsim run -- true` from its start to its exit."""
+    with httpx2.Client() as client, _keeping_bytecode() as environment:
+        run = partial(subprocess.run, RUN_TRUE, check=True, env=environment, **QUIET)
+        return interleaved(
+            partial(seconds, run), partial(_seconds_until_healthy, SERVE, client, environment), 21
+        )
+
+
+def _seconds_until_healthy(command, client, environment):
+    with contextlib.ExitStack() as stack:
+        return seconds(stack.enter_context, _healthy(command, client, environment))
+
+
+@contextlib.contextmanager
+def _keeping_bytecode():
+    """Yield an environment in which a checkout has its bytecode, as an installed package does."""
+    with tempfile.TemporaryDirectory() as folder:
+        yield os.environ | {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": folder}
 
 
 def calls_beside_a_long_graph():

@@ -57,3 +57,17 @@ def test_a_code_lists_each_rule_once():
 def test_a_device_with_no_graph_loads_neither_the_server_nor_onnx():
     loaded = run_python("-c", "import htpsim, sys; htpsim.Device().alloc(8); print(*sys.modules)")
     assert {"fastapi", "onnx", "onnxruntime", "httpx2", "pytest"}.isdisjoint(loaded.split())
+
+
+@pytest.mark.parametrize(
+    ("modules", "unused"),
+    [
+        ("htpsim.cli.run, htpsim.native.running", {"fastapi", "uvicorn", "htpsim.device"}),
+        ("htpsim.cli.serve, htpsim_server.service", {"htpsim.gates", "htpsim_server.unix"}),
+    ],
+)
+def test_run_and_serve_start_without_what_they_may_not_need(modules, unused):
+    on_demand = {f"htpsim_device.native.{name}" for name in ("dsp.assembly", "ort.assembly")}
+    slow = {"onnx", "onnxruntime", "htpsim.toolchain", "htpsim_device.native.dsp.child"}
+    loaded = run_python("-c", f"import {modules}, sys; print(*sys.modules)").split()
+    assert (unused | on_demand | slow).isdisjoint(loaded)

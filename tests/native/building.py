@@ -4,9 +4,9 @@ import re
 import subprocess
 from pathlib import Path
 
-from htpsim.device import device_spec
 from htpsim.native.library import HEADERS, built_library
 from htpsim.native.running import run_program
+from htpsim.specs import device_spec
 from htpsim_device.control.views.calls import SavedJournal
 from htpsim_device.replay.replayer import replay
 from tests.native.kernels import probe

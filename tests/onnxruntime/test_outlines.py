@@ -6,7 +6,7 @@ import numpy as np
 import onnx
 import pytest
 
-from htpsim.device import device_spec
+from htpsim.specs import device_spec
 from htpsim_device.core.api.calls import Caller
 from htpsim_device.core.api.errors import InvalidRequest, RuleBroken
 from htpsim_device.device import SimulatedDevice

@@ -2,6 +2,8 @@
 
 import sys
 
+from htpsim.cli.startup import pause_collector
+
 
 def main() -> None:
     """Run the command. A build runs `cc` for each file, so that one does without Typer's start."""
@@ -10,6 +12,8 @@ def main() -> None:
 
         sys.exit(driver.main(sys.argv[2:]))
 
+    if sys.argv[1:2] in (["run"], ["serve"]):
+        pause_collector()  # Each resumes it after its last import.
     from htpsim.cli.main import app
 
     app(prog_name="htpsim")

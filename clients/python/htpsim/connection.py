@@ -5,8 +5,9 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from htpsim.device import Device, ProfileLike, device_spec
+from htpsim.device import Device
 from htpsim.link import Link
+from htpsim.specs import ProfileLike, device_spec
 from htpsim.transports import Transport
 from htpsim_device.control.calls import Close
 from htpsim_device.core.api.calls import Caller

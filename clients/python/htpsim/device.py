@@ -9,7 +9,6 @@ from typing import Any, Self, TypeVar, Unpack
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import ValidationError
 
 from htpsim.fastrpc import Session
 from htpsim.handle import Handle, id_of
@@ -17,6 +16,7 @@ from htpsim.kernels import Kernel
 from htpsim.link import Link
 from htpsim.memory import Buffer, Tensor, tensor_ref
 from htpsim.qnn import Context
+from htpsim.specs import ProfileLike, device_spec, plain_values
 from htpsim.vtcm import Copy, CopyOptions, Reservation
 from htpsim_device.control import calls as control
 from htpsim_device.control.views.calls import GetTrace, SaveJournal
@@ -29,41 +29,11 @@ from htpsim_device.fastrpc.calls import OpenSession
 from htpsim_device.kernels.calls import OpenKernel
 from htpsim_device.kernels.definition import KernelDefinition
 from htpsim_device.memory.calls import Alloc, BufferKind, GetBuffer
-from htpsim_device.profiles.files import DEFAULT_PROFILE, read_profile
-from htpsim_device.profiles.spec import DeviceSpec
+from htpsim_device.profiles.files import DEFAULT_PROFILE
 from htpsim_device.qnn.calls import OpenContext
 from htpsim_device.vtcm.calls import NORMAL_PRIORITY, PoolName, Reserve, StartCopy
 
-ProfileLike = str | os.PathLike[str]
 HandleT = TypeVar("HandleT", bound=Handle[Any])
-
-
-def device_spec(
-    profile: ProfileLike,
-    mode: Mode = "strict",
-    seed: int = 0,
-    overrides: Mapping[str, Any] | None = None,
-) -> DeviceSpec:
-    """Check a new device's settings. A profile file is read here, so a server never opens it."""
-    is_name = isinstance(profile, str) and not profile.lower().endswith(".toml")
-    try:
-        return DeviceSpec(
-            profile=str(profile) if is_name else read_profile(Path(profile)),
-            mode=mode,
-            seed=seed,
-            overrides=_plain(overrides),
-        )
-    except ValidationError as error:
-        raise InvalidRequest.from_validation(error.errors()) from None
-
-
-def _plain(values: Mapping[str, Any] | None) -> dict[str, Any]:
-    """Convert tuples, and NumPy's scalars and arrays, to the lists and numbers of JSON."""
-    numpy_like = (np.generic, np.ndarray, tuple)
-    return {
-        key: np.asarray(value).tolist() if isinstance(value, numpy_like) else value
-        for key, value in (values or {}).items()
-    }
 
 
 class Fault(Handle[control.FaultInfo]):
@@ -190,7 +160,7 @@ class Device:
                 kernel=kernel.name if isinstance(kernel, KernelDefinition) else kernel,
                 session=id_of(session),
                 reservation=id_of(reservation),
-                params=_plain(params),
+                params=plain_values(params),
                 constants=refs,
                 name=name,
             )

@@ -2,7 +2,7 @@
 
 import contextlib
 import threading
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextvars import ContextVar, copy_context
 from dataclasses import dataclass, field
 from functools import cache, partial
@@ -17,6 +17,8 @@ from htpsim_device.core.objects.base import DeviceObject
 from htpsim_device.core.reporting.findings import Finding, Violation
 
 Handler = Callable[[Any], Any]
+# Each function builds the subsystems that handle the calls which one package defines.
+BuildersByPackage = Mapping[str, Callable[[], Iterable[object]]]
 
 _POLL_SECONDS = 0.05
 # In the thread of a call's work, the dispatcher that started it.
@@ -57,21 +59,20 @@ class Dispatcher:
         core: Core,
         subsystems: Iterable[object],
         *,
+        on_demand: BuildersByPackage,
         faults: FaultSource,
         after: Callable[[Call[Any], object], None],
     ) -> None:
         """Route each call to the method of `subsystems` that is marked with `@handles` for it.
 
-        `after` gets each call that changes state, with its answer, or with None if it was refused.
+        The subsystems of `on_demand` are built at the first call that needs them. `after` gets each
+        call that changes state, with its answer, or with None if it was refused.
         """
         self._core = core
         self._faults = faults
         self._after = after
-        self._handlers: dict[type, Handler] = {
-            method.call_type: method.__get__(subsystem)
-            for subsystem in subsystems
-            for method in _marked_methods(cast("type", type(subsystem)))
-        }
+        self._handlers = _handlers_of(subsystems)
+        self._unbuilt = dict(on_demand)
         self._answering = False
         self.open_calls: set[OpenCall] = set()
         self._unpaused: OpenCall | None = None  # It had the latest turn.
@@ -197,14 +198,19 @@ class Dispatcher:
 
     def _handle(self, call: Call[Any]) -> object:
         """Apply the faults that are due, and call the handler for the call's type."""
-        handlers, call_type = self._handlers, type(call)
-        handler = handlers.get(call_type)
-        if handler is None:
-            handler = next(handlers[of] for of in call_type.__mro__ if of in handlers)
-            handlers[call_type] = handler
+        handler = self._handlers.get(type(call)) or self._find_handler(type(call))
         if not call.inspects:
             self._faults.before_call(call)
         return handler(call)
+
+    def _find_handler(self, call_type: type) -> Handler:
+        """Find the handler of a new type of call. It may be unbuilt, or be that of a base class."""
+        handlers = self._handlers
+        for package in list(filter(call_type.__module__.startswith, self._unbuilt)):
+            handlers |= _handlers_of(self._unbuilt[package]())
+            del self._unbuilt[package]
+        handlers[call_type] = next(handlers[of] for of in call_type.__mro__ if of in handlers)
+        return handlers[call_type]
 
     def _call_driver(self, driver_call: DriverCall[Any]) -> object:
         """Apply faults to the driver's part of a C function, perform it, and go on from it."""
@@ -266,6 +272,14 @@ class Dispatcher:
             core.write_journal(context, entry, None, None)
             open_call.earlier_findings |= context.findings
             open_call.in_parts = True
+
+
+def _handlers_of(subsystems: Iterable[object]) -> dict[type, Handler]:
+    return {
+        method.call_type: method.__get__(subsystem)
+        for subsystem in subsystems
+        for method in _marked_methods(cast("type", type(subsystem)))
+    }
 
 
 @cache

@@ -1,5 +1,6 @@
 """Builds the handlers of the C library's calls, on top of the subsystems that do the work."""
 
+from htpsim_device.core.dispatcher import BuildersByPackage
 from htpsim_device.fastrpc.registered_ranges import RegisteredRanges
 from htpsim_device.kernels.invoker import Invoker
 from htpsim_device.kernels.kernel import DspServices
@@ -14,10 +15,9 @@ from htpsim_device.native.cdsprpc.register_buf import RegisterBufHandlers
 from htpsim_device.native.cdsprpc.rpcmem import Rpcmem
 from htpsim_device.native.cdsprpc.session_control import SessionControls
 from htpsim_device.native.cdsprpc.system import SystemRequests
-from htpsim_device.native.dsp.assembly import dsp_subsystems
 from htpsim_device.native.dsp.process import DspProcesses
 from htpsim_device.native.dsp.search import SkelSearch
-from htpsim_device.native.ort.assembly import QnnServices, provider_subsystems
+from htpsim_device.native.ort.services import QnnServices
 from htpsim_device.native.process.open_files import OpenFiles
 from htpsim_device.native.process.table import ProcessTable
 
@@ -31,8 +31,11 @@ def native_subsystems(
     qnn: QnnServices,
     search: SkelSearch,
     dsp_processes: DspProcesses,
-) -> list[object]:
-    """Return the objects whose methods handle native calls."""
+) -> BuildersByPackage:
+    """Return what builds the objects that handle native calls.
+
+    Few programs need those of DSP code or of ONNX Runtime's provider, which are slow to import.
+    """
     core, host, mappings = services.core, services.host, services.mappings
     processes = ProcessTable(core)
     domains = Domains(core, services.sessions)
@@ -40,7 +43,7 @@ def native_subsystems(
     handles = Handles(core, processes, domains, loader, search)
     pointers = Pointers(core, host, mappings, registry)
     rpcmem = Rpcmem(core, processes, host, files, registrations)
-    return [
+    for_library = [
         processes,
         registrations,
         handles,
@@ -50,6 +53,20 @@ def native_subsystems(
         HandleControls(core, processes, domains, handles),
         SessionControls(core, processes, domains),
         SystemRequests(),
-        *dsp_subsystems(services, dsp_processes, processes, domains),
-        *provider_subsystems(core, processes, rpcmem, qnn),
     ]
+
+    def for_dsp_code() -> list[object]:
+        from htpsim_device.native.dsp.assembly import dsp_subsystems
+
+        return dsp_subsystems(services, dsp_processes, processes, domains)
+
+    def for_provider() -> list[object]:
+        from htpsim_device.native.ort.assembly import provider_subsystems
+
+        return provider_subsystems(core, processes, rpcmem, qnn)
+
+    return {
+        "htpsim_device.native": lambda: for_library,
+        "htpsim_device.native.dsp": for_dsp_code,
+        "htpsim_device.native.ort": for_provider,
+    }

@@ -12,9 +12,9 @@ from htpsim_device.fastrpc import calls as fastrpc
 from htpsim_device.kernels import calls as kernels
 from htpsim_device.memory import calls as memory
 from htpsim_device.memory.region import tensor_bytes
-from htpsim_device.native import assembly  # noqa: F401 (it imports every call of DSP code)
 from htpsim_device.native import calls as native
 from htpsim_device.native.cdsprpc import control_structs
+from htpsim_device.native.dsp import assembly  # noqa: F401 (it imports every call of DSP code)
 from htpsim_device.native.dsp import calls as dsp
 from htpsim_device.native.dsp.queues import calls as queues
 from htpsim_device.native.ort import calls as ort

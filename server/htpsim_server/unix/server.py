@@ -130,6 +130,11 @@ class SocketServer(socketserver.ThreadingUnixStreamServer):
             os.close(self._spare_descriptor)
             self._spare_descriptor = None
 
+    def shutdown(self) -> None:
+        """Stop accepting clients, without waiting for `serve_forever` to poll."""
+        self.socket.shutdown(socket.SHUT_RD)
+        super().shutdown()
+
     def server_close(self) -> None:
         super().server_close()
         self._close_spare_descriptor()

@@ -2,8 +2,8 @@
 
 import pytest
 
-from htpsim.device import device_spec
 from htpsim.native.running import run_program
+from htpsim.specs import device_spec
 from htpsim_device.control.calls import Inject
 from htpsim_device.control.views.calls import SavedJournal
 from htpsim_device.control.views.trace import trace_of

@@ -26,9 +26,9 @@ from htpsim.cli.gate import (
 )
 from htpsim.cli.outputs import write_all
 from htpsim.cli.terminal import err, out
-from htpsim.device import device_spec
 from htpsim.gates import observations
 from htpsim.gates.report import Verdict
+from htpsim.specs import device_spec
 from htpsim_device.check.isolation import CheckProcess
 from htpsim_device.check.qnn_compiler import DEFAULT_TIMEOUT_S
 from htpsim_device.check.report import Report

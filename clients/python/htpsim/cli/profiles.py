@@ -6,7 +6,7 @@ import typer
 
 from htpsim.cli.exits import reporting_wrong_use
 from htpsim.cli.terminal import out, table
-from htpsim.device import device_spec
+from htpsim.specs import device_spec
 from htpsim_device.core.reporting.format import format_size, printable
 from htpsim_device.profiles.files import builtin_profiles
 from htpsim_device.profiles.profile import Profile

@@ -26,12 +26,13 @@ from htpsim.cli.gate import (
     show_notes,
 )
 from htpsim.cli.outputs import require_apart, write, write_all
+from htpsim.cli.startup import resume_collector
 from htpsim.cli.terminal import err
-from htpsim.device import device_spec
 from htpsim.gates import observations
 from htpsim.gates.report import Verdict
 from htpsim.native.child import catching_signals, described
 from htpsim.native.report import RunReport
+from htpsim.specs import device_spec
 from htpsim_device.control.calls import Inject
 from htpsim_device.core.api.errors import InvalidRequest
 from htpsim_device.core.limits import DEFAULT_KERNEL_SECONDS
@@ -92,6 +93,7 @@ def run(
     """Run a program that uses libcdsprpc.so or ONNX Runtime's QNN provider, and check it."""
     from htpsim.native.running import Dashboard, run_program
 
+    resume_collector()
     with reporting_wrong_use():
         spec = device_spec(profile, mode, overrides=dict(map(_setting, override or [])))
         faults = list(map(_fault, inject or []))

@@ -1,6 +1,5 @@
 """`htpsim serve`. Its options are generated from the fields of `ServerConfig` and its limits."""
 
-import gc
 import inspect
 import os
 from collections.abc import Iterator
@@ -11,6 +10,7 @@ from pydantic import ValidationError
 from pydantic.fields import FieldInfo
 
 from htpsim.cli.exits import reporting_wrong_use
+from htpsim.cli.startup import resume_collector
 from htpsim_device.core.api.errors import InvalidRequest
 from htpsim_device.core.reporting.format import format_size
 from htpsim_server.config import ServerConfig, ServiceLimits
@@ -20,11 +20,9 @@ _LIMIT = "max_"
 
 def serve(**options: Any) -> None:
     """Run the service. Each option is also a variable: --public-url is HTPSIM_PUBLIC_URL."""
-    gc.disable()  # Imports leave no garbage, and searching for it takes a tenth of the start-up.
     from htpsim_server import service
 
-    gc.freeze()
-    gc.enable()
+    resume_collector()
     with reporting_wrong_use():
         config = _config({name: value for name, value in options.items() if value})
         service.serve(config, announce=lambda url: typer.echo(f"htpsim is listening on {url}"))

@@ -19,6 +19,7 @@ from htpsim_device.core.reporting.format import nearest
 NAME = "libcdsprpc.so"
 _HOME = Path(htpsim_c.__file__).parent
 HEADERS = _HOME / "include"
+_SOURCE_FOLDERS = ("include", "shared", "cdsprpc", "onnxruntime")  # The rest is for the DSP.
 SYMBOLS = (_HOME / "cdsprpc" / "symbols.txt").read_text().split()
 _LOADERS_SYNTAX = re.compile(r"[:;]|\$\{?(?:ORIGIN|LIB|PLATFORM)\b")
 
@@ -125,8 +126,9 @@ def _cache() -> Path:
 def _fingerprint(options: Sequence[str]) -> str:
     """Hash the machine type, the options and the C sources, to name one build in the cache."""
     digest = hashlib.sha256(repr((platform.machine(), options)).encode())
-    for source in sorted(_HOME.rglob("*.[ch]")):
-        digest.update(source.read_bytes())
+    for folder in _SOURCE_FOLDERS:
+        for source in sorted((_HOME / folder).rglob("*.[ch]")):
+            digest.update(source.read_bytes())
     return digest.hexdigest()[:16]
 
 

@@ -38,7 +38,6 @@ _LIMITS = ServiceLimits(
     total_page_bytes=MAX_NUMBER,
     device_paged_buffers=ServiceLimits().total_paged_buffers,
 )
-_STOP_WITHIN_S = 0.02
 _PYTHON_HOOKS = Path(__file__).with_name("hooks")
 
 
@@ -108,7 +107,7 @@ def _showing(devices: Devices, dashboard: Dashboard | None) -> Iterator[None]:
 def _serve_until_exit(server: SocketServer, child: Popen[bytes], signals: Signals) -> int:
     """Answer the program's calls until it ends, and return its exit status."""
     allow_many_open_files()  # Only now, so that the program keeps its own limit.
-    threading.Thread(target=server.serve_forever, args=[_STOP_WITHIN_S]).start()
+    threading.Thread(target=server.serve_forever).start()
     try:
         return wait_for_child(
             child, signals, lambda: bool(server.native_clients.waiting_for_kernels)

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from htpsim_device.core.api.calls import Caller
 from htpsim_device.core.api.errors import DeviceError, RuleBroken
 from htpsim_device.core.frames import Frame, receive_frame, send_frame
+from htpsim_device.native.dsp import assembly  # noqa: F401 (it imports every call of DSP code)
 from htpsim_device.native.dsp.calls import DSP_CALLS, Crashed, DspCall
 from htpsim_device.native.dsp.child.connections import PairedSocket
 from htpsim_device.native.dsp.child.outbox import Outbox
