@@ -3,6 +3,7 @@
 import importlib.util
 import os
 import sys
+from pathlib import Path
 
 from tests.benchmarks import (
     device,
@@ -14,6 +15,7 @@ from tests.benchmarks import (
     skels,
     vector_kernel,
 )
+from tests.dsp.intrinsics import debian
 
 ROWS = [
     (
@@ -91,6 +93,9 @@ for work, against, most, row in ROWS:
         continue
     if row.__module__ == emulator.__name__ and not importlib.util.find_spec("onnxruntime_qnn"):
         print(f"| {work} | not run: it needs `pip install '.[qnn]'` | {against} | | {most:g} |")
+        continue
+    if row is vector_kernel.beside_qemu and not Path(debian.KEYRING).exists():
+        print(f"| {work} | not run: it needs apt, and Debian's keyring | {against} | | {most:g} |")
         continue
     measured, baseline, unit, note = row()
     ratio = measured / baseline
