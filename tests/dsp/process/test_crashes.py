@@ -126,6 +126,8 @@ def test_a_device_leaves_no_process_thread_or_fd_whether_closed_or_dropped(probe
         threads = [each for each in threading.enumerate() if each.name.startswith("htpsim-dsp")]
         return len(threads), len(os.listdir("/proc/self/fd"))  # noqa: PTH208
 
+    with htpsim.Device(kernels=[probe]) as first:  # The skel's own fd stays open after this.
+        open_case(first, "nothing")
     gc.collect()
     before, dev = holdings(), htpsim.Device(kernels=[probe])
     pid = run(open_case(dev, "own_pid"), [dev.alloc(1)]).status

@@ -6,6 +6,7 @@ import os
 import signal
 import subprocess
 import threading
+import weakref
 from collections import Counter
 from functools import partial
 from pathlib import Path
@@ -24,6 +25,7 @@ from htpsim_device.native.dsp.child.symbols import symbols_of
 from htpsim_device.native.dsp.link import LinkTerms, SkelRequest
 
 _STACKS_WITHIN_S = 5
+_memfds: weakref.WeakKeyDictionary[Skel, int] = weakref.WeakKeyDictionary()
 
 
 class ChildLink:
@@ -100,7 +102,7 @@ class ChildLink:
         try:
             reason = _why_it_ended(self._run())
         except OSError as error:
-            reason = f"this machine cannot start it as a 32-bit x86 program ({error.strerror})"
+            reason = f"its process, a 32-bit x86 program, cannot be started ({error.strerror})"
         if not self._stopped:
             self._requests.report_crash(reason)
         self._disconnect()
@@ -125,19 +127,26 @@ class ChildLink:
 
 
 def _spawn(skel: Skel, requests: PairedSocket, events: PairedSocket) -> subprocess.Popen[bytes]:
-    """Run the skel from memory, since its file may have changed, or may not be executable."""
-    with os.fdopen(memfd.create(skel.facts.file[:200]), "wb") as program:
-        program.write(skel.program)
-        program.flush()
-        sockets = requests.fileno(), events.fileno()
-        return subprocess.Popen(
-            [skel.facts.file],
-            env=os.environ | {"HTPSIM_DSP_CHANNEL": " ".join(map(str, (*sockets, os.getpid())))},
-            executable=f"/proc/self/fd/{program.fileno()}",
-            stdin=subprocess.DEVNULL,
-            pass_fds=(program.fileno(), *sockets),
-            start_new_session=True,  # Ctrl-C is for the host's program, and is no crash of the DSP.
-        )
+    program, sockets = _in_memory(skel), (requests.fileno(), events.fileno())
+    return subprocess.Popen(
+        [skel.facts.file],
+        executable=f"/proc/self/fd/{program}",
+        env=os.environ | {"HTPSIM_DSP_CHANNEL": " ".join(map(str, (*sockets, os.getpid())))},
+        stdin=subprocess.DEVNULL,
+        pass_fds=(program, *sockets),
+        start_new_session=True,  # Ctrl-C is for the host's program, and is no crash of the DSP.
+    )
+
+
+def _in_memory(skel: Skel) -> int:
+    """Return a memfd of the skel, whose own file may have changed, or may not be executable."""
+    if skel not in _memfds:
+        descriptor = memfd.create("htpsim-skel")
+        weakref.finalize(skel, os.close, descriptor).atexit = False
+        with os.fdopen(descriptor, "wb", closefd=False) as file:
+            file.write(skel.program)
+        _memfds[skel] = descriptor
+    return _memfds[skel]
 
 
 def _why_it_ended(status: int) -> str:
