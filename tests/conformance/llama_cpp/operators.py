@@ -1,0 +1,85 @@
+"""Lists, samples and runs the cases of llama.cpp's test-backend-ops on HTP0."""
+
+import csv
+import math
+import re
+from collections import defaultdict
+from typing import NamedTuple
+
+from tests.conformance.llama_cpp import building
+from tests.conformance.llama_cpp.running import on_htp
+
+_CASES_A_RUN = 300  # They are named in one argument, which Linux limits to 128 KiB.
+_RESULT = re.compile(r"  (\w+)\((.*)\): (?:\x1b\[[\d;]*m)?(OK|FAIL|not supported)")
+_PARAMETER = re.compile(r"(\w+)=(?:(\d+)(?![\d.])|\[([\d,]+)\])")
+# The parameters that multiply a case's work, beside the largest of its shapes.
+_EXTENTS = {
+    *("m", "n", "k", "bs", "nr", "nr23", "n_mats", "hsk", "nh", "kv", "nb", "n_kv", "n_embd"),
+    *("n_token", "N", "IC", "ID", "IH", "IW", "OC", "KD", "KH", "KW", "n_seqs", "n_seq_tokens"),
+    *("d_state", "head_dim", "n_head", "head_count", "head_size", "v_repeat", "be1", "be2"),
+}
+
+
+class Case(NamedTuple):
+    operator: str
+    parameters: str
+
+    def __str__(self):
+        return f"{self.operator}({self.parameters})"
+
+    @property
+    def work(self):
+        """Estimate its multiplications, or else its elements, from its parameters."""
+        sizes = {
+            name: math.prod(map(int, (number or numbers).split(",")))
+            for name, number, numbers in _PARAMETER.findall(self.parameters)
+        }
+        shapes = [size for name, size in sizes.items() if name.startswith("ne")]
+        extents = [size or 1 for name, size in sizes.items() if name in _EXTENTS]
+        if self.operator in ("TOP_K", "ARGSORT"):
+            extents = []
+        kernel = sizes.get("ne_kernel", 1) if self.operator.startswith("CONV") else 1
+        return max(shapes, default=1) * math.prod(extents) * kernel
+
+
+def _command(*arguments):
+    program = building.host_build() / "bin" / "test-backend-ops"
+    return ["stdbuf", "--output=L", program, *arguments, "-b", "HTP0"]
+
+
+def accepted_cases(architecture):
+    """List the cases that the backend says it supports, in the order in which they run."""
+    outcome = on_htp(_command("support", "--output", "csv"), architecture)
+    rows = csv.DictReader(outcome.output.splitlines())
+    cases = (Case(row["op_name"], row["op_params"]) for row in rows if row["supported"] == "1")
+    return list(dict.fromkeys(cases))
+
+
+def evenly(cases, most_each):
+    """Keep at most `most_each` cases of each operator, evenly spaced and in their order."""
+    by_operator = defaultdict(list)
+    for case in cases:
+        by_operator[case.operator].append(case)
+    kept = {
+        own[index * len(own) // min(len(own), most_each)]
+        for own in by_operator.values()
+        for index in range(min(len(own), most_each))
+    }
+    return [case for case in cases if case in kept]
+
+
+def run_cases(cases, architecture, **how):
+    """Return each case's result, and the outcome of each run that it took.
+
+    A result is "OK", "FAIL", "not supported" or how the program died, after which a new run goes on.
+    """
+    results, outcomes = {}, []
+    while left := [case for case in cases if case not in results][:_CASES_A_RUN]:
+        outcome = on_htp(_command("test", "-o", ",".join(map(str, left))), architecture, **how)
+        outcomes.append(outcome)
+        for operator, parameters, result in _RESULT.findall(outcome.output):
+            if results.get(case := Case(operator, parameters), "OK") == "OK":
+                results[case] = result
+        if unfinished := [case for case in left if case not in results]:
+            results[unfinished[0]] = f"exit status {outcome.report.exit_status}"
+    return results, outcomes
