@@ -71,7 +71,7 @@ def evenly(cases, most_each):
 def run_cases(cases, architecture, **how):
     """Return each case's result, and the outcome of each run that it took.
 
-    A result is "OK", "FAIL", "not supported" or how the program died, after which a new run goes on.
+    A result is "OK", "FAIL", "not supported" or how the program died. A new run then goes on.
     """
     results, outcomes = {}, []
     while left := [case for case in cases if case not in results][:_CASES_A_RUN]:

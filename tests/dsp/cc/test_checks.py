@@ -29,3 +29,9 @@ def test_every_access_is_checked_once_at_its_line(optimization):
     places = subprocess.check_output(["addr2line", "-s", "-e", program, *sites], text=True)
     made = zip(re.findall(r"^\S+", places, re.MULTILINE), checks, strict=True)
     assert sorted(map(" ".join, made)) == sorted(announced())
+
+
+def test_a_bare_spin_gives_its_core_away():
+    """A spin that kept the core for its time slice would poll about a million times."""
+    printed = subprocess.check_output([build_program(PROGRAMS / "spins.c")], text=True)
+    assert [int(polls) < 20_000 for polls in printed.split()] == [True, True]

@@ -11,6 +11,7 @@ from htpsim.toolchain.ir.assembly import replace_assembly
 from htpsim.toolchain.ir.long_double import use_double_functions
 from htpsim.toolchain.ir.module import Module
 from htpsim.toolchain.ir.optimizer import ignore_unroll_counts, keep_calls_apart
+from htpsim.toolchain.ir.polls import count_polls
 from htpsim.toolchain.runtime import compiled
 from htpsim.toolchain.target import MACHINE_FLAGS, SOURCES, TARGETS_SECTION, Target
 
@@ -39,6 +40,7 @@ def compile_source(command: Command, source: Source, output: Path, scratch: Path
     ignore_unroll_counts(module)
     keep_calls_apart(module)
     add_checks(module)
+    count_polls(module)
     _record_target(module, command.target)
     file.write_text(module.text(), "utf-8")
 

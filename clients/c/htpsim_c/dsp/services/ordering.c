@@ -11,6 +11,15 @@ void htpsim_pause(void)
     sched_yield();
 }
 
+/* `htpsim cc` calls this before each access that a spin may be made of. */
+void htpsim_poll(void)
+{
+    enum { POLLS_BETWEEN_PAUSES = 512 };
+    static _Thread_local unsigned polls;
+    if (++polls % POLLS_BETWEEN_PAUSES == 0)
+        htpsim_pause();
+}
+
 void htpsim_syncht(void)
 {
     atomic_thread_fence(memory_order_seq_cst);
