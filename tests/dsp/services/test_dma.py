@@ -59,16 +59,17 @@ def test_in_faithful_mode_a_read_before_the_wait_gets_the_old_bytes():
     with device(mode="faithful") as dev:
         dsp = Scenarios(dev)
         assert dsp.run("read_target") == 0
-        assert np.array_equal(dsp.y[:128], X[256:384])
+        assert np.array_equal(dsp.y[:128], X[:128])
         assert dsp.run("read_target", wrong=True) == 0
-        assert not np.array_equal(dsp.y[:128], X[256:384])
+        assert not np.array_equal(dsp.y[:128], X[:128])
         assert rules(dev.findings()) == ["dma-in-flight"]
 
 
 @pytest.mark.parametrize(
     ("name", "rule", "text"),
     [
-        ("read_target", "dma-in-flight", "bytes 256 to 384 of the VTCM of reservation-2 are read"),
+        ("read_target", "dma-in-flight", "bytes 0 to 128 of the VTCM of reservation-2 are read"),
+        ("read_into_other_half", "dma-in-flight", "bytes 4352 to 4480"),
         ("read_second_target", "dma-in-flight", "bytes 100 to 101"),
         ("write_source", "dma-in-flight", "bytes 1039 to 1040 of the VTCM of reservation-2 are wr"),
         ("race_between_threads", "dma-in-flight", "bytes 99 to 100"),

@@ -121,7 +121,17 @@ SCENARIO(read_target)
     Q6_dmstart_A(flat(0, tile, call->x, SIZE)); /* cause */
     if (!call->wrong)
         Q6_R_dmwait();
-    *(HVX_UVector *)call->y = *(volatile HVX_Vector *)(tile + 256); /* mistake */
+    *(HVX_UVector *)call->y = *(volatile HVX_Vector *)tile; /* mistake */
+    return finish();
+}
+
+/* The correct version runs two vectors past its own half, as code that loads pairs does. */
+SCENARIO(read_into_other_half)
+{
+    take_tile();
+    Q6_dmstart_A(flat(0, tile + SIZE, call->x, SIZE)); /* cause */
+    for (int offset = SIZE - 128; offset < SIZE + 256 + call->wrong; offset += 128)
+        *(HVX_UVector *)call->y = *(volatile HVX_Vector *)(tile + offset); /* mistake */
     return finish();
 }
 

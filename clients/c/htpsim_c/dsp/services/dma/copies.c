@@ -77,13 +77,22 @@ static bool are_neighbours(const struct transfer *one, const struct transfer *ot
            share_a_vector(&one->target, &other->target);
 }
 
+/* Vector code loads a pair of vectors for the last bytes of its data, or loads one vector ahead. So
+ * a load near a target's start may be meant for the data before it, unless the region has none.
+ */
+static bool may_be_past_other_data(const struct rows *target, struct range load)
+{
+    return load.start - target->start < 2 * HTPSIM_VECTOR_BYTES &&
+           regions_locate(target->start).offset != 0;
+}
+
 /* A vector may hold a neighbour's bytes in lanes that go unused. So a load of one races with a copy
  * only if it starts where a row does, or lies wholly in a row.
  */
 static struct range overlap_of_vector(const struct rows *rows, struct range load)
 {
     struct range part = rows_overlap(rows, load);
-    if (is_empty(part) || part.start != load.start)
+    if (is_empty(part) || part.start != load.start || may_be_past_other_data(rows, load))
         return (struct range){0};
     uint32_t offset = load.start - rows->start;
     bool starts_row = (rows->stride_bytes ? offset % rows->stride_bytes : offset) == 0;
