@@ -105,5 +105,5 @@ def test_from_a_wheel(tmp_path):
 
 
 def test_from_git(tmp_path):
-    install(tmp_path, f"htpsim[dsp] @ git+file://{ROOT}")
+    install(tmp_path, f"htpsim[dsp] @ git+file://localhost{ROOT}")
     assert_it_works(tmp_path)
