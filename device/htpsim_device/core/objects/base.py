@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Container, Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, ClassVar
 
 from htpsim_device.core.api.calls import Info
@@ -114,7 +115,7 @@ class DeviceObject:
     def pin(self, target: "DeviceObject") -> None:
         """Keep `target` from being deleted until this object is released."""
         target.pinned_by[self] = None
-        self.on_release(lambda: target.pinned_by.pop(self, None))
+        self.on_release(partial(target.pinned_by.pop, self, None))
 
     def users_outside(self, subtree: "Container[DeviceObject]") -> "list[DeviceObject]":
         """List the objects that pin it and are not in `subtree`."""

@@ -1,8 +1,9 @@
 """The DMA engine: it runs every copy, and detects accesses to the bytes of an unfinished one."""
 
 from collections import OrderedDict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import count, product
 from typing import Any
 
@@ -199,28 +200,32 @@ class DmaEngine:
         # Mark the target as written, so that an early read is not an uninitialized-read too.
         copy.dst.note(copy.agent, Use.VIEW)
         self._unmoved[copy] = None
-        copy.on_release(lambda: self._unmoved.pop(copy, None))
         for side in (copy.src, copy.dst):
             copy.pin(side.buffer)
             copy.on_release(side.memory.hold())
-            self._watch(copy, side)
-        copy.on_release(copy.complete)
+        keys = self._watch(copy, copy.src), self._watch(copy, copy.dst)
+        copy.on_release(partial(self._end_flight, copy, *keys))
 
-    def _watch(self, copy: Copy, side: Region) -> None:
-        """Check every access to one side of a copy for a race, until the copy is released."""
+    def _end_flight(self, copy: Copy, src_key: int, dst_key: int) -> None:
+        self._unwatch(copy.dst, dst_key)
+        self._unwatch(copy.src, src_key)
+        copy.complete()
+        self._unmoved.pop(copy, None)
+
+    def _watch(self, copy: Copy, side: Region) -> int:
+        """Check every access to one side of a copy for a race. Return the key that ends that."""
         memory = side.memory
         hazard = self._watched.get(memory)
         if hazard is None:
             hazard = self._watched[memory] = _CopiesInFlight(self)
             memory.hazards.insert(0, hazard)  # First, as it is the cause of any other hazard.
-        remove_side = hazard.add(copy, side)
+        return hazard.add(copy, side)
 
-        def stop_watching() -> None:
-            remove_side()
-            if hazard.is_empty:  # Memory that has no hazard is faster to access.
-                memory.hazards.remove(self._watched.pop(memory))
-
-        copy.on_release(stop_watching)
+    def _unwatch(self, side: Region, key: int) -> None:
+        hazard = self._watched[side.memory]
+        hazard.remove(side, key)
+        if hazard.is_empty:  # Memory that has no hazard is faster to access.
+            side.memory.hazards.remove(self._watched.pop(side.memory))
 
 
 def unfinished_copies(buffer: Buffer) -> list[Copy]:
@@ -264,20 +269,21 @@ class _CopiesInFlight:
     def is_empty(self) -> bool:
         return not self._copies
 
-    def add(self, copy: Copy, side: Region) -> Callable[[], None]:
-        """Check accesses to one side of a copy, until the returned function is called."""
-        index = self._sources if side is copy.src else self._targets
-        key, spans = next(self._keys), list(side.ranges())
+    def add(self, copy: Copy, side: Region) -> int:
+        """Check accesses to one side of a copy, and return the key by which to remove it."""
+        key, index = next(self._keys), self._index_of(copy, side)
         self._copies[key] = copy
-        for span in spans:
+        for span in side.ranges():
             index.add(span, key)
+        return key
 
-        def remove() -> None:
-            del self._copies[key]
-            for span in spans:
-                index.remove(span, key)
+    def remove(self, side: Region, key: int) -> None:
+        index = self._index_of(self._copies.pop(key), side)
+        for span in side.ranges():
+            index.remove(span, key)
 
-        return remove
+    def _index_of(self, copy: Copy, side: Region) -> SpanIndex:
+        return self._sources if side is copy.src else self._targets
 
     def inspect(self, access: Access) -> Iterator[Violation]:
         if isinstance(access.buffer, VtcmBuffer) and access.buffer.reservation.yielded:

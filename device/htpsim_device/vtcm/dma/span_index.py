@@ -6,7 +6,9 @@ from operator import itemgetter
 
 from htpsim_device.memory.ranges import Span
 
-_Entry = tuple[int, int, Span]  # Where a window starts, then its range's key and the range.
+# Where a window starts, then its range's key, start and end. The garbage collector skips a plain
+# tuple of numbers, and there may be very many.
+_Entry = tuple[int, int, int, int]
 _MOST_IN_BLOCK = 1024
 _first = itemgetter(0)
 
@@ -27,21 +29,21 @@ class SpanIndex:
         for length, start in _windows(span):
             if length not in self._by_length:
                 self._by_length[length] = _SortedEntries()
-            self._by_length[length].add((start, key, span))
+            self._by_length[length].add((start, key, span.start, span.end))
 
     def remove(self, span: Span, key: int) -> None:
         for length, start in _windows(span):
             entries = self._by_length[length]
-            entries.remove((start, key, span))
+            entries.remove((start, key, span.start, span.end))
             if not entries:
                 del self._by_length[length]
 
     def overlaps(self, span: Span) -> Iterator[tuple[Span, int]]:
         """Yield each overlap with `span`, with its range's key. One may come twice."""
         for length, entries in self._by_length.items():
-            for _, key, found in entries.between(span.start - length + 1, span.end):
-                start = max(found.start, span.start)
-                yield Span(start, min(found.end, span.end) - start), key
+            for _, key, start, end in entries.between(span.start - length + 1, span.end):
+                shared_start = max(start, span.start)
+                yield Span(shared_start, min(end, span.end) - shared_start), key
 
 
 def _windows(span: Span) -> set[tuple[int, int]]:
