@@ -26,6 +26,7 @@ def test_each_instruction_is_called_in_order_with_its_operands():
         "vmem_load 9",
         "dmstart 16",
         "0x10 100000002 10",
+        "20 17 17",
         "11 10 v0",
     ]
 

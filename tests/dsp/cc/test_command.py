@@ -213,3 +213,12 @@ def test_parallel_builds_make_each_file_once_and_a_failure_leaves_none(tmp_path,
     with ThreadPoolExecutor(4) as pool:
         texts = set(pool.map(lambda _: cached("file", make).read_text(), range(4)))
     assert (texts, len(made)) == ({"whole\n"}, 1)
+
+
+def test_a_source_on_standard_input_survives_a_second_run_of_the_front_end(tmp_path):
+    source = """#include <hexagon_types.h>
+        char bytes[999];
+        HVX_Vector f(int n) { return *(HVX_Vector *)(bytes + n); }"""
+    command = [sys.executable, "-m", "htpsim", "cc", "-mhvx", "-S", "-", "-o", tmp_path / "a.s"]
+    subprocess.run(command, input=source, text=True, check=True)
+    assert "htpsim_inspect_vector_load" in (tmp_path / "a.s").read_text()

@@ -145,7 +145,7 @@ CASE(on_thread) { return run_on_thread(stray, c.out); }
 
 CASE(null_store) { return *nowhere = 1; }                /* here: null_store */
 CASE(in_libc) { return 1 + strlen((char *)nowhere); }    /* here: in_libc */
-CASE(divide) { return c.in_bytes / zero; }               /* here: divide */
+CASE(divide) { return (INT32_MIN + zero) / (zero - 1); } /* here: divide */
 CASE(assertion) { assert(zero); return 0; }              /* here: assertion */
 CASE(exits) { exit(3); }                                 /* here: exits */
 CASE(exits_unseen) { _exit(3); }

@@ -24,7 +24,7 @@ EBADSTATE, ENOSUCH = 0x8000040D, 39
     [
         ("null_store", "it stored to address 0x0"),
         ("in_libc", "it loaded from address 0x0"),
-        ("divide", "division by zero"),
+        ("divide", "division overflowed"),
         ("assertion", "an assertion failed"),
         ("exits", "it called exit()"),
         ("recurse", "its stack overflowed"),

@@ -1,5 +1,6 @@
 """Compiles one source file: to LLVM IR, which is then edited, and from that to x86."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from htpsim.toolchain import zig
@@ -7,7 +8,9 @@ from htpsim.toolchain.arguments import Command, Source, Step
 from htpsim.toolchain.errors import BuildError
 from htpsim.toolchain.front_end import run_front_end
 from htpsim.toolchain.ir.accesses import add_checks
+from htpsim.toolchain.ir.alignment import TYPE_NAMING_FLAGS, restore_vector_alignment
 from htpsim.toolchain.ir.assembly import replace_assembly
+from htpsim.toolchain.ir.divisions import check_divisors
 from htpsim.toolchain.ir.long_double import use_double_functions
 from htpsim.toolchain.ir.module import Module
 from htpsim.toolchain.ir.optimizer import ignore_unroll_counts, keep_calls_apart
@@ -30,15 +33,13 @@ def compile_source(command: Command, source: Source, output: Path, scratch: Path
     """Compile a source to an object, or to x86 assembly if the command stops there."""
     _refuse_other_languages(source)
     file = scratch / "module.ll"
-    flags = ["-S", *_UNOPTIMIZED_IR, *_dependency_flags(command, source), "-o", str(file)]
-    run_front_end(command, source, flags, scratch)
-
-    # Only its comments can hold other than ASCII.
-    module = Module(file.read_text("ascii", "replace"))
+    module = _unoptimized(command, source, _dependency_flags(command, source), file)
+    restore_vector_alignment(module, lambda: _unoptimized(command, source, TYPE_NAMING_FLAGS, file))
     replace_assembly(module, command.target)
     use_double_functions(module)
     ignore_unroll_counts(module)
     keep_calls_apart(module)
+    check_divisors(module)
     add_checks(module)
     count_polls(module)
     _record_target(module, command.target)
@@ -49,6 +50,12 @@ def compile_source(command: Command, source: Source, output: Path, scratch: Path
     step = "-S" if command.last_step is Step.EMIT_ASSEMBLY else "-c"
     flags = [*_BACK_END_FLAGS, "-Xclang", "-mlink-builtin-bitcode", "-Xclang", str(bitcode)]
     zig.run("clang", command.optimization, *flags, step, file, "-o", output)
+
+
+def _unoptimized(command: Command, source: Source, flags: Sequence[str], file: Path) -> Module:
+    """Return a source's IR, which the front end writes to `file`."""
+    run_front_end(command, source, ["-S", *_UNOPTIMIZED_IR, *flags, "-o", str(file)], file.parent)
+    return Module(file.read_text("ascii", "replace"))  # Only its comments hold other than ASCII.
 
 
 def _record_target(module: Module, target: Target) -> None:

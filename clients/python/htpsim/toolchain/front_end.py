@@ -1,7 +1,9 @@
 """Runs clang's front end for x86 on source that was written for Hexagon."""
 
+import functools
 import re
 import subprocess
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -36,7 +38,8 @@ def run_front_end(command: Command, source: Source, flags: Sequence[str], scratc
     assembly becomes calls later, so which registers it names does not matter.
     """
     arguments = [*_flags(command, source), *flags, "-x", source.language, source.path]
-    done = zig.attempt("clang", *arguments)
+    text = _standard_input() if source.path == "-" else None
+    done = zig.attempt("clang", *arguments, standard_input=text)
     copies: dict[str, Path] = {}
     while _add_copies(done, source, copies, scratch):
         remapping = [
@@ -44,10 +47,16 @@ def run_front_end(command: Command, source: Source, flags: Sequence[str], scratc
             for name, copy in copies.items()
             for word in ("-Xclang", "-remap-file", "-Xclang", f"{name};{copy}")
         ]
-        done = zig.attempt("clang", *arguments, *remapping)
+        done = zig.attempt("clang", *arguments, *remapping, standard_input=text)
     if done.returncode:
         done.stderr += hints(done.stderr, command.target)
     zig.report(done)
+
+
+@functools.cache
+def _standard_input() -> str:
+    """Read the source named `-` once, since clang may run on it more than once."""
+    return sys.stdin.buffer.read().decode(errors="surrogateescape")
 
 
 def _flags(command: Command, source: Source) -> list[str]:

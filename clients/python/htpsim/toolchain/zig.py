@@ -31,7 +31,10 @@ def release() -> str:
 
 
 def attempt(
-    *arguments: Argument, folder: Path | None = None, environment: dict[str, str] | None = None
+    *arguments: Argument,
+    folder: Path | None = None,
+    environment: dict[str, str] | None = None,
+    standard_input: str | None = None,
 ) -> subprocess.CompletedProcess[str]:
     """Run one of zig's tools, and return its status with what it wrote to standard error."""
     return subprocess.run(
@@ -39,8 +42,9 @@ def attempt(
         cwd=folder,
         env=os.environ | (environment or {}),
         stderr=subprocess.PIPE,
-        text=True,
-        errors="replace",
+        input=standard_input,
+        encoding="utf-8",
+        errors="surrogateescape",
     )
 
 

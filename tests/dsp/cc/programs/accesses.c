@@ -3,6 +3,8 @@
 #include <hexagon_types.h>
 #include <stdatomic.h>
 #include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "dsp/runtime/checks.h"
@@ -29,6 +31,12 @@ static void scalars(void)
     ((void **)data)[8] = &watched[3];         // store 4
     sink = *(volatile short *)data;           // load 2
     sink = *(int *)other;
+
+    char *odd = (char *)other + 513;
+    sink = *(int16_t *)odd;                   // misaligned-load 2
+    *(double *)(odd + 3) = 1;                 // misaligned-store 8
+    sink = ((struct packed *)odd)->second;
+    memcpy((void *)&sink, odd, 4);
 }
 
 static void atomics(void)
@@ -39,6 +47,13 @@ static void atomics(void)
     sink = atomic_load(counter);                           // load 4
     atomic_fetch_add(counter, 1);                          // store 4
     atomic_compare_exchange_strong(counter, &expected, 2); // store 4
+
+    int result;
+#define DECREMENT(word)                                                                          \
+    asm volatile("1: %0 = memw_locked(%2)\n %0 = add(%0, #-1)\n memw_locked(%2, p0) = %0\n"      \
+                 "if !p0 jump 1b\n" : "=&r"(result), "+m"(*word) : "r"(word) : "p0")
+    DECREMENT((int *)counter);                             // store 4
+    assert(result == 1);
 }
 
 static void vectors(void)
@@ -65,10 +80,34 @@ static void misaligned_vectors(void)
     int *inside = own + 1;
     v = *(HVX_Vector *)inside;                               // vector-load 128
     assert(v[0] == 9);
-    v = *(HVX_Vector *)(own + one); /* Clang sees that this is unaligned, as for Hexagon. */
-    assert(v[0] == 0);
     v = ((HVX_Vector *)own)[one - 1];
     assert(v[0] == 9);
+}
+
+static void vectors_in_arrays(void)
+{
+    int own[96] __attribute__((aligned(128))) = {9, 8};
+    HVX_Vector v = *(HVX_Vector *)(own + one);               // vector-load 128
+    assert(v[0] == 9);
+    v = *(const HVX_Vector *)(unwatched + 4);                // vector-load 128
+    assert(v[0] == 7);
+    v = ((HVX_Vector *)(own + 1))[one - 1];                  // vector-load 128
+    assert(v[0] == 9);
+    *(HVX_Vector *)(own + 33) += v;                          // vector-load 128, vector-store 128
+    assert(own[32] == 9);
+    struct large *large = other;
+    HVX_VectorPair w = *(HVX_VectorPair *)(large->words + one); // vector-load 256
+    assert(w[0] == 7);
+    v = *(HVX_Vector *)(own + 32 * one);
+    assert(v[0] == 9);
+
+    /* Every clang makes these unaligned. */
+    v = *(HVX_UVector *)(own + one);
+    assert(v[0] == 8);
+    v = *(HVX_Vector *)&own[one];
+    assert(v[0] == 8);
+    v = *(HVX_Vector *)&unwatched[4];
+    assert(v[0] == 0);
 }
 
 __attribute__((noinline)) void take(struct large value)
@@ -91,6 +130,44 @@ static void ranges(void)
     sink = memchr(data, 'x', 100) != NULL;             // range-load 3
     strcpy((char *)data + 64, "ab");                   // range-load 3, range-store 3
     strncpy((char *)data + 64, "ab", 9);               // range-load 3, range-store 9
+}
+
+static int ascending(const void *left, const void *right)
+{
+    return (left > right) - (left < right);
+}
+
+static void strings(void)
+{
+    char text[16] = "abc";
+    assert(strnlen(text, 2) == 2);              // range-load 2
+    assert(strcmp(text, "ax") < 0);             // range-load 2, range-load 2
+    assert(strncmp(text, "abcd", 3) == 0);      // range-load 3, range-load 3
+    assert(strchr(text, 'b') == text + 1);      // range-load 2
+    assert(strrchr(text, 'a') == text);         // range-load 4
+    assert(strstr(text, "ab") == text);         // range-load 3, range-load 2
+    free(strdup(text));                         // range-load 4
+    strcat(text, "d");                          // range-load 4, range-load 2, range-store 2
+    strncat(text, "efg", 1);                    // range-load 5, range-load 1, range-store 2
+    assert(strlcat(text, "fgh", 7) == 8);       // range-load 6, range-load 4, range-store 2
+    assert(text[3] == 'd' && text[4] == 'e' && text[5] == 'f' && !text[6]);
+    assert(strlcpy(text, "wxyz", 3) == 4);      // range-load 5, range-store 3
+    assert(text[1] == 'x' && !text[2]);
+    assert(sprintf(text, "%d", 12) == 2);       // range-store 3
+    assert(snprintf(text, 3, "%d", 5678 * one) == 4); // range-store 3
+    assert(text[1] == '6' && !text[2]);
+    assert(snprintf(NULL, 0, "%d", 1) == 1);
+    qsort(text, 3, 2, ascending);               // range-load 6, range-store 6
+}
+
+static void files(void)
+{
+    char bytes[16] = "abcde";
+    FILE *file = tmpfile();
+    assert(fwrite(bytes, 1, 5, file) == 5);     // range-load 5
+    rewind(file);
+    assert(fread(bytes + 8, 2, 4, file) == 2);  // range-store 5
+    assert(bytes[11] == 'd');
 }
 
 static inline int helper(const int *pointer)
@@ -124,7 +201,10 @@ int main(void)
     atomics();
     vectors();
     misaligned_vectors();
+    vectors_in_arrays();
     ranges();
+    strings();
+    files();
     redundant();
     references(data, (char *)other + 4);
     watched[sink % 8] = watched[9]; /* A variable needs no check. */

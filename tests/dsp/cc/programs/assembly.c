@@ -32,6 +32,11 @@ int main(void)
     asm volatile("%0 = dmpoll\n %1 = c15:14\n dmstart(%0)" : "=r"(status), "=r"(cycles), "+r"(kept));
     printf("%p %llx %d\n", status, cycles, kept);
 
+    int word = 20, old, new;
+    asm volatile("7:\n %0 = memw_locked(%2); %1 = sub(%0, %3)\n memw_locked(%2, P2) = %1\n"
+                 "if (!P2) jump:nt 7b" : "=&r"(old), "=&r"(new) : "r"(&word), "r"(3) : "p2", "memory");
+    printf("%d %d %d\n", old, new, word);
+
     HVX_Vector v = {11};
     asm("" : "+v"(v), "+m"(kept) : : "v31", "r1:0", "p0", "memory");
     printf("%ld %d %s\n", v[0], kept, "v0");

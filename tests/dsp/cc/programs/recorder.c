@@ -27,6 +27,18 @@ void *htpsim_inspect_store(void *address, unsigned size_bytes)
     return record("store", address, size_bytes, CALLER);
 }
 
+void *htpsim_inspect_scalar_load(void *address, unsigned size_bytes)
+{
+    bool is_off = (uintptr_t)address % size_bytes;
+    return record(is_off ? "misaligned-load" : "load", address, size_bytes, CALLER);
+}
+
+void *htpsim_inspect_scalar_store(void *address, unsigned size_bytes)
+{
+    bool is_off = (uintptr_t)address % size_bytes;
+    return record(is_off ? "misaligned-store" : "store", address, size_bytes, CALLER);
+}
+
 void *htpsim_inspect_vector_load(void *address, unsigned size_bytes)
 {
     return masked(record("vector-load", address, size_bytes, CALLER));
@@ -35,6 +47,11 @@ void *htpsim_inspect_vector_load(void *address, unsigned size_bytes)
 void *htpsim_inspect_vector_store(void *address, unsigned size_bytes)
 {
     return masked(record("vector-store", address, size_bytes, CALLER));
+}
+
+void htpsim_report_division_by_zero(void)
+{
+    record("division", NULL, 0, CALLER);
 }
 
 void *htpsim_memcpy(void *to, const void *from, unsigned size_bytes)

@@ -70,7 +70,7 @@ static const char *reason_for(int signal)
     case SIGABRT:
         return "it called abort(), or an assertion failed";
     case SIGFPE:
-        return "an integer division by zero, or one that overflows, trapped on x86";
+        return "an integer division overflowed, or a library divided by zero, on x86";
     case SIGSEGV:
     case SIGBUS:
         return "it made a bad access to memory";

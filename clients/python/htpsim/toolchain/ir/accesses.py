@@ -18,7 +18,9 @@ _MOST_PROMISED_ALIGN_BYTES = 8
 
 # The C library's functions that have a twin, named `htpsim_` and the same, which checks.
 _CHECKED_FUNCTIONS = {"memcpy", "memmove", "memset", "memcmp", "memchr"}
-_CHECKED_FUNCTIONS |= {"strlen", "strcpy", "strncpy"}
+_CHECKED_FUNCTIONS |= {"strlen", "strnlen", "strcmp", "strncmp", "strchr", "strrchr", "strstr"}
+_CHECKED_FUNCTIONS |= {"strcpy", "strncpy", "strlcpy", "strcat", "strncat", "strlcat", "strdup"}
+_CHECKED_FUNCTIONS |= {"sprintf", "snprintf", "vsprintf", "vsnprintf", "qsort", "fread", "fwrite"}
 
 _INSTRUCTION = re.compile(
     rf"  (?:(%{NAME}) = )?(?:\w*tail )?"
@@ -108,8 +110,13 @@ class _Checker:
             _size_of(type_),
             _alignment(operands[align_index]),
         )
-        check = self._check_vector if _is_aligned_vector(type_, access) else self._check
-        lines, checked = check(access, line)
+        if _is_aligned_vector(type_, access):
+            lines, checked = self._check_vector(access, line)
+        elif _is_aligned_scalar(access) and not self._is_own(access.pointer):
+            scalar = access._replace(align_bytes=int(access.size_bytes))
+            lines, checked = self._before(f"scalar_{access.direction}", scalar, line)
+        else:
+            lines, checked = self._check(access, line)
         old, new = f"ptr {access.pointer}", f"ptr {checked.pointer}"
         operands[pointer_index] = operands[pointer_index].replace(old, new)
         operands[align_index] = f"align {checked.align_bytes}"
@@ -183,6 +190,11 @@ class _Checker:
 def _is_aligned_vector(type_: str, access: _Access) -> bool:
     is_vector = type_.startswith("<") and access.size_bytes in (VECTOR_BYTES, 2 * VECTOR_BYTES)
     return is_vector and access.align_bytes >= VECTOR_BYTES
+
+
+def _is_aligned_scalar(access: _Access) -> bool:
+    """Return whether Hexagon makes an access with one instruction that needs its alignment."""
+    return access.size_bytes in (2, 4, 8) and access.align_bytes >= int(access.size_bytes)
 
 
 def _without_promised_alignment(line: str, parameter: str) -> str:

@@ -8,7 +8,16 @@ from typing import NamedTuple
 
 from htpsim.toolchain.errors import SourceError
 from htpsim.toolchain.ir.instructions import INSTRUCTIONS
-from htpsim.toolchain.ir.module import NAME, Module, Value, argument, fields, unescaped
+from htpsim.toolchain.ir.locked_loops import AtomicAddition, atomic_addition
+from htpsim.toolchain.ir.module import (
+    NAME,
+    Module,
+    Value,
+    argument,
+    debug_location,
+    fields,
+    unescaped,
+)
 from htpsim.toolchain.target import Target
 
 _STATEMENT = re.compile(
@@ -103,13 +112,30 @@ class _Statement:
         """Return the IR that does what the statement does."""
         if self._match["call"] == "callbr":
             raise _NotModelled("htpsim cannot run `asm goto`")
-        for instruction in _SEPARATOR.split(_COMMENT.sub("", unescaped(self._match["text"]))):
-            if instruction.strip():
-                self._translate(instruction.strip())
+        parts = _SEPARATOR.split(_COMMENT.sub("", unescaped(self._match["text"])))
+        instructions = list(filter(None, map(str.strip, parts)))
+        if addition := atomic_addition(instructions):
+            self._add_atomically(addition, _as_written("; ".join(instructions)))
+        else:
+            for instruction in instructions:
+                self._translate(instruction)
         return [*(self._lines or [_BARRIER]), *self._result()]
 
+    def _add_atomically(self, addition: AtomicAddition, shown: str) -> None:
+        address = self._input(addition.address, "ptr", shown)
+        amount = Value("i32", str(addition.constant))
+        if addition.amount is not None:
+            amount = self._input(addition.amount, "i32", shown)
+        old = self._output(addition.old, "i32", shown)
+        new = self._output(addition.new, "i32", shown)
+        operation, location = addition.operation, debug_location(self._match.string)
+        self._lines += [
+            f"  {old.name} = atomicrmw {operation} {address}, {amount} seq_cst, align 4{location}",
+            f"  {new.name} = {operation} {old}, {amount.name}",
+        ]
+
     def _translate(self, instruction: str) -> None:
-        shown = re.sub(r"\$\{(\d+):(\w)\}|\$(\d+)", r"%\2\1\3", instruction)
+        shown = _as_written(instruction)
         for form in _forms():
             if match := form.pattern.fullmatch("".join(instruction.split())):
                 self._require_coprocessor(shown)
@@ -128,20 +154,28 @@ class _Statement:
             raise _NotModelled(f"the instruction `{instruction}` needs -mhmx")
 
     def _call(self, function: str, operands: dict[str, int], shown: str) -> None:
-        arguments, result, written = [], None, 0
-        for register, number in operands.items():
+        arguments, result = [], None
+        # An instruction reads its arguments before it writes its result.
+        for register in sorted(operands, key=lambda name: name.startswith("Rd")):
             type_ = "i64" if register in ("Rdd", "Rss", "Rtt") else "i32"
             if register.startswith("Rd"):
-                if number not in self._outputs:
-                    raise _NotModelled(f"`{shown}` writes %{number}, which is no output register")
-                result, written = Value(type_, self._module.new_name()), number
-            elif number in self._values:
-                arguments.append(self._converted(self._values[number], type_))
+                result = self._output(operands[register], type_, shown)
             else:
-                raise _NotModelled(f"`{shown}` reads %{number}, which is no input register")
+                arguments.append(self._input(operands[register], type_, shown))
         self._lines.append(self._module.call(result, function, arguments, self._match.string))
-        if result:
-            self._values[written] = result
+
+    def _input(self, number: int, type_: str, shown: str) -> Value:
+        """Return what an operand holds so far."""
+        if number not in self._values:
+            raise _NotModelled(f"`{shown}` reads %{number}, which is no input register")
+        return self._converted(self._values[number], type_)
+
+    def _output(self, number: int, type_: str, shown: str) -> Value:
+        """Return a new value, which the operand holds from now on."""
+        if number not in self._outputs:
+            raise _NotModelled(f"`{shown}` writes %{number}, which is no output register")
+        self._values[number] = Value(type_, self._module.new_name())
+        return self._values[number]
 
     def _converted(self, value: Value, type_: str) -> Value:
         """Return a value as a register of another type would hold it."""
@@ -175,6 +209,11 @@ class _Statement:
                 self._lines.append(f"  {fuller.name} = insertvalue {whole}, {output}, {index}")
                 whole = fuller
         return [*self._lines, f"  {name} = freeze {whole}"]
+
+
+def _as_written(instruction: str) -> str:
+    """Return an instruction with its operands as the source spells them."""
+    return re.sub(r"\$\{(\d+):(\w)\}|\$(\d+)", r"%\2\1\3", instruction)
 
 
 @functools.cache

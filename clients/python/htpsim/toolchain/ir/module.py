@@ -53,8 +53,7 @@ class Module:
         types = ", ".join(each.type for each in arguments)
         self._declarations[function] = f"declare {returns} @{function}({types})"
         call = f"call {returns} @{function}({', '.join(map(str, arguments))}) nounwind nomerge"
-        location = "".join(_DEBUG_LOCATION.findall(at))
-        return f"  {f'{result.name} = ' if result else ''}{call}{location}"
+        return f"  {f'{result.name} = ' if result else ''}{call}{debug_location(at)}"
 
     def edit(self, replacement: Callable[[str], list[str] | None]) -> None:
         """Replace each line for which the function gives others."""
@@ -108,6 +107,11 @@ class Module:
 
     def _functions(self) -> Iterator[re.Match[str]]:
         return filter(None, map(_FUNCTION.match, self.lines))
+
+
+def debug_location(instruction: str) -> str:
+    """Return the ending that gives another instruction the source line of this one."""
+    return "".join(_DEBUG_LOCATION.findall(instruction))
 
 
 def fields(text: str) -> list[str]:

@@ -61,6 +61,21 @@ MISALIGNED_VECTOR = rule(
         "the access starts at the boundary below", "Qualcomm's HVX Programmer's Reference Manual"
     ),
 )
+# It is a warning because Hexagon's compiler may drop the access, or narrow it to an aligned one.
+MISALIGNED_SCALAR = rule(
+    "misaligned-scalar",
+    "warning",
+    "DSP code loads or stores 2, 4 or 8 bytes at an address that is no multiple of that size.",
+    "Pad the data so that the value is aligned, or copy it with `memcpy`.",
+    fails(None, "the access causes an exception on the DSP", "google/XNNPACK#6306"),
+)
+DIVISION_BY_ZERO = rule(
+    "division-by-zero",
+    "warning",
+    "DSP code divides an integer by zero, or takes the remainder of that.",
+    "Test the divisor first.",
+    silent("the result is meaningless", "derived from LLVM compiler-rt's __hexagon_udivsi3"),
+)
 DMA_TOO_LARGE = rule(
     "dma-too-large",
     "error",
