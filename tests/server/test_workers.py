@@ -112,6 +112,24 @@ def test_a_worker_computes_on_the_buffers_own_pages_and_lets_go_of_them(guilty, 
     eventually(lambda: mapped_in_worker() == 1)
 
 
+def test_a_repeated_run_uses_the_right_pages_whatever_came_between(guilty):
+    ctx = guilty.context()
+    graph, other_graph = unary(ctx), unary(ctx)
+    x, other_x = (registered(guilty, ctx, [9, 9, 9, 9]) for _ in range(2))
+    interruptions = [
+        lambda: None,
+        lambda: graph.run({"x": other_x}),
+        lambda: graph.run({"x": np.ones(4, np.float32)}),
+        lambda: other_graph.run({"x": other_x}),
+        other_graph.close,
+    ]
+    for value, interrupt in enumerate(interruptions):
+        interrupt()
+        for repeat in range(3):
+            x.write([value, repeat, 0, 0])
+            assert graph.run({"x": x})["y"].read().tolist() == [-value, -repeat, 0, 0]
+
+
 def test_other_devices_go_on_during_a_hang_and_sigterm_ends_it(tmp_path):
     with serving(tmp_path) as server, ThreadPoolExecutor() as threads:
         hanging, other = htpsim.connect(server.url), htpsim.connect(server.url)

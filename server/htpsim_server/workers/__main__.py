@@ -41,6 +41,7 @@ class _Runner:
         self._most_bytes = most_bytes
         self._programs: dict[int, Program] = {}
         self._pages: dict[int, Bytes] = {}
+        self._last_arrays: dict[int, tuple[Arrays, Arrays]] = {}  # By program.
         self._memory_use = (_PROCESS / "statm").open("rb", buffering=0)
 
     def serve_one_order(self) -> None:
@@ -50,12 +51,12 @@ class _Runner:
         for number in order.drop:
             self._programs.pop(number, None)
             self._pages.pop(number, None)
+            self._last_arrays.clear()  # They may be views of those pages.
         for number, size_bytes in order.new_pages:
             descriptor = receive_frame(connection).descriptor
             assert descriptor is not None
             self._pages[number] = Pages(descriptor, size_bytes, keep_descriptor=False).bytes
-        inputs = wire.receive_arrays(connection, order.inputs, self._pages)
-        outputs = wire.receive_arrays(connection, order.outputs, self._pages)
+        inputs, outputs = self._arrays_of(order)
         others: Arrays = {}
         outcome = b""
         spare_bytes = _COPIES_WHILE_READING * len(model) + _IMPORT_BYTES if order.applies else 0
@@ -77,6 +78,18 @@ class _Runner:
         wire.send(connection, answer, outcome)
         for array in others.values():
             wire.send_bytes_of(connection, array)
+
+    def _arrays_of(self, order: wire.Order) -> tuple[Arrays, Arrays]:
+        """Return a run's inputs and outputs. A program need not bind the very same ones again."""
+        if order.program is None:
+            return {}, {}
+        if order.repeats:
+            return self._last_arrays[order.program]
+        inputs = wire.receive_arrays(self._connection, order.inputs, self._pages)
+        outputs = wire.receive_arrays(self._connection, order.outputs, self._pages)
+        if all(pages is not None for _, _, _, pages, _ in (*order.inputs, *order.outputs)):
+            self._last_arrays[order.program] = inputs, outputs
+        return inputs, outputs
 
     @contextlib.contextmanager
     def _within_limits(self, spare_bytes: int) -> Iterator[None]:

@@ -35,6 +35,8 @@ class Order(NamedTuple):
 
     With `program`, the worker loads the model in the payload, or runs the program if there is no
     payload. With `applies`, a pickled function and its arguments follow, to apply to that model.
+    With `repeats`, the program runs on the same arrays as last time. The worker keeps those if they
+    all lie in pages, until it is next told to drop anything.
     """
 
     drop: Sequence[int]
@@ -43,6 +45,7 @@ class Order(NamedTuple):
     inputs: Sequence[ArrayRef] = ()
     outputs: Sequence[ArrayRef] = ()
     applies: bool = False
+    repeats: bool = False
 
 
 class Answer(NamedTuple):

@@ -21,7 +21,7 @@ from htpsim_device.core.limits import limit_option
 from htpsim_device.core.reporting.format import format_bytes
 from htpsim_device.memory import memfd
 from htpsim_device.memory.pages import Mapped, shareable_mapping
-from htpsim_device.qnn.engines.base import Arrays, EngineError, EngineOutOfMemory
+from htpsim_device.qnn.engines.base import Arrays, BoundArrays, EngineError, EngineOutOfMemory
 from htpsim_server.config import ServiceLimits
 from htpsim_server.workers import wire
 
@@ -50,6 +50,7 @@ class _Holdings:
 
     def __init__(self) -> None:
         self.numbers: WeakKeyDictionary[Job | Mapped, int] = WeakKeyDictionary()
+        self.last_arrays: dict[int, BoundArrays] = {}  # Those that each job's run may repeat.
         self._issued = itertools.count()
         self._held: set[int] = set()
 
@@ -66,6 +67,8 @@ class _Holdings:
         """Return the numbers of what the server has dropped, for the worker to free, only once."""
         garbage = self._held.difference(self.numbers.values()) if self.has_garbage else set()
         self._held -= garbage
+        if garbage:
+            self.last_arrays.clear()
         return list(garbage)
 
 
@@ -113,7 +116,10 @@ class Worker:
 
         Shareable arrays are used in place, and other inputs are copied to the worker.
         """
-        numbers = self._holdings.numbers
+        numbers, last_arrays = self._holdings.numbers, self._holdings.last_arrays
+        program, garbage = numbers[job], self._holdings.take_garbage()
+        if program in last_arrays and last_arrays[program].are(inputs, outputs):
+            return self._exchange(wire.Order(garbage, program, repeats=True))[0]
         new: list[Mapped] = []
         copied: list[NDArray[Any]] = []
 
@@ -130,7 +136,11 @@ class Worker:
 
         read, written = (list(itertools.starmap(ref, each.items())) for each in (inputs, outputs))
         sizes = [(numbers[mapped], mapped.size_bytes) for mapped in new]
-        order = wire.Order(self._holdings.take_garbage(), numbers[job], sizes, read, written)
+        if copied:
+            last_arrays.pop(program, None)
+        else:
+            last_arrays[program] = BoundArrays(inputs, outputs)
+        order = wire.Order(garbage, program, sizes, read, written)
         return self._exchange(order, b"", new, copied)[0]
 
     def apply(self, function: Callable[..., object], model: bytes, rest: Sequence[object]) -> Any:

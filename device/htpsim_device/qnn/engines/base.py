@@ -1,5 +1,7 @@
 """The interface to whatever computes a graph's results. htpsim itself only accounts for memory."""
 
+import operator
+import weakref
 from collections.abc import Callable, Mapping
 from typing import Any, Protocol, TypeVar, TypeVarTuple
 
@@ -8,6 +10,18 @@ from numpy.typing import NDArray
 Arrays = Mapping[str, NDArray[Any]]
 ArgumentsT = TypeVarTuple("ArgumentsT")
 ResultT = TypeVar("ResultT")
+
+
+class BoundArrays:
+    """Recognizes the very arrays of an earlier run, without keeping them alive."""
+
+    def __init__(self, inputs: Arrays, outputs: Arrays) -> None:
+        self._names = [*inputs, *outputs]
+        self._arrays = list(map(weakref.ref, [*inputs.values(), *outputs.values()]))
+
+    def are(self, inputs: Arrays, outputs: Arrays) -> bool:
+        earlier, now = map(operator.call, self._arrays), [*inputs.values(), *outputs.values()]
+        return self._names == [*inputs, *outputs] and all(map(operator.is_, earlier, now))
 
 
 class EngineError(Exception):

@@ -1,15 +1,13 @@
 """ONNX Runtime's CPU provider in this process, bound straight onto the device's pages."""
 
 import re
-import weakref
 from collections.abc import Callable
 from typing import Any
-
-from numpy.typing import NDArray
 
 from htpsim_device.qnn.engines.base import (
     ArgumentsT,
     Arrays,
+    BoundArrays,
     EngineError,
     EngineOutOfMemory,
     ResultT,
@@ -72,23 +70,20 @@ class OrtProgram:
         self._session = session
         self._output_names = list(dict.fromkeys(port.name for port in session.get_outputs()))
         # Binding costs more than a small graph's run, so it is kept for the very same arrays.
-        self._names: list[str] = []
-        self._bound: list[weakref.ref[NDArray[Any]]] = []
+        self._bound: BoundArrays | None = None
         self._binding: Any = None
 
     def run(self, inputs: Arrays, outputs: Arrays) -> Arrays:
-        names, arrays = [*inputs, *outputs], [*inputs.values(), *outputs.values()]
-        others = [name for name in self._output_names if name not in outputs]
-        same = names == self._names and [id(ref()) for ref in self._bound] == list(map(id, arrays))
+        same = self._bound is not None and self._bound.are(inputs, outputs)
+        others = [] if same else [name for name in self._output_names if name not in outputs]
         try:
-            binding = self._binding if same and not others else self._bind(inputs, outputs, others)
+            binding = self._binding if same else self._bind(inputs, outputs, others)
             self._session.run_with_iobinding(binding)
         except Exception as error:
             raise _plain(error) from None
         if not others:
             if not same:
-                self._names, self._binding = names, binding
-                self._bound = list(map(weakref.ref, arrays))
+                self._bound, self._binding = BoundArrays(inputs, outputs), binding
             return {}
         results = zip(others, binding.get_outputs()[len(outputs) :], strict=True)
         # An output that is an input comes back as that very memory, which a move may overwrite.
