@@ -39,7 +39,6 @@ QUICK_CALLS: frozenset[type[Call[Any]]] = frozenset(
 MAX_OBJECTS = 1000  # A refusal may look at each one, to say what holds the memory.
 MAX_BUFFER_BYTES = MIB  # A call may copy all of the buffer that it names, or give its pages back.
 FINAL_CALLS_BYTES = 2 * MIB  # Of the arguments in a final state, so that closing stays quick.
-_KINDS = tuple(Kind)
 
 
 class Closing(Record):
@@ -71,7 +70,7 @@ class ServedDevice(SimulatedDevice):
             and not (isinstance(named, Buffer) and named.size_bytes > MAX_BUFFER_BYTES)
             and not objects.count(Kind.FAULT)  # One may restart the DSP, and unload its graphs.
             and not objects.count(Kind.COPY)  # Touching a buffer may complete one.
-            and sum(map(objects.count, _KINDS)) <= MAX_OBJECTS
+            and objects.total <= MAX_OBJECTS
         )
 
     def progress(self) -> tuple[int, FindingCounts]:

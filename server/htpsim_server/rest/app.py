@@ -48,6 +48,7 @@ def create_app(config: ServerConfig, devices: Devices) -> FastAPI:
     app.add_middleware(AccessControl, config=config)
     errors.install(app, devices.metrics)
     # Routes are tried in order, so the busiest come first.
+    _add_device_creation(app, config, devices)
     add_device_routes(app, devices)
     _add_registry(app, config, devices)
     _add_reference(app, devices)
@@ -66,34 +67,42 @@ async def _require_no_query(request: Request) -> None:
         query(request)
 
 
-def _add_registry(app: FastAPI, config: ServerConfig, devices: Devices) -> None:
-    """Add the routes that make and list devices."""
+def _base_url(config: ServerConfig, request: Request) -> str:
+    return (config.public_url or str(request.base_url)).rstrip("/")
 
-    def base_url(request: Request) -> str:
-        return (config.public_url or str(request.base_url)).rstrip("/")
 
-    @app.post(DEVICES_PATH, include_in_schema=False)  # See openapi.py.
+def _add_device_creation(app: FastAPI, config: ServerConfig, devices: Devices) -> None:
+    """Add the route that makes a device. It is a plain one, like those of `endpoints.py`."""
+
     async def create_device(request: Request) -> Response:
         def create() -> DeviceInfo:
             spec = json_codec.validate(DeviceSpec, body.fields())
-            return devices.create(spec).info(base_url(request))
+            return devices.create(spec).info(_base_url(config, request))
 
+        query(request)
         body = bodies.JsonBody(request, config.limits)
         await body.receive()
         if body.is_small:
             return bodies.response(json_codec.encode(create()), bodies.JSON, 201)
         return await _json_from_thread(create, 201)
 
+    app.add_route(DEVICES_PATH, create_device, ["POST"])
+
+
+def _add_registry(app: FastAPI, config: ServerConfig, devices: Devices) -> None:
+    """Add the routes that list and describe devices."""
+
     @app.get(DEVICES_PATH, tags=["devices"], response_model=list[DeviceInfo])
     async def list_devices(request: Request) -> Response:
         """List the devices. The one named `default` always exists."""
-        url = base_url(request)
+        url = _base_url(config, request)
         return await _json_from_thread(lambda: [device.info(url) for device in devices.all()])
 
     @app.get(DEVICE_PATH, tags=["devices"], response_model=DeviceInfo)
     async def get_device(request: Request, device_id: str) -> Response:
         """Get the settings that a device was made with."""
-        return await _json_from_thread(lambda: devices.get(device_id).info(base_url(request)))
+        url = _base_url(config, request)
+        return await _json_from_thread(lambda: devices.get(device_id).info(url))
 
 
 async def _json_from_thread(make: Callable[[], object], status: int = 200) -> Response:

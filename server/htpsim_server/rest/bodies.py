@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import mmap
+import os
 import tempfile
 from collections.abc import AsyncIterator, Iterator
 from typing import IO, Any
@@ -21,6 +22,7 @@ OCTETS = "application/octet-stream"
 _KEPT_IN_MEMORY_BYTES = 8 * MIB
 _CHUNK_BYTES = MIB
 _SMALL_JSON_BYTES = 4 * KIB
+_MOST_CHUNKS_A_WRITE = 1024  # Linux's IOV_MAX.
 
 
 class Body:
@@ -39,6 +41,9 @@ class Body:
     def fields(self) -> dict[str, Any]:
         """Return the fields of a call that the body gives. Call this once, after `receive`."""
         return {}
+
+    def release(self) -> None:
+        """Start to free what the body holds, once its call has been answered."""
 
 
 class JsonBody(Body):
@@ -70,6 +75,7 @@ class Upload(Body):
     """Raw bytes, for a call's `payload`. A large upload waits in a temporary file."""
 
     _file: IO[bytes] | None = None
+    _mapped: mmap.mmap | None = None
 
     async def receive(self) -> None:
         loop, held_bytes = asyncio.get_running_loop(), 0
@@ -96,17 +102,26 @@ class Upload(Body):
         if self._file is None:
             return {"payload": memoryview(b"".join(self._chunks))}
         with _refusing_if_no_room(), self._file as file:
-            file.writelines(self._chunks)
-            file.flush()
-            return {"payload": memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))}
+            self._write(self._chunks)
+            self._mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+        return {"payload": memoryview(self._mapped)}
+
+    def release(self) -> None:
+        if self._file:  # Freeing its pages takes a while, and the reply need not wait for that.
+            asyncio.get_running_loop().run_in_executor(None, self._discard)
 
     def _write(self, chunks: list[bytes]) -> None:
+        """Append to the file, nearly always in one system call, since each contends for the GIL."""
         with _refusing_if_no_room():
             self._file = self._file or tempfile.TemporaryFile()  # noqa: SIM115
-            self._file.writelines(chunks)
+            written = os.writev(self._file.fileno(), chunks[:_MOST_CHUNKS_A_WRITE])
+            if written < sum(map(len, chunks)):
+                self._file.write(b"".join(chunks)[written:])
+                self._file.flush()
 
     def _discard(self) -> None:
         """Delete the file, which takes a while if it is large."""
+        self._mapped = None
         if self._file:
             with contextlib.suppress(OSError):  # Closing flushes, and the disk may be full.
                 self._file.close()

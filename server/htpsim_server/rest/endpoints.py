@@ -76,7 +76,9 @@ def _endpoint(route: Route, devices: Devices) -> Callable[[Request], Awaitable[R
             text = json_codec.encode(reply, reply_codec(route.call))
             return bodies.response(text, bodies.JSON, route.status)
 
-        return await device.run(answer, route.call, small_call)
+        response = await device.run(answer, route.call, small_call)
+        body.release()
+        return response
 
     def read_call(request: Request, body: Body, in_query: dict[str, Any]) -> Call[Any]:
         fields = body.fields()

@@ -55,7 +55,7 @@ class ObjectTable:
         call_context.added.append(obj.kind)
         call_context.undo.append(lambda: self.end(obj))
         # Checked last, so that a refusal's undo releases whatever the object already holds.
-        self._limits.require("objects", sum(map(len, self._live.values())), "the device's objects")
+        self._limits.require("objects", self.total, "the device's objects")
         self.processes.add(obj.process)
         return obj
 
@@ -119,6 +119,11 @@ class ObjectTable:
 
     def count(self, kind: Kind) -> int:
         return len(self._live[kind])
+
+    @property
+    def total(self) -> int:
+        """The number of live objects of all kinds."""
+        return sum(map(len, self._live.values()))
 
     def deletable(self, call: Delete) -> DeviceObject | None:
         """Return the object that `call` deletes, if the caller owns it.
