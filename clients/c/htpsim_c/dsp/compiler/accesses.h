@@ -85,7 +85,7 @@ EXPORTED void *htpsim_before_vector_store(void *address, unsigned size_bytes)
 
 __attribute__((cold, nomerge, nothrow, not_tail_called)) void htpsim_report_division_by_zero(void);
 
-/* The result does not depend on the branch, so a quotient and a remainder share a division. */
+/* A divisor of zero would trap, so these return 1 in its place. */
 EXPORTED unsigned htpsim_before_division_32(unsigned divisor)
 {
     if (__builtin_expect(!divisor, 0))
