@@ -11,7 +11,7 @@ from pydantic import JsonValue, ValidationError
 
 from htpsim_device.core.api.errors import InvalidRequest
 from htpsim_device.core.api.fields import ELEMENT_BYTES
-from htpsim_device.core.reporting.format import MIB, format_bytes, plural, quoted, tensor_type
+from htpsim_device.core.reporting.format import format_bytes, plural, quoted, tensor_type
 from htpsim_device.kernels.idl import values
 from htpsim_device.kernels.idl.interface import EXTENDED_METHOD, IdlMethod, IdlParameter
 from htpsim_device.kernels.idl.scalars import (
@@ -38,7 +38,7 @@ from htpsim_device.memory.region import tensor_bytes
 
 MAX_BUFFERS = 255  # Each way, as the scalars word counts them.
 MAX_HANDLES = 15
-MAX_STRING_CHARACTERS = MIB
+MAX_STRING_CHARACTERS = 2**16  # Of room. A call may have 255 strings, and the device holds them.
 _MAX_ELEMENTS = 2**31 - 1  # C's side has the length in an `int`.
 
 # An array is memory of the stub's own. FastRPC copies it, and fills it if it is an output.
