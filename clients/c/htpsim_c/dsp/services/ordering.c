@@ -3,21 +3,39 @@
 #include <sched.h>
 #include <stdatomic.h>
 
+#include "dsp/runtime/access.h"
 #include "dsp/services/instructions.h"
+
+enum { ROUNDS_BEFORE_PAUSE = 512, MOST_POLLS_IN_A_ROUND = 8 };
+
+/* The loop that this thread may be spinning in. */
+static _Thread_local struct spin {
+    const void *site;
+    unsigned rounds, polls_since_site;
+} spin;
 
 /* DSP code spins on more threads than the host may have cores, so a pause gives its core away. */
 void htpsim_pause(void)
 {
+    spin = (struct spin){0};
     sched_yield();
 }
 
-/* `htpsim cc` calls this before each access that a spin may be made of. */
+/* `htpsim cc` calls this before each access that a spin may be made of.
+ *
+ * Only a thread that keeps coming back to one site, with no pause of its own, is made to pause.
+ * Threads on a device each have a core, so DSP code may rely on not being stopped anywhere else:
+ * llama.cpp's work queue hangs if a worker stops between two of its loads.
+ */
 void htpsim_poll(void)
 {
-    enum { POLLS_BETWEEN_PAUSES = 512 };
-    static _Thread_local unsigned polls;
-    if (++polls % POLLS_BETWEEN_PAUSES == 0)
-        htpsim_pause();
+    if (spin.site == CALLER) {
+        spin.polls_since_site = 0;
+        if (++spin.rounds == ROUNDS_BEFORE_PAUSE)
+            htpsim_pause();
+    } else if (!spin.site || ++spin.polls_since_site == MOST_POLLS_IN_A_ROUND) {
+        spin = (struct spin){.site = CALLER};
+    }
 }
 
 void htpsim_syncht(void)
