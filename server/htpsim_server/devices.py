@@ -187,9 +187,6 @@ class HostedDevice:
         self.last_used_s = time.monotonic()
         seconds, metrics = self.last_used_s - started_s, self._home.metrics
         metrics.calls(call.call_name, outcome).observe(seconds)
-        rules = [finding.rule for finding in findings]
-        for rule in rules:
-            metrics.findings.labels(rule).inc()
         log(
             logging.DEBUG,
             "call",
@@ -198,7 +195,7 @@ class HostedDevice:
             process=caller.process,
             site=caller.site,
             outcome=outcome,
-            rules=rules,
+            rules=[finding.rule for finding in findings],
             seconds=seconds,
         )
 
@@ -297,6 +294,7 @@ class Devices:
             kernel_seconds=self.limits.kernel_seconds,
             finds_skels=self._finds_skels,
         )
+        device.watch_findings(lambda finding: self.metrics.findings.labels(finding.rule).inc())
         hosted = HostedDevice(device_id, device, self)
         with self._lock:
             self._by_id[device_id] = hosted

@@ -28,7 +28,7 @@ class Metrics:
             registry=registry,
         )
         self.calls = cache(calls.labels)  # Looking up a series costs as much as updating it.
-        self.findings = counter("findings", "Findings that calls raised.", "rule")
+        self.findings = counter("findings", "Findings raised, with their repeats.", "rule")
         self.refusals = counter("refusals", "Requests refused, on either transport.", "status")
         self.devices = gauge("devices", "Devices, not counting the default one.")
         self.expired_devices = counter("expired_devices", "Devices deleted for being idle.")

@@ -5,6 +5,7 @@ machine. The commonest calls are spared that, when no data of the client's can m
 Every other call gets a thread, so a new kind of call is safe without being named here.
 """
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from htpsim_device.control import calls as control
@@ -72,6 +73,10 @@ class ServedDevice(SimulatedDevice):
             and not objects.count(Kind.COPY)  # Touching a buffer may complete one.
             and objects.total <= MAX_OBJECTS
         )
+
+    def watch_findings(self, watcher: Callable[[Finding], object]) -> None:
+        """Have `watcher` called with each finding, even one that DSP code raises between calls."""
+        self._core.findings.on_record = watcher
 
     def progress(self) -> tuple[int, FindingCounts]:
         """Return the number of the latest call, and the counts of findings, without the lock."""

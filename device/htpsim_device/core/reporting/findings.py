@@ -1,7 +1,7 @@
 """Violations, which subsystems raise, and findings, which are the device's record of them."""
 
 from collections import OrderedDict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple, Protocol
 
 from htpsim_device.core.api.base_models import Record
@@ -120,6 +120,7 @@ class FindingLog:
         self._warnings: OrderedDict[object, None] = OrderedDict()
         self._issued = 0
         self.dropped = 0
+        self.on_record: Callable[[Finding], object] = lambda _: None  # It gets each repeat too.
 
     def record(self, violation: Violation, now: Event, call: str) -> Finding:
         """Add a finding for a violation in `call`, or count it as a repeat of an earlier one."""
@@ -153,6 +154,7 @@ class FindingLog:
             del self._by_cause[oldest]
             self._warnings.pop(oldest, None)
             self.dropped += 1
+        self.on_record(finding)
         return finding
 
     def select(self, since: int, severity: Severity | None) -> list[Finding]:
