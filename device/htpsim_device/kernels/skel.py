@@ -23,6 +23,10 @@ _DESCRIPTION, _PROTOCOL = ".htpsim", ".htpsim.protocol"
 _REBUILD = "Build its source with `htpsim cc -shared`"
 
 
+class ForeignFile(InvalidRequest):
+    """A file that `htpsim cc` did not build, such as a real Hexagon's skel, is given as a skel."""
+
+
 class SkelFacts(Record):
     """What a skel says of itself. A journal keeps this, and none of the code."""
 
@@ -88,12 +92,12 @@ def _read(path: Path, file_state: object) -> Skel:
     program = path.read_bytes()
     machine, sections = _machine_and_sections(path, program)
     if machine == "EM_QDSP6":
-        raise InvalidRequest(
+        raise ForeignFile(
             f"{path} was built for a real Hexagon, whose instructions htpsim does not run. "
             f"{_REBUILD}"
         )
     if _DESCRIPTION not in sections:
-        raise InvalidRequest(f"{path} is not a skel that htpsim can run. {_REBUILD}")
+        raise ForeignFile(f"{path} is not a skel that htpsim can run. {_REBUILD}")
     try:
         description = json.loads(sections[_DESCRIPTION].rstrip(b"\0"))
         versions = description["version"], int.from_bytes(sections.get(_PROTOCOL, b""), "little")
@@ -119,4 +123,4 @@ def _machine_and_sections(path: Path, program: bytes) -> tuple[str, dict[str, by
         ours = (each for each in elf.iter_sections() if each.name.startswith(_DESCRIPTION))
         return elf["e_machine"], {section.name: section.data() for section in ours}
     except ELFError:
-        raise InvalidRequest(f"{path} is not a whole ELF file, so no skel. {_REBUILD}") from None
+        raise ForeignFile(f"{path} is not a whole ELF file, so no skel. {_REBUILD}") from None

@@ -15,7 +15,7 @@ from htpsim_device.replay.recorded_call import ReplayCore
 class RecordedSearch(SkelSearch):
     """Finds the skel that the recorded call found."""
 
-    def find(self, call: HandleOpen, file: str) -> Skel | None:
+    def find(self, call: HandleOpen, file: str, *, has_stand_in: bool) -> Skel | None:
         learned = cast("ReplayCore", self._core).recorded.entry.learned
         if "unusable_skel" in learned:
             raise InvalidRequest(learned["unusable_skel"])

@@ -1,6 +1,9 @@
+import subprocess
+
 import pytest
 
 import htpsim
+from tests.dsp.intrinsics.qemu import FLAGS, ZIG
 from tests.dsp.process.skels import plain_skel, probe_skel, replayed
 
 
@@ -12,6 +15,17 @@ def probe():
 @pytest.fixture(scope="session")
 def plain():
     return plain_skel()
+
+
+@pytest.fixture(scope="session")
+def for_hexagon(tmp_path_factory):
+    """A shared library of real Hexagon code."""
+    skel = tmp_path_factory.mktemp("hexagon") / "libadd_skel.so"
+    source, code = skel.with_suffix(".c"), skel.with_suffix(".o")
+    source.write_text("int add_skel_handle_invoke(void) { return 0; }\n")
+    subprocess.run([ZIG, "clang", *FLAGS, "-fPIC", "-c", source, "-o", code], check=True)
+    subprocess.run([ZIG, "ld.lld", "-shared", code, "-o", skel], check=True)
+    return skel
 
 
 @pytest.fixture

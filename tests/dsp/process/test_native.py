@@ -75,12 +75,31 @@ def test_the_skels_own_refusal_to_open_is_the_status_and_leaves_no_session(run, 
     assert run(uri("unknown", probe), 2) == ("0xbad", [])
 
 
-def test_a_skel_that_cannot_be_loaded_gives_the_devices_code_and_the_reason(run, probe):
-    program = probe.read_bytes()
-    Path("libadd_skel.so").write_bytes(program[:18] + b"\xa4\0" + program[20:])
+def test_a_real_hexagons_skel_gives_way_to_a_built_in_kernel(run, for_hexagon):
+    shutil.copy(for_hexagon, "libcopy_skel.so")
+    assert run("file:///libcopy_skel.so?copy_skel_handle_invoke&_dom=cdsp", 2) == ("0 0 0 41", [])
+
+
+def test_a_real_hexagons_skel_gives_way_to_one_in_a_later_folder(
+    run, probe, for_hexagon, monkeypatch
+):
+    Path("android").mkdir()
+    monkeypatch.setenv("ADSP_LIBRARY_PATH", "android")
+    shutil.copy(for_hexagon, "android/libprobe_skel.so")
+    shutil.copy(probe, ".")
+    assert run(uri("add_one"), 2) == ("0 0 0 42", [])
+
+
+def test_a_skel_that_cannot_be_loaded_gives_the_devices_code_and_the_reason(
+    run, probe, for_hexagon
+):
+    shutil.copy(for_hexagon, "libreal_skel.so")
+    outdated = probe.read_bytes().replace(b".htpsim.protocol", b".htpsim.xxxxxxxx")
+    Path("libadd_skel.so").write_bytes(outdated)
     for text, overrides, reason in [
         (uri("nothing"), {}, "Nor is the file 'libprobe_skel.so' in the working folder"),
-        (uri("nothing", "libadd_skel.so"), {}, "was built for a real Hexagon"),
+        (uri("nothing", "libreal_skel.so"), {}, "was built for a real Hexagon"),
+        (uri("nothing", "libadd_skel.so"), {}, "was built by another version of htpsim"),
         (uri("nothing", probe, "other"), {}, "has the interface 'probe', not 'other'"),
         (uri("nothing", probe), {"arch": "v68"}, "for Hexagon v73, and this chip is v68"),
     ]:

@@ -141,8 +141,9 @@ class Handles:
         """Find what a URI names: a kernel that the user gave, a skel's file, or a built-in one."""
         library = self._loader.library
         definition = next((library[each] for each in uri.modules if each in library), None)
-        is_given = definition is not None and definition.signature is None
-        if not is_given and (skel := self._search.find(call, uri.file)):
+        is_built_in = definition is not None and definition.signature is not None
+        is_given = definition is not None and not is_built_in
+        if not is_given and (skel := self._search.find(call, uri.file, has_stand_in=is_built_in)):
             definition = KernelDefinition.of_skel(skel)
         if definition is None:
             raise InvalidRequest(self._why_not_found(call, uri))

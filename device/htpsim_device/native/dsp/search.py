@@ -6,7 +6,7 @@ from pathlib import Path
 from htpsim_device.core.api.errors import InvalidRequest
 from htpsim_device.core.core import Core
 from htpsim_device.core.reporting.format import printable
-from htpsim_device.kernels.skel import Skel, read_skel
+from htpsim_device.kernels.skel import ForeignFile, Skel, read_skel
 from htpsim_device.native.calls import HandleOpen
 
 
@@ -25,20 +25,36 @@ class SkelSearch:
         listed = [each for each in _as_path(call.library_path or "").split(";") if each]
         return [*dict.fromkeys(listed), ""]
 
-    def find(self, call: HandleOpen, file: str) -> Skel | None:
+    def find(self, call: HandleOpen, file: str, *, has_stand_in: bool) -> Skel | None:
         """Return the skel with this name or path. Raises `InvalidRequest` if it cannot run."""
-        name, learned = _as_path(file), self._core.call_context.learned
-        working = _as_path(call.working_folder or "")
-        for path in (Path(working, folder, name) for folder in self.folders(call)):
-            if os.path.isfile(path):  # noqa: PTH113 (`Path.is_file` raises for some bad paths)
-                try:
-                    skel = read_skel(path)
-                except InvalidRequest as error:
-                    learned["unusable_skel"] = reason = printable(str(error))
-                    raise InvalidRequest(reason) from None
-                learned["skel"] = skel.facts
-                return skel
-        return None
+        learned = self._core.call_context.learned
+        working, name = _as_path(call.working_folder or ""), _as_path(file)
+        paths = [Path(working, folder, name) for folder in self.folders(call)]
+        try:
+            skel = _first_skel(paths, has_stand_in=has_stand_in)
+        except InvalidRequest as error:
+            learned["unusable_skel"] = reason = printable(str(error))
+            raise InvalidRequest(reason) from None
+        if skel:
+            learned["skel"] = skel.facts
+        return skel
+
+
+def _first_skel(paths: list[Path], *, has_stand_in: bool) -> Skel | None:
+    """Read the first file that `htpsim cc` built.
+
+    A project keeps its skels for a real Hexagon under the same names. So such a file is refused
+    only if nothing else can answer.
+    """
+    foreign = []
+    for path in filter(os.path.isfile, paths):  # `Path.is_file` raises for some bad paths.
+        try:
+            return read_skel(path)
+        except ForeignFile as error:
+            foreign.append(error)
+    if foreign and not has_stand_in:
+        raise foreign[0]
+    return None
 
 
 def _as_path(text: str) -> str:
