@@ -180,15 +180,19 @@ class Invocation(DeviceObject):
             "mapped_fds": list(self._mapped_fds),
         }
 
-    def resume(self, *, own_work: bool = False) -> None:
-        """Undo `pause`. What other calls have added to its counts stays only as `own_work`."""
+    def count_as_own(self, time_us: float, dma_bytes: int) -> None:
+        """Count the work of a call that its own code has made while it is paused."""
+        self._start_us -= time_us
+        self._start_dma_bytes -= dma_bytes
+
+    def resume(self) -> None:
+        """Undo `pause`, and leave what other calls have added out of its counts."""
         core, chip, pause = self.core, self.services.vtcm.ranges, self._pause
         if pause is None:
             return
         self._pause = None
-        if not own_work:
-            self._start_us += core.clock.now_us - pause.now_us
-            self._start_dma_bytes += core.traffic.dma_bytes - pause.dma_bytes
+        self._start_us += core.clock.now_us - pause.now_us
+        self._start_dma_bytes += core.traffic.dma_bytes - pause.dma_bytes
         pause.give_back_vtcm()
         if self.reservation and self.reservation.implicit and chip.gaps() != pause.vtcm_gaps:
             self.reservation.move_loan(chip)

@@ -148,11 +148,41 @@ CASE(in_libc) { return 1 + strlen((char *)nowhere); }    /* here: in_libc */
 CASE(divide) { return (INT32_MIN + zero) / (zero - 1); } /* here: divide */
 CASE(assertion) { assert(zero); return 0; }              /* here: assertion */
 CASE(exits) { exit(3); }                                 /* here: exits */
+CASE(ends_thread) { pthread_exit(NULL); }                /* here: ends_thread */
 CASE(exits_unseen) { _exit(3); }
 
 CASE(recurse)
 {
     return zero ? 0 : recurse(c) * (zero + 2) + zero; /* here: recurse */
+}
+
+static void *start_recursing(void *call)
+{
+    return (void *)recurse(*(struct call *)call);
+}
+
+CASE(recurse_on_thread) { return run_on_thread(start_recursing, &c); }
+
+CASE(smash_stack)
+{
+    char local[16], *volatile start = local;
+    memset(start, 'A', 256);
+    return 0;
+}
+
+static void *stray_later(void *flag)
+{
+    while (access(flag, F_OK) != 0)
+        usleep(1000);
+    return (void *)(uintptr_t)*remembered;
+}
+
+/* A thread loads from the input after the call, once the file that the input names exists. */
+CASE(between_calls)
+{
+    pthread_t thread;
+    remembered = c.in;
+    return pthread_create(&thread, NULL, stray_later, strndup((const char *)c.in, c.in_bytes));
 }
 
 static void *spin_for_ever(void *unused)
@@ -206,6 +236,10 @@ static const struct named_case {
     NAMED(exits),
     NAMED(exits_unseen),
     NAMED(recurse),
+    NAMED(recurse_on_thread),
+    NAMED(ends_thread),
+    NAMED(smash_stack),
+    NAMED(between_calls),
     NAMED(spin),
     NAMED(wait_for_spinner),
     NAMED(wait_for_host),

@@ -3,14 +3,15 @@
 import contextlib
 import json
 import shutil
-import struct
 from concurrent.futures import ThreadPoolExecutor
 
+import httpx2
 import numpy as np
 import pytest
 
 import htpsim
-from tests.dsp.process.skels import is_running, open_case, run, wait_until
+from tests.dsp.build import build_skel
+from tests.dsp.process.skels import PROBE, is_running, open_case, replayed, run, wait_until
 from tests.support import filled, refused, room, rules, serving
 
 
@@ -41,6 +42,31 @@ def test_a_skel_works_on_the_hosts_own_pages_while_other_calls_are_answered(dev)
             flag.close()
         flag.array[0] = 42
         assert waiting.result().status == 42
+
+
+def test_a_calls_figures_leave_out_the_calls_that_overlap_it(dev):
+    kernel, flag, started = open_case(dev, "wait_for_host"), dev.alloc(1), dev.alloc(1)
+    x, y = filled(dev, np.ones(1024), "float32"), room(dev, 1024, "float32")
+    with ThreadPoolExecutor() as threads:
+        waiting = threads.submit(run, kernel, [flag], [started])
+        wait_until(lambda: started.array[0])
+        assert dev.kernel("add").invoke([x, x], [y]).dma_bytes > 0
+        flag.array[0] = 1
+    overlapped, alone = waiting.result(), run(kernel, [flag], [started])
+    assert (overlapped.dma_bytes, overlapped.time_us) == (0, pytest.approx(alone.time_us))
+
+
+def test_the_last_close_runs_the_destructors_and_no_file_is_left_unwritten(tmp_path, monkeypatch):
+    skel, notes = build_skel("holder", PROBE.with_name("holder.c")), tmp_path / "notes.txt"
+    monkeypatch.chdir(tmp_path)
+    with htpsim.Device(kernels=[skel]) as dev:
+        first, second = dev.kernel("holder"), dev.kernel("holder")
+        assert run(first).status == 0
+        first.close()
+        assert notes.read_text() == "call"
+        second.close()
+        assert (notes.read_text(), dev.findings()) == ("call, atexit, destructor", [])
+        replayed(dev, tmp_path)
 
 
 def test_handles_of_one_session_share_a_process_that_ends_with_the_last(dev):
@@ -93,8 +119,9 @@ def test_a_skel_for_a_newer_architecture_is_refused(make_device):
         make_device("SM8450").kernel("probe")
 
 
-def _for_hexagon(program):
-    return program[:18] + struct.pack("<H", 164) + program[20:]
+def test_a_skel_for_a_real_hexagon_is_refused(for_hexagon):
+    with pytest.raises(htpsim.InvalidRequest, match="built for a real Hexagon"):
+        htpsim.Device(kernels=[for_hexagon])
 
 
 def _described_as(**changes):
@@ -110,7 +137,6 @@ def _described_as(**changes):
 @pytest.mark.parametrize(
     ("change", "reason"),
     [
-        (_for_hexagon, "built for a real Hexagon"),
         (_described_as(version=2), "built by another version of htpsim"),
         (lambda program: program.replace(b".htpsim.protocol", b".htpsim.xxxxxxxx"), "another vers"),
         (_described_as(interface=None), "is damaged"),
@@ -156,3 +182,16 @@ def test_a_server_runs_a_skel_hides_its_folders_and_outlives_its_crash(probe, tm
         wait_until(lambda: not is_running(pid))
         with contextlib.suppress(ConnectionError):
             devices.close()
+
+
+def test_a_servers_metrics_count_each_finding_once_in_a_call_or_between_calls(probe, tmp_path):
+    with serving(tmp_path, "--kernels", probe) as server, htpsim.connect(server.url) as dev:
+        with refused("out-of-bounds"):
+            run(open_case(dev, "load_past_end"), [dev.alloc(1)], n=1)
+        flag = tmp_path / "flag"
+        run(open_case(dev, "between_calls"), [filled(dev, list(bytes(flag)), "uint8")])
+        flag.touch()
+        wait_until(lambda: len(dev.findings()) == 2)
+        metrics = httpx2.get(f"{server.url}/metrics").text
+    for rule in ("out-of-bounds", "use-after-free"):
+        assert f'htpsim_findings_total{{rule="{rule}"}} 1.0' in metrics

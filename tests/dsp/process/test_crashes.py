@@ -27,6 +27,7 @@ EBADSTATE, ENOSUCH = 0x8000040D, 39
         ("divide", "division overflowed"),
         ("assertion", "an assertion failed"),
         ("exits", "it called exit()"),
+        ("ends_thread", "it ended the thread that runs the host's call"),
         ("recurse", "its stack overflowed"),
     ],
 )
@@ -44,6 +45,20 @@ def test_a_crash_ends_its_session_alone_and_names_the_line(dev, case, reason):
             run(each)
     assert run(bystander).status == 1
     assert kernel.close() == []
+
+
+def test_a_stack_that_overflows_on_a_posix_thread_has_a_backtrace(dev):
+    with refused("kernel-crashed") as caught:
+        run(open_case(dev, "recurse_on_thread"))
+    assert "its stack overflowed" in caught.value.detail
+    assert line_of("recurse") in caught.value.data["traceback"]
+
+
+def test_a_crash_with_no_backtrace_says_what_to_look_for(dev):
+    with refused("kernel-crashed") as caught:
+        run(open_case(dev, "smash_stack"))
+    assert "it jumped to address 0x41414141" in caught.value.detail
+    assert "past the end of a local array" in caught.value.hint
 
 
 def test_a_process_that_ends_without_a_word_has_crashed(dev):

@@ -28,10 +28,6 @@ bool queue_device_is_gone(void)
     return call_device_is_gone();
 }
 
-void queue_prepare_thread(void)
-{
-}
-
 /* The device knows the host's addresses, and models the CPU's cache itself. */
 void queue_adopt_buffers(struct dspqueue_buffer *buffers, uint32_t count, uint32_t flush,
                          uint32_t invalidate)

@@ -104,7 +104,6 @@ static void run_callbacks_until_end(dspqueue_t queue, struct counters *counters)
 
 static void *run_callbacks(void *queue)
 {
-    queue_prepare_thread();
     struct counters *counters = queue_enter(queue);
     if (counters)
         run_callbacks_until_end(queue, counters);

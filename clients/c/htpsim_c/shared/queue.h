@@ -76,9 +76,6 @@ int queue_ask(const struct queue_request *request, struct frame *reply);
 
 bool queue_device_is_gone(void);
 
-/* Readies the calling thread to run callbacks. */
-void queue_prepare_thread(void);
-
 /* Turns the buffers of a reply into the caller's own, and maintains its cache for those that have
  * the flag `flush` or `invalidate`.
  */

@@ -11,6 +11,11 @@ from htpsim_device.kernels.kernel import Kernel
 from htpsim_device.native.dsp.calls import Crashed, DspCall, DspResult, Stack, TimedOut
 from htpsim_device.native.dsp.process import DspProcess, DspProcesses
 
+_NO_FRAME_OF_THE_USERS = (
+    "No line of your code was found on the stack. Unless the process was killed from outside, look "
+    "for a store past the end of a local array, a global or a block of the heap, and for a leak."
+)
+
 
 class CrashHandlers:
     """Records the finding, fails the host's calls with it, and kills the session."""
@@ -34,6 +39,7 @@ class CrashHandlers:
             f"with it.{text}",
             kernel,
             process.session,
+            hint=None if site else _NO_FRAME_OF_THE_USERS,
             reason=reason,
             traceback=text.lstrip("\n"),
         )
@@ -65,7 +71,7 @@ class CrashHandlers:
 
 def _kernel_of(process: DspProcess, call: DspCall) -> Kernel:
     host_call = process.host_call_of(call)
-    return host_call.kernel if host_call else next(iter(process.handles))
+    return host_call.invocation.kernel if host_call else next(iter(process.handles))
 
 
 def _heading(position: int, stack: Stack) -> str:

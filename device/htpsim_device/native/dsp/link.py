@@ -1,7 +1,7 @@
 """What the device needs of its connection to a DSP process. A replay has one with no process."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple, Protocol
+from typing import Literal, NamedTuple, Protocol
 
 from htpsim_device.core.api.calls import Caller
 from htpsim_device.kernels.skel import Skel
@@ -16,13 +16,14 @@ class SkelRequest(NamedTuple):
     """One call of the skel's entry point."""
 
     host_call: int  # The `seq` of the host's call.
-    method: str  # `open`, `close` or `invoke`.
+    method: Literal["invoke", "open", "close"] | None
     handle: int = 0
     scalars: int = 0
     # Three numbers for each argument: a region, an offset in it and a size. A dma handle has an
     # fd and an offset.
     arguments: Sequence[int] = ()
     uri: str = ""
+    unloads: bool = False  # The skel's destructors run after the method.
 
 
 class Returned(NamedTuple):

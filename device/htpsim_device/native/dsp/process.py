@@ -10,6 +10,7 @@ from htpsim_device.core.core import Core
 from htpsim_device.core.dispatcher import Dispatcher
 from htpsim_device.core.reporting.findings import Event, Finding
 from htpsim_device.fastrpc.sessions import Session
+from htpsim_device.kernels.invocation import Invocation
 from htpsim_device.kernels.kernel import Kernel
 from htpsim_device.kernels.skel import Skel
 from htpsim_device.memory.buffer import Buffer
@@ -22,8 +23,7 @@ from htpsim_device.native.dsp.regions import Regions
 class HostCall:
     """A call from the host that the process is running, with what the DSP code has done in it."""
 
-    event: Event
-    kernel: Kernel
+    invocation: Invocation
     dma_handles: dict[int, Buffer] = field(default_factory=dict)  # By fd.
     findings: dict[str, Finding] = field(default_factory=dict)
     refusal: Finding | None = None
@@ -44,6 +44,7 @@ class DspProcess:
     handles: dict[Kernel, int] = field(default_factory=dict)  # What the skel's `open` gave.
     host_calls: dict[int, HostCall] = field(default_factory=dict)  # Under way, by their `seq`.
     on_end: list[Callable[[], object]] = field(default_factory=list)
+    is_unloading: bool = False  # Its last handle is being closed, so it takes no new one.
     was_closed: bool = False  # It ended with the close of its last handle, and so could clean up.
 
     def __str__(self) -> str:
@@ -87,7 +88,7 @@ class DspProcesses:
         return next(each for each in self._running.values() if kernel in each.handles)
 
     def caller(self, call: DspCall) -> DspProcess:
-        """Return the process that makes `call`. Each handler of a `DspCall` starts with this.
+        """Return the process that makes `call`. Each handler of a `DspCall` asks once, first.
 
         It also ties the call to the host's: findings name that call, and come back in its reply.
         """
@@ -98,24 +99,37 @@ class DspProcesses:
             raise NotFound("the DSP process has ended")
         host_call = process.host_call_of(call)
         context.causes = [
-            host_call.event if host_call else process.cause,
+            host_call.invocation.created if host_call else process.cause,
             *(Event(call="call", site=site, seq=context.seq) for site in call.callers),
         ]
         if host_call:
-            context.on_end.append(lambda: host_call.findings.update(context.findings))
-        if host_call and call.is_report:
-
-            def refuse_too() -> None:
-                latest = next(reversed(context.findings.values()), None)
-                host_call.refusal = host_call.refusal or latest
-
-            context.undo.append(refuse_too)
+            self._charge_to(host_call, is_report=call.is_report)
         return process
+
+    def _charge_to(self, host_call: HostCall, *, is_report: bool) -> None:
+        """Give a host's call the findings, the time and the DMA of the present call of its code."""
+        core, context = self._core, self._core.call_context
+        start_dma_bytes = core.traffic.dma_bytes
+
+        def charge() -> None:
+            host_call.findings.update(context.findings)
+            host_call.invocation.count_as_own(
+                core.clock.now_us - context.start_us, core.traffic.dma_bytes - start_dma_bytes
+            )
+
+        def refuse_too() -> None:
+            latest = next(reversed(context.findings.values()), None)
+            host_call.refusal = host_call.refusal or latest
+
+        context.on_end.append(charge)
+        if is_report:
+            context.undo.append(refuse_too)
 
     def load(self, kernel: Kernel, skel: Skel) -> DspProcess:
         """Return the process for a new handle: the session's one for this skel, or a new one."""
         same = (each for each in self.in_session(kernel.session) if each.skel.facts == skel.facts)
-        process = next(same, None) or self._add(kernel, skel)
+        process = next((each for each in same if not each.is_unloading), None)
+        process = process or self._add(kernel, skel)
         process.handles[kernel] = 0
         kernel.on_release(lambda: self._unload(process, kernel))
         return process

@@ -53,11 +53,20 @@ class Skels:
         return self._work(self._invocation(kernel), SkelRequest(context.seq, "open", uri=uri), end)
 
     def close(self, kernel: Kernel, then: Callable[[int], ReplyT]) -> ReplyT | UnlockedWork[ReplyT]:
-        """Call `then` with the status of the skel's `close`. The caller deletes the kernel."""
+        """Call `then` with the status of the skel's `close`. The caller deletes the kernel.
+
+        With the last handle the skel's destructors run too, as when a device unloads it.
+        """
         skel = kernel.definition.skel
-        if kernel.stale_cause or not (skel and skel.facts.handles):
+        if kernel.stale_cause or skel is None:
             return then(0)
-        request = SkelRequest(self._core.call_context.seq, "close")
+        process = self._processes.running(kernel)
+        process.is_unloading = len(process.handles) == 1
+        request = SkelRequest(
+            self._core.call_context.seq,
+            "close" if skel.facts.handles else None,
+            unloads=process.is_unloading,
+        )
         return self._work(self._invocation(kernel), request, lambda done: then(done.status))
 
     def invoke(
@@ -100,7 +109,7 @@ class Skels:
         return SkelWork(
             invocation,
             process,
-            HostCall(invocation.created, kernel),
+            HostCall(invocation),
             request._replace(handle=process.handles[kernel]),
             end,
             processes.dispatch,

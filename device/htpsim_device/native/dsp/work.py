@@ -33,7 +33,7 @@ class SkelWork(UnlockedWork[ReplyT], Generic[ReplyT]):
         self._returned: Returned | None = None
         self._released = threading.Event()
         self.process.host_calls[self.request.host_call] = self.host_call
-        self.process.cause = self.host_call.event
+        self.process.cause = self.invocation.created
         self.process.regions.follow_cpu_caches()
         self.invocation.on_release(self._release)
 
@@ -56,8 +56,7 @@ class SkelWork(UnlockedWork[ReplyT], Generic[ReplyT]):
         return self.invocation.pause()
 
     def resume(self) -> None:
-        """Let the call go on. What was done meanwhile counts as its own, since its code did it."""
-        self.invocation.resume(own_work=True)
+        self.invocation.resume()
 
     def end(self) -> ReplyT:
         """Return the call's reply, or raise the refusal that one of the skel's mistakes earned."""

@@ -8,7 +8,6 @@
 #include "dsp/runtime/access.h"
 #include "dsp/runtime/channel.h"
 #include "dsp/runtime/regions.h"
-#include "dsp/runtime/threads.h"
 #include "dsp/services/cache.h"
 #include "dsp/services/dma.h"
 #include "shared/queue.h"
@@ -31,11 +30,6 @@ int queue_ask(const struct queue_request *request, struct frame *reply)
 bool queue_device_is_gone(void)
 {
     return false;
-}
-
-void queue_prepare_thread(void)
-{
-    threads_prepare();
 }
 
 /* The device gives each buffer's region in place of its address, or 0 if it has none here. */

@@ -24,13 +24,6 @@ enum {
 static int stacks_connection;
 static sem_t stack_sent;
 
-static void crash(const void *site, const char *reason)
-{
-    struct backtrace trace;
-    backtrace_from(&trace, site);
-    requests_send_crash(&trace, format("\"reason\":%s", json_string(reason)));
-}
-
 _Noreturn void channel_crash(const void *site, const char *reason, ...)
 {
     char text[MOST_REASON_BYTES];
@@ -38,14 +31,11 @@ _Noreturn void channel_crash(const void *site, const char *reason, ...)
     va_start(values, reason);
     vsnprintf(text, sizeof text, reason, values);
     va_end(values);
-    crash(site, text);
+    struct backtrace trace;
+    backtrace_from(&trace, site);
+    requests_send_crash(&trace, format("\"reason\":%s", json_string(text)));
     fprintf(stderr, "htpsim: the DSP code crashed: %s\n", text);
     abort();
-}
-
-static void on_exit_call(void)
-{
-    crash(NULL, "it called exit()");
 }
 
 static bool overflowed_stack(uintptr_t address, const greg_t *registers)
@@ -144,5 +134,4 @@ void crashes_listen(void)
     sigprocmask(SIG_SETMASK, &none, NULL);
     sem_init(&stack_sent, 0, 0);
     channel_on_event("send_stacks", send_stacks);
-    atexit(on_exit_call);
 }

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
+#include <unistd.h>
 
 #include "dsp/runtime/channel.h"
 #include "dsp/runtime/connections.h"
@@ -13,7 +14,7 @@
 #include "dsp/runtime/threads.h"
 
 enum { MOST_ARGUMENTS = 2 * 255 + 2 * 15, MOST_HOOKS = 8 };
-enum host_method { INVOKE, OPEN, CLOSE };
+enum host_method { INVOKE, OPEN, CLOSE, NO_METHOD };
 
 /* A buffer, or a dma handle, which has its fd in place of a region. */
 struct host_argument {
@@ -23,7 +24,8 @@ struct host_argument {
 /* The payload of a call's frame, whose header is the URI for `OPEN`. */
 struct host_request {
     uint64_t handle, host_call;
-    uint32_t events_before, method, scalars, unused;
+    uint32_t events_before, method, scalars;
+    uint32_t unloads; /* The skel's destructors run after the method. */
     struct host_argument arguments[];
 };
 
@@ -32,7 +34,14 @@ struct host_reply {
     int32_t status, unused;
 };
 
+/* A call whose method has returned. */
+struct returned {
+    int connection;
+    struct host_reply reply;
+};
+
 static skel_entry *skel;
+static _Thread_local const struct returned *unloading_call;
 static sem_t allowed;
 static void (*hooks[MOST_HOOKS])(void);
 static _Atomic int hook_count, running_count;
@@ -102,29 +111,63 @@ static struct host_reply run(const struct frame *frame)
     running_count++;
     if (request->method == OPEN)
         reply.status = open_handle(frame->header, &reply.handle);
-    else
-        reply.status = request->method == CLOSE ? close_handle(request->handle) : invoke(request);
+    else if (request->method == CLOSE)
+        reply.status = close_handle(request->handle);
+    else if (request->method == INVOKE)
+        reply.status = invoke(request);
+    return reply;
+}
+
+static void finish(const struct returned *call)
+{
     for (int index = 0; index < hook_count; index++)
         hooks[index]();
     running_count--;
     thread_host_call = 0;
-    return reply;
+    fflush(NULL); /* The process will be killed, with its files still open. */
+    send(call->connection, &call->reply, sizeof call->reply, MSG_NOSIGNAL);
+}
+
+/* Only `exit` runs the skel's destructors. This one comes after them all, and never returns. */
+__attribute__((destructor(101))) static void finish_unloading(void)
+{
+    if (!unloading_call)
+        return;
+    finish(unloading_call);
+    for (;;)
+        pause();
+}
+
+static void report_exit(void)
+{
+    if (!unloading_call)
+        channel_crash(NULL, "it called exit()");
+}
+
+static void report_thread_exit(void *unused)
+{
+    (void)unused;
+    channel_crash(NULL, "it ended the thread that runs the host's call");
 }
 
 static void *run_calls(void *argument)
 {
     int connection = (int)(intptr_t)argument;
-    threads_prepare();
     while (sem_wait(&allowed) != 0)
         continue;
     sem_post(&allowed);
     struct frame frame;
+    pthread_cleanup_push(report_thread_exit, NULL);
     while (frame_receive(connection, &frame)) {
-        struct host_reply reply = run(&frame);
-        fflush(stdout); /* The process will be killed, and not exit. */
-        send(connection, &reply, sizeof reply, MSG_NOSIGNAL);
+        struct returned call = {connection, run(&frame)};
+        if (((const struct host_request *)frame.payload)->unloads) {
+            unloading_call = &call;
+            exit(EXIT_SUCCESS);
+        }
+        finish(&call);
         frame_release(&frame);
     }
+    pthread_cleanup_pop(false);
     return NULL;
 }
 
@@ -139,6 +182,7 @@ void host_calls_listen(skel_entry *entry)
     skel = entry;
     sem_init(&allowed, 0, 0);
     channel_on_event("add_call_thread", add_call_thread);
+    atexit(report_exit);
 }
 
 void host_calls_allow(void)

@@ -1,5 +1,6 @@
 #include "dsp/runtime/threads.h"
 
+#include <errno.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
@@ -14,6 +15,13 @@ enum {
     STACK_BYTES = 8 << 20,
     GUARD_BYTES = 1 << 20,
 };
+
+struct start {
+    void *(*run)(void *);
+    void *argument;
+};
+
+__typeof__(pthread_create) __pthread_create; /* musl's `pthread_create` is a weak name for it. */
 
 _Thread_local uint64_t thread_host_call;
 
@@ -30,13 +38,35 @@ static void create_key(void)
     pthread_key_create(&signal_stack_key, free_signal_stack);
 }
 
-void threads_prepare(void)
+static void add_signal_stack(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, create_key);
     void *memory = or_die(malloc(SIGNAL_STACK_BYTES));
     pthread_setspecific(signal_stack_key, memory);
     sigaltstack(&(stack_t){.ss_sp = memory, .ss_size = SIGNAL_STACK_BYTES}, NULL);
+}
+
+static void *run_with_signal_stack(void *given)
+{
+    struct start start = *(struct start *)given;
+    free(given);
+    add_signal_stack();
+    return start.run(start.argument);
+}
+
+/* Every thread gets a stack for signals, so that even its own stack's overflow is reported. */
+int pthread_create(pthread_t *thread, const pthread_attr_t *attributes, void *(*run)(void *),
+                   void *argument)
+{
+    struct start *start = malloc(sizeof *start);
+    if (!start)
+        return EAGAIN;
+    *start = (struct start){run, argument};
+    int error = __pthread_create(thread, attributes, run_with_signal_stack, start);
+    if (error)
+        free(start);
+    return error;
 }
 
 void threads_start(void *(*run)(void *), void *argument)

@@ -10,9 +10,6 @@ struct stack_bounds {
 /* The `seq` of the host's call that this thread is running, or 0. */
 extern _Thread_local uint64_t thread_host_call;
 
-/* Gives the calling thread a stack for signals, so that even its stack's overflow is reported. */
-void threads_prepare(void);
-
 /* Starts a thread of the runtime's own, which is never joined. */
 void threads_start(void *(*run)(void *), void *argument);
 

@@ -11,7 +11,7 @@ from htpsim_device.native.dsp.link import Returned, SkelRequest
 
 # `struct host_request`, `enum host_method` and `struct host_reply` of host_calls.c.
 _REQUEST = struct.Struct("<QQIIII")
-_METHODS = {"invoke": 0, "open": 1, "close": 2}
+_METHODS = {"invoke": 0, "open": 1, "close": 2, None: 3}
 _RETURNED = struct.Struct("<Qi4x")
 
 
@@ -35,7 +35,7 @@ class CallThreads:
             self._outbox.count % 2**32,
             _METHODS[request.method],
             request.scalars,
-            0,
+            request.unloads,
         )
         payload = fixed + array("I", request.arguments).tobytes()
         return SentRequest(connection, request.uri.encode("latin-1", "replace"), payload, self.idle)

@@ -1,7 +1,8 @@
 """The sockets between the device and a DSP process."""
 
-import json
 import socket
+
+from pydantic_core import to_json
 
 
 class PairedSocket(socket.socket):
@@ -21,4 +22,4 @@ def connected_pair() -> tuple[PairedSocket, PairedSocket]:
 
 def event_header(event: str, **fields: object) -> bytes:
     """Return an event as JSON with no spaces, which is all that the runtime can read."""
-    return json.dumps({"event": event, **fields}, separators=(",", ":")).encode()
+    return to_json({"event": event, **fields})

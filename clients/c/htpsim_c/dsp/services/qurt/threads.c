@@ -10,7 +10,6 @@
 #include <sys/prctl.h>
 
 #include "dsp/runtime/access.h"
-#include "dsp/runtime/threads.h"
 #include "shared/text.h"
 
 enum {
@@ -134,7 +133,6 @@ static void *run_thread(void *thread)
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, watch_thread_ends);
     pthread_setspecific(thread_end, thread);
-    threads_prepare();
     this_thread = thread;
     prctl(PR_SET_NAME, this_thread->name);
     this_thread->run(this_thread->argument);
