@@ -1,7 +1,11 @@
 """QuRT's threads and the ways in which they wait; timers, power votes and logging."""
 
+import subprocess
+from pathlib import Path
+
 import pytest
 
+from tests.dsp.build import build_program
 from tests.dsp.services.scenarios import Scenarios, assert_caught, device
 
 
@@ -38,3 +42,10 @@ def test_farf_prints_the_levels_that_are_on(capfd):
         assert Scenarios(dev).run("logs") == 0
     lines = [line.split(": ") for line in capfd.readouterr().err.splitlines() if "qurt.c:" in line]
     assert [text for _, text in lines] == ["always 5% %n", "on now"]
+
+
+def test_a_thread_that_has_its_own_pause_is_stopped_nowhere_else():
+    program = build_program(Path(__file__).with_name("pauses.c"))
+    in_bare_spin, with_pauses = map(int, subprocess.check_output([program]).split())
+    assert in_bare_spin > 10
+    assert with_pauses == 100
