@@ -153,6 +153,31 @@ def test_a_device_leaves_no_process_thread_or_fd_whether_closed_or_dropped(probe
     wait_until(lambda: all(now <= then for now, then in zip(holdings(), before, strict=True)))
 
 
+OUT_OF_FILES = """
+import os, resource, sys, htpsim
+dev = htpsim.Device(kernels=sys.argv[1:])
+dev.kernel("probe").close()
+for spare in range(16):
+    limit = len(os.listdir("/proc/self/fd")) + spare
+    resource.setrlimit(resource.RLIMIT_NOFILE, (limit, 256))
+    try:
+        dev.kernel("probe").close()
+        print("opened")
+    except htpsim.DeviceError as error:
+        print(error.detail)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (256, 256))
+    assert dev.stats().live.kernels == 0
+"""
+
+
+def test_an_open_with_too_few_descriptors_says_so_and_leaves_no_handle(probe):
+    printed = subprocess.check_output([sys.executable, "-c", OUT_OF_FILES, probe], text=True)
+    assert set(re.findall("opened|Too many open files", printed)) == {
+        "opened",
+        "Too many open files",
+    }
+
+
 OWNER = """
 import os, sys, htpsim
 dev = htpsim.Device(kernels=sys.argv[1:])

@@ -35,9 +35,6 @@ class Skels:
         """
         skel, context = kernel.definition.skel, self._core.call_context
         assert skel is not None
-        process = self._processes.load(kernel, skel)
-        if not skel.facts.handles:
-            return then(0)
         opened = False
 
         def end(returned: Returned) -> ReplyT:
@@ -50,6 +47,9 @@ class Skels:
                 self._core.objects.end(kernel)
 
         context.on_end.append(delete_unless_opened)
+        process = self._processes.load(kernel, skel)
+        if not skel.facts.handles:
+            return end(Returned(0))
         return self._work(self._invocation(kernel), SkelRequest(context.seq, "open", uri=uri), end)
 
     def close(self, kernel: Kernel, then: Callable[[int], ReplyT]) -> ReplyT | UnlockedWork[ReplyT]:

@@ -4,6 +4,8 @@ import socket
 
 from pydantic_core import to_json
 
+from htpsim_device.core.api.errors import LimitExceeded
+
 
 class PairedSocket(socket.socket):
     """One end of a socket pair. It may be left to close when its last holder lets go of it."""
@@ -14,7 +16,12 @@ class PairedSocket(socket.socket):
 
 def connected_pair() -> tuple[PairedSocket, PairedSocket]:
     """Return the device's end of a new connection, and the DSP process's."""
-    ours, theirs = (PairedSocket(fileno=each.detach()) for each in socket.socketpair())
+    try:
+        ours, theirs = (PairedSocket(fileno=each.detach()) for each in socket.socketpair())
+    except OSError as error:
+        raise LimitExceeded(
+            f"htpsim cannot make a socket for a DSP process ({error.strerror}). See `ulimit -n`"
+        ) from None
     for each in (ours, theirs):
         each.setblocking(True)
     return ours, theirs

@@ -11,7 +11,7 @@ from collections import Counter
 from functools import partial
 from pathlib import Path
 
-from htpsim_device.core.api.errors import InvalidRequest
+from htpsim_device.core.api.errors import InvalidRequest, LimitExceeded
 from htpsim_device.core.frames import receive_frame
 from htpsim_device.kernels.skel import Skel
 from htpsim_device.memory import memfd
@@ -63,7 +63,10 @@ class ChildLink:
         return self._call_threads.call(request)
 
     def stacks(self, host_call: int) -> list[Stack]:
-        ours, theirs = connected_pair()
+        try:
+            ours, theirs = connected_pair()
+        except LimitExceeded:  # The call must time out all the same.
+            return []
         self._outbox.send(event_header("send_stacks"), b"", theirs.fileno(), theirs)
         del theirs  # So that the process's hanging up ends the list.
         threads = []
@@ -103,6 +106,8 @@ class ChildLink:
             reason = _why_it_ended(self._run())
         except OSError as error:
             reason = f"its process, a 32-bit x86 program, cannot be started ({error.strerror})"
+        except LimitExceeded as error:
+            reason = str(error)
         if not self._stopped:
             self._requests.report_crash(reason)
         self._disconnect()
