@@ -1,13 +1,18 @@
 """The REST API as curl sees it, with no SDK to check a request first."""
 
+import asyncio
+import random
 import socket
 
 import httpx2
 import pytest
+from fastapi import Request
 
+from htpsim_server.config import ServiceLimits
 from htpsim_server.protocol.routes import ROUTES
+from htpsim_server.rest.bodies import Upload
 from htpsim_server.rest.connections import MAX_HEAD_BYTES
-from tests.support import node, port
+from tests.support import MIB, node, port
 
 
 def create(rest, collection, **body):
@@ -20,6 +25,18 @@ def test_the_default_device_is_there_and_urls_are_absolute(server):
     device = httpx2.get(f"{server.url}/v1/devices/default").json()
     assert (device["url"], device["profile"]) == (f"{server.url}/v1/devices/default", "SM8650")
     assert server.url.startswith("http://127.0.0.1:")
+
+
+def test_an_upload_in_very_many_chunks_arrives_whole():
+    async def receive():
+        body = next(chunks, b"")
+        return {"type": "http.request", "body": body, "more_body": bool(body)}
+
+    data = random.Random(0).randbytes(10 * MIB)
+    chunks = (data[start : start + 500] for start in range(0, len(data), 500))
+    upload = Upload(Request({"type": "http", "headers": []}, receive), ServiceLimits())
+    asyncio.run(upload.receive())
+    assert upload.fields()["payload"] == data
 
 
 def test_a_collection_creates_lists_gets_and_deletes(rest):
