@@ -5,6 +5,7 @@ the second. A descriptor travels with a frame's first byte, by SCM_RIGHTS.
 """
 
 import os
+import select
 import socket
 import struct
 from array import array
@@ -21,6 +22,7 @@ _LENGTHS = struct.Struct("<II")
 _SENT_WITH_HEADER = 2**16  # A larger payload is not worth copying to save a system call.
 _ROOM_FOR_DESCRIPTOR = socket.CMSG_LEN(4)  # Linux closes any further descriptors that were sent.
 _TRUNCATED = int(socket.MSG_CTRUNC)
+_MOST_POLL_MS = 2**31 - 1
 _NO_PAYLOAD = memoryview(b"")
 
 
@@ -53,6 +55,17 @@ def send_frame(
         connection.sendall(start[sent:])
     if not small:
         connection.sendall(payload)
+
+
+def wait_for_frame(connection: socket.socket, timeout_s: float | None = None) -> bool:
+    """Wait until there is something to receive. Return False if the time runs out first.
+
+    This is quicker than waiting in `receive_frame`, where Linux also wakes a thread, for nothing,
+    when the other end reads what that thread has sent.
+    """
+    poll = select.poll()
+    poll.register(connection, select.POLLIN)
+    return bool(poll.poll(None if timeout_s is None else min(timeout_s * 1000, _MOST_POLL_MS)))
 
 
 def receive_frame(

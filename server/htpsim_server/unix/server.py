@@ -20,7 +20,13 @@ from htpsim_device.core.api.base_models import Request
 from htpsim_device.core.api.calls import Caller, reply_codec
 from htpsim_device.core.api.errors import DeviceError, InvalidRequest, LimitExceeded
 from htpsim_device.core.api.fields import Name, Positive
-from htpsim_device.core.frames import PROTOCOL_VERSION, Frame, receive_frame, send_frame
+from htpsim_device.core.frames import (
+    PROTOCOL_VERSION,
+    Frame,
+    receive_frame,
+    send_frame,
+    wait_for_frame,
+)
 from htpsim_device.core.reporting.format import nearest, quoted
 from htpsim_device.memory.calls import Data, SharedPages
 from htpsim_device.native.calls import NATIVE_CALLS, Listen, NativeCall
@@ -176,7 +182,7 @@ class _Connection(socketserver.BaseRequestHandler):
             try:
                 self.server.connections.take()
                 self._until_closed.callback(self.server.connections.give_back)
-                while True:
+                while wait_for_frame(self.request):
                     self._answer(
                         receive_frame(self.request, limits.json_bytes, limits.upload_bytes)
                     )

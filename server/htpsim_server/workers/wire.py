@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic_core import from_json, to_json
 
-from htpsim_device.core.frames import receive_frame, send_frame
+from htpsim_device.core.frames import receive_frame, send_frame, wait_for_frame
 from htpsim_device.core.reporting.catalogue import RULES
 from htpsim_device.core.reporting.findings import Violation
 from htpsim_device.memory.pages import Bytes
@@ -61,11 +61,13 @@ def send(connection: socket.socket, message: Order | Answer, payload: bytes = b"
 
 
 def receive_order(connection: socket.socket) -> tuple[Order, memoryview]:
+    wait_for_frame(connection)
     frame = receive_frame(connection)
     return Order(*from_json(frame.header)), frame.payload
 
 
 def receive_answer(connection: socket.socket) -> tuple[Answer, memoryview]:
+    wait_for_frame(connection)
     frame = receive_frame(connection)
     return Answer(*from_json(frame.header)), frame.payload
 

@@ -2,6 +2,7 @@
 
 #include <endian.h>
 #include <errno.h>
+#include <poll.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
@@ -84,10 +85,19 @@ static bool receive_exactly(int connection, void *into, size_t size_bytes, int *
     return true;
 }
 
+/* This is quicker than waiting in recvmsg, where Linux also wakes a thread, for nothing, when the
+ * other end reads what that thread has sent. Any failure is left for recvmsg to find. */
+static void wait_for_frame(int connection)
+{
+    if (connection != NO_FD)
+        poll(&(struct pollfd){.fd = connection, .events = POLLIN}, 1, -1);
+}
+
 bool frame_receive(int connection, struct frame *frame)
 {
     uint32_t lengths[2];
     *frame = (struct frame){.fd = NO_FD};
+    wait_for_frame(connection);
     if (receive_exactly(connection, lengths, sizeof lengths, &frame->fd)) {
         size_t header_bytes = le32toh(lengths[0]);
         frame->header = or_die(calloc(header_bytes + 1, 1));

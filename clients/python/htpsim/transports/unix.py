@@ -13,7 +13,13 @@ from pydantic_core import from_json, to_json
 
 from htpsim_device.core.api.calls import Call, Caller, ReplyT, reply_codec
 from htpsim_device.core.api.errors import LimitExceeded
-from htpsim_device.core.frames import PROTOCOL_VERSION, Frame, receive_frame, send_frame
+from htpsim_device.core.frames import (
+    PROTOCOL_VERSION,
+    Frame,
+    receive_frame,
+    send_frame,
+    wait_for_frame,
+)
 from htpsim_device.memory.calls import Data, Read, SharedPages
 from htpsim_device.memory.pages import Pages
 from htpsim_device.profiles.spec import DeviceSpec
@@ -104,6 +110,8 @@ class UnixTransport:
             # A server hangs up on a frame that is too large, but its reason can still be read.
             with contextlib.suppress(BrokenPipeError, ConnectionResetError):
                 send_frame(connection, b'%b,"args":%b}' % (start, args), payload)
+            if not wait_for_frame(connection, self._timeout_s):
+                raise BlockingIOError  # As the socket's own timeouts do.
             frame = receive_frame(connection)
         except BaseException as error:
             connection.close()  # Half a frame may be left, so the next call starts afresh.

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from htpsim_device.core.api.calls import Caller
 from htpsim_device.core.api.errors import DeviceError, RuleBroken
-from htpsim_device.core.frames import Frame, receive_frame, send_frame
+from htpsim_device.core.frames import Frame, receive_frame, send_frame, wait_for_frame
 from htpsim_device.native.dsp import assembly  # noqa: F401 (it imports every call of DSP code)
 from htpsim_device.native.dsp.calls import DSP_CALLS, Crashed, DspCall
 from htpsim_device.native.dsp.child.connections import PairedSocket
@@ -30,7 +30,7 @@ class Requests:
         """Answer until the process hangs up, or makes a request that has no answer."""
         site = None
         try:
-            while True:
+            while wait_for_frame(connection):
                 frame = receive_frame(connection, _MOST_HEADER_BYTES, _MOST_PAYLOAD_BYTES)
                 call, site = self._call_in(frame)
                 self._answer(connection, call, site)
