@@ -10,21 +10,19 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-# Each subcommand, with the module that has its function.
-_MODULES = {
-    "serve": "serve",
-    "demo": "demo",
-    "check": "check",
-    "profiles": "profiles",
-    "explain": "explain",
-    "replay": "replay",
-    "report": "report",
-    "diff": "diff",
-    "run": "run",
-    "flags": "run",
-    "cc": "cc",
-    "sdk": "cc",
-    "idl": "idl",
+# The subcommands under the headings of `--help`, each with the module that has its function.
+_HEADINGS = {
+    "Start here": {"demo": "demo"},
+    "Your program": {"run": "run", "flags": "run"},
+    "Your DSP code": {"cc": "cc", "idl": "idl", "sdk": "cc"},
+    "Your model": {"check": "check", "profiles": "profiles"},
+    "Your tests": {"serve": "serve"},
+    "Findings": {"explain": "explain", "diff": "diff", "report": "report", "replay": "replay"},
+}
+_SUBCOMMANDS = {
+    name: (heading, module)
+    for heading, modules in _HEADINGS.items()
+    for name, module in modules.items()
 }
 _CONTEXT_SETTINGS = {
     # Whatever follows the program's name is the program's, even with no `--` before it.
@@ -41,18 +39,19 @@ class _Subcommands(Mapping[str, Any]):
     def __getitem__(self, name: str) -> Any:
         from htpsim.cli.exits import reporting_own_failure
 
-        function = getattr(import_module(f"htpsim.cli.{_MODULES[name]}"), name)
+        heading, module = _SUBCOMMANDS[name]
+        function = getattr(import_module(f"htpsim.cli.{module}"), name)
         alone = typer.Typer(add_completion=False)
-        alone.command(context_settings=_CONTEXT_SETTINGS.get(name))(
+        alone.command(context_settings=_CONTEXT_SETTINGS.get(name), rich_help_panel=heading)(
             reporting_own_failure()(function)
         )
         return typer.main.get_command(alone)
 
     def __iter__(self) -> Iterator[str]:
-        return iter(_MODULES)
+        return iter(_SUBCOMMANDS)
 
     def __len__(self) -> int:
-        return len(_MODULES)
+        return len(_SUBCOMMANDS)
 
 
 class _Group(TyperGroup):

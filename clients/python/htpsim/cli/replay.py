@@ -37,7 +37,9 @@ def replay(
     file: JournalFile,
     kernels: Annotated[
         list[str] | None,
-        typer.Option(metavar="MODULE", help="Run your own kernels too, from a module or a file."),
+        typer.Option(
+            metavar="MODULE", help="Run your Python kernels too, from a module or a file."
+        ),
     ] = None,
     fail_on: FailOn = None,
     allow: Allow = None,

@@ -64,7 +64,7 @@ def run(
         _repeatable("CALL[:NTH[:EFFECT]]", "A fault, such as alloc:2 or invoke:3:restart."),
     ] = None,
     max_kernel_seconds: Annotated[
-        float, typer.Option(help="Real time for one call of your kernel.")
+        float, typer.Option(help="Real time for one call of your skel or Python kernel.")
     ] = DEFAULT_KERNEL_SECONDS,
     redirect_dlopen: Annotated[
         bool,
