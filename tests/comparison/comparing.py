@@ -23,7 +23,7 @@ class Agreement:
         return self.answered - len(self.unlike)
 
     def row(self):
-        """Its cells in the table of docs/operators.md."""
+        """Its cells in the table of docs/figures.md."""
         shares = (f"{n} ({n / self.answered:.1%})" for n in (self.alike, self.same_counts))
         return f"| {self.answered} | {' | '.join(shares)} | {self.unanswered} |"
 

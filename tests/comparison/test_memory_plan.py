@@ -1,4 +1,4 @@
-"""One row of the table in docs/memory-plan.md, measured again. The whole table takes a minute."""
+"""One row of the table in docs/figures.md, measured again. The whole table takes a minute."""
 
 import pytest
 
@@ -12,5 +12,5 @@ pytestmark = pytest.mark.qnn
 def test_the_manual_shows_what_the_compiler_spills(qnn):
     (case,) = (each for each in KNOWN if each.name == "Squeeze-and-excite")
     figures = f"{in_mib(estimated_bytes(case))} | {in_mib(compiled_bytes(case, qnn))}"
-    page = (ROOT / "docs" / "memory-plan.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs" / "figures.md").read_text(encoding="utf-8")
     assert f"{first_cells(case)} {figures} |" in page

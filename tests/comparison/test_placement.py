@@ -12,7 +12,7 @@ from tests.comparison.random_models import random_models
 from tests.device.qnn.placement_cases import CASES
 
 pytestmark = pytest.mark.qnn
-PAGE = Path(__file__).parents[2] / "docs" / "operators.md"
+PAGE = Path(__file__).parents[2] / "docs" / "figures.md"
 LEAST_SHARE_ALIKE = 0.97
 
 

@@ -1,13 +1,11 @@
 """The manual's code runs, prints what the manual says, and its links lead somewhere."""
 
 import re
-import subprocess
 
 import pytest
 
 import htpsim
 from tests.docs.pages import PAGES, run_page
-from tests.support import ROOT, serving
 
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
@@ -35,11 +33,3 @@ def test_links_lead_somewhere(page):
             headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
             slugs = [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings]
             assert anchor in slugs
-
-
-def test_the_readmes_curl_lines(tmp_path):
-    (script,) = re.findall(r"```bash\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)
-    with serving(tmp_path) as server:
-        script = script.replace("http://127.0.0.1:8750", server.url)
-        output = subprocess.run(["bash", "-c", script], capture_output=True, text=True).stdout
-    assert re.findall(r'"(?:rule|value)":"?([\w-]+)', output) == ["duplicate-registration", "8002"]

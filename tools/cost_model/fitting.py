@@ -19,7 +19,7 @@ from htpsim_device.profiles.files import find_profile
 from tools.cost_model.published import Latency, Rates
 
 # Each rate's prior, and how far off that may be, as a standard deviation of its logarithm.
-# docs/cost-model.md says where the priors come from.
+# docs/figures.md says where the priors come from.
 _PRIORS = {
     "dma_bytes_per_us": (60_000, 0.1),
     "layout_bytes_per_us": (2_000, 1.5),

@@ -1,4 +1,4 @@
-"""`python -m tools.memory_plan`: print the tables of docs/memory-plan.md, using `htpsim[qnn]`."""
+"""`python -m tools.memory_plan`: print the tables of docs/figures.md, using `htpsim[qnn]`."""
 
 import statistics
 from collections.abc import Sequence

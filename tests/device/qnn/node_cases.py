@@ -1,6 +1,6 @@
 """The operator tests that ship with `onnx`, run through htpsim with every input registered.
 
-`python -m tests.device.qnn.node_cases` runs them all, and prints the counts for docs/graphs.md.
+`python -m tests.device.qnn.node_cases` runs them all, and prints the counts for docs/figures.md.
 """
 
 import warnings

@@ -170,8 +170,8 @@ def test_the_start_of_an_output_does_not_depend_on_the_end_of_its_input(operatio
 @pytest.mark.parametrize("case", KNOWN + UNSEEN, ids=lambda case: case.name)
 def test_the_manual_shows_todays_estimates(case):
     row = f"{first_cells(case)} {in_mib(estimated_bytes(case))} |"
-    page = (ROOT / "docs" / "memory-plan.md").read_text(encoding="utf-8")
-    assert row in page, "put the tables of `python -m tools.memory_plan` into docs/memory-plan.md"
+    page = (ROOT / "docs" / "figures.md").read_text(encoding="utf-8")
+    assert row in page, "put the tables of `python -m tools.memory_plan` into docs/figures.md"
 
 
 @settings(max_examples=40)

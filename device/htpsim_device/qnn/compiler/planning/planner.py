@@ -3,7 +3,7 @@
 A tensor stays in VTCM from the step that makes it to the last step that reads it, or else it is
 spilled to DDR for all that time. Whatever is in DDR (weights, the partition's inputs and outputs,
 and spills) passes through tile buffers in VTCM. Bytes are counted, not placed, so nothing
-fragments. docs/memory-plan.md has the method and its measured error.
+fragments. docs/estimates.md has the method, and docs/figures.md its measured error.
 """
 
 import heapq
