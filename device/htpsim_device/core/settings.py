@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import Field, WithJsonSchema
 
 from htpsim_device.core.api.base_models import Request
 from htpsim_device.core.api.fields import Flag, Name, Natural, Positive
@@ -12,9 +12,13 @@ ARCH_PATTERN = r"^v[0-9]{2,3}$"
 _Rate = Annotated[float, Field(strict=True, ge=1, le=1e9)]
 _Duration = Annotated[float, Field(strict=True, ge=0, le=1e9)]
 _Operators = Annotated[tuple[Name, ...], Field(max_length=1024)]
-_Identifiers = Annotated[
-    tuple[Annotated[str, Field(pattern=r"^\w{1,64}$")], ...], Field(max_length=64)
+# The check is the same as the schema's pattern, which would take 20 ms to compile at each start.
+_Identifier = Annotated[
+    str,
+    Field(pattern=r"^\w+$", max_length=64),
+    WithJsonSchema({"type": "string", "pattern": r"^\w{1,64}$"}),
 ]
+_Identifiers = Annotated[tuple[_Identifier, ...], Field(max_length=64)]
 Feature = Literal["fp16", "16a16w", "dynamic-shapes"]
 
 
