@@ -14,7 +14,7 @@ from tests.support import ROOT
 
 def test_from_idl_to_a_call(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    blocks = re.findall(r"^```\w+\n(.*?)^```", (ROOT / "docs/idl.md").read_text(), re.M | re.S)
+    blocks = re.findall(r"^```\w+\n(.*?)^```", (ROOT / "docs/dsp.md").read_text(), re.M | re.S)
     idl, c, commands, python, shown = blocks[:5]
     Path("scale.idl").write_text(idl)
     Path("scale.c").write_text(c)
