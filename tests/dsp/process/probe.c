@@ -166,7 +166,7 @@ CASE(recurse_on_thread) { return run_on_thread(start_recursing, &c); }
 CASE(smash_stack)
 {
     char local[16], *volatile start = local;
-    memset(start, 'A', 256);
+    memset(start, 'A', 2048);
     return 0;
 }
 

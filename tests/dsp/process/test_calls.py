@@ -192,6 +192,7 @@ def test_a_servers_metrics_count_each_finding_once_in_a_call_or_between_calls(pr
         run(open_case(dev, "between_calls"), [filled(dev, list(bytes(flag)), "uint8")])
         flag.touch()
         wait_until(lambda: len(dev.findings()) == 2)
+        assert [event.call for event in dev.findings()[1].history] == ["alloc", "invoke", "load"]
         metrics = httpx2.get(f"{server.url}/metrics").text
     for rule in ("out-of-bounds", "use-after-free"):
         assert f'htpsim_findings_total{{rule="{rule}"}} 1.0' in metrics

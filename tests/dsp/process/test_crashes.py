@@ -93,7 +93,7 @@ def test_a_hang_ends_its_session_and_says_where_each_thread_was(make_device):
         run(kernel)
     waiter, spinner = caught.value.finding.detail.split("Another thread was at:")
     assert line_of("join") in waiter
-    assert line_of("spin") in spinner
+    assert spinner.count(line_of("spin")) == 1
     wait_until(lambda: not is_running(pid))
     assert rules(dev.findings()) == ["kernel-timeout"]
 

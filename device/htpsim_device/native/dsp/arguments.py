@@ -13,10 +13,6 @@ from htpsim_device.memory.ranges import Span
 from htpsim_device.native.dsp.process import DspProcess
 from htpsim_device.native.dsp.regions import DspRegion, Regions
 
-_KEEP_NO_POINTER = (
-    "Keep no pointer to an argument after its call. Copy the data, or map the buffer with "
-    "`fastrpc_mmap` and reach it through `HAP_mmap_get`."
-)
 # Each range of a buffer that stays mapped has addresses of its own, and those must not run out.
 _MOST_LASTING_RANGES = 64
 _MOST_LASTING_COPIES = 2  # Of the buffer's size, in all.
@@ -79,8 +75,7 @@ class ArgumentRegions:
         if lasting and span in lasting.regions:
             invocation.on_release(partial(regions.drop_from_dsp_cache, region))
         else:
-            how = "was good only for the call"
-            invocation.on_release(partial(regions.end, region, how, hint=_KEEP_NO_POINTER))
+            invocation.on_release(partial(regions.end_with_call, region, invocation.created))
         return region
 
     def _lasting_for(

@@ -20,6 +20,10 @@ RegionKind = Literal["argument", "mapping", "vtcm"]
 UNSYNCED_GAP_BYTES = 16  # A write may leave a few bytes as they were, such as a number's zeros.
 _MOST_UNSYNCED_RUNS = 256  # In one mapping.
 _MOST_ENDED = 1024  # The process remembers fewer, so it never names one that is forgotten here.
+_KEEP_NO_POINTER = (
+    "Keep no pointer to an argument after its call. Copy the data, or map the buffer with "
+    "`fastrpc_mmap` and reach it through `HAP_mmap_get`."
+)
 
 
 class Ending(NamedTuple):
@@ -89,11 +93,13 @@ class Regions:
         hint: str | None = None,
     ) -> None:
         """Make each later access break `rule`. This does nothing if the region has ended."""
-        if self._live.pop(region.number, None) or self._suspended.pop(region.number, None):
-            self._ended[region.number] = region
-            if len(self._ended) > _MOST_ENDED:
-                self._ended.popitem(last=False)
-            self._unmap(region, Ending(how, self._now(region.subjects), rule, hint), for_good=True)
+        self._end(region, Ending(how, self._now(region.subjects), rule, hint))
+
+    def end_with_call(self, region: DspRegion, call: Event) -> None:
+        """End an argument's region. Findings list its call once, as its making and its ending."""
+        region.made = call
+        how = "was good only for the call"
+        self._end(region, Ending(how, call, catalogue.USE_AFTER_FREE, _KEEP_NO_POINTER))
 
     def suspend(self, region: DspRegion, how: str, rule: Rule, hint: str | None = None) -> None:
         """Do as `end` does, but keep the region's address for `resume`."""
@@ -149,6 +155,13 @@ class Regions:
         self._live[region.number] = region
         if memory.cpu_cache and region.kind == "mapping":
             self.follow_cpu_caches()
+
+    def _end(self, region: DspRegion, ending: Ending) -> None:
+        if self._live.pop(region.number, None) or self._suspended.pop(region.number, None):
+            self._ended[region.number] = region
+            if len(self._ended) > _MOST_ENDED:
+                self._ended.popitem(last=False)
+            self._unmap(region, ending, for_good=True)
 
     def _unmap(self, region: DspRegion, ending: Ending, *, for_good: bool) -> None:
         region.ending = ending

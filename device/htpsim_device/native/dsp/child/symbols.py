@@ -45,7 +45,9 @@ class Symbols:
             yield stopped_at
             # The C library keeps no frame pointer, so the chain of frames skips its caller.
             if not self._debug_info.has_frame(stopped_at):
-                callers = filter(self._debug_info.has_frame, stack["nearby"])
+                # An address that the chain has too is only left over from an earlier call.
+                nearby = (each for each in stack["nearby"] if each not in stack["frames"])
+                callers = filter(self._debug_info.has_frame, nearby)
                 yield from (address - 1 for address in islice(callers, 1))
         yield from (address - 1 for address in stack["frames"])
 
