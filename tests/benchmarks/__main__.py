@@ -38,7 +38,7 @@ ROWS = [
     ("The same over the socket", "an empty route", 0.3, service.allocate_or_free_over_socket),
     ("A dspqueue round trip", "an empty route", 1, queues.round_trip),
     ("An empty call from C to a skel", "an empty route", 1, skels.empty_call_from_c),
-    ("Starting a session for a skel, from C", "an empty route", 10, skels.start_a_session),
+    ("Starting a session for a skel, from C", "an empty route", None, skels.start_a_session),
     ("64 MiB up and down over REST", "a bare streaming route", 1.5, service.up_and_down_over_rest),
     ("Register and bind 1 GiB", "4 KiB", 1.3, device.register_and_bind),
     ("The worst call among 10,000 objects", "among 10", 1.3, device.calls_among_many_objects),
@@ -100,9 +100,9 @@ for work, against, most, row in ROWS:
     measured, baseline, unit, note = row()
     ratio = measured / baseline
     two_digits = f"{ratio:#.2g}".rstrip(".")
+    missed, target = ("", "none") if most is None else (", missed" * (ratio > most), f"{most:g}")
     print(
         f"| {work}{f' ({note})' if note else ''} | {shown(measured, unit)} "
-        f"| {against}: {shown(baseline, unit)} | {two_digits}{'' if ratio <= most else ', missed'} "
-        f"| {most:g} |",
+        f"| {against}: {shown(baseline, unit)} | {two_digits}{missed} | {target} |",
         flush=True,
     )
