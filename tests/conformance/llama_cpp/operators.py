@@ -42,8 +42,8 @@ class Case(NamedTuple):
         return max(shapes, default=1) * math.prod(extents) * kernel
 
 
-def _command(*arguments):
-    program = building.host_build() / "bin" / "test-backend-ops"
+def _command(*arguments, programs=None):
+    program = (programs or building.host_build() / "bin") / "test-backend-ops"
     return ["stdbuf", "--output=L", program, *arguments, "-b", "HTP0"]
 
 
@@ -68,14 +68,15 @@ def evenly(cases, most_each):
     return [case for case in cases if case in kept]
 
 
-def run_cases(cases, architecture, **how):
+def run_cases(cases, architecture, *, programs=None, **how):
     """Return each case's result, and the outcome of each run that it took.
 
     A result is "OK", "FAIL", "not supported" or how the program died. A new run then goes on.
     """
     results, outcomes = {}, []
     while left := [case for case in cases if case not in results][:_CASES_A_RUN]:
-        outcome = on_htp(_command("test", "-o", ",".join(map(str, left))), architecture, **how)
+        command = _command("test", "-o", ",".join(map(str, left)), programs=programs)
+        outcome = on_htp(command, architecture, **how)
         outcomes.append(outcome)
         for operator, parameters, result in _RESULT.findall(outcome.output):
             if results.get(case := Case(operator, parameters), "OK") == "OK":

@@ -37,3 +37,18 @@ def on_htp(command, architecture="v73", *, options=(), skels=None, timeout_s=900
         )
         assert report.exists(), done.stderr
         return Outcome(done.stdout, done.stderr, RunReport.model_validate_json(report.read_text()))
+
+
+def unexplained(report):
+    """Return the findings beyond the two kinds that llama.cpp truly gives.
+
+    It never closes its sessions, and it reads row numbers with an aligned load on purpose.
+    """
+
+    def is_true(finding):
+        site = finding.history[-1].site or ""
+        on_purpose = finding.rule == "misaligned-vector" and site.endswith("get-rows-ops.c:93")
+        return on_purpose or finding.rule == "leak"
+
+    assert report.htpsim_failure is None
+    return [str(finding) for finding in report.findings if not is_true(finding)]

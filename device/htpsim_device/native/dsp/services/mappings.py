@@ -158,6 +158,8 @@ class MappingHandlers:
             "mapping", label, buffer.memory, span, *subjects, read_only=read_only
         )
         view = _FdView(fd, source, region)
+        if isinstance(source, Mapping):  # A dma handle was counted as its call's argument.
+            self._core.traffic.zero_copy_bytes += part.size
         self._views_in(process).append(view)
         if source not in self._followed:
             self._followed.add(source)

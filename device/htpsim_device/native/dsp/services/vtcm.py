@@ -35,6 +35,7 @@ class _ProcessContexts:
     """The contexts of one DSP process. Each has the number of its reservation."""
 
     live: dict[int, tuple[Reservation, DspRegion]] = field(default_factory=dict)
+    asked: set[int] = field(default_factory=set)  # Those whose release callback is unanswered.
     grants: int = 0
 
 
@@ -94,6 +95,10 @@ class VtcmHandlers:
                 region, "was given back", catalogue.VTCM_YIELDED, _ACQUIRE_FIRST
             )
             self._vtcm.give_up(reservation)
+        asked = self._contexts[process].asked
+        if call.context in asked:
+            asked.remove(call.context)
+            self._core.call_context.learned["asked_by_callback"] = True
         return DspResult()
 
     @handles(calls.SetVtcmPriority)
@@ -175,12 +180,17 @@ class VtcmHandlers:
             how = "is cached, and has not been acquired since it was made"
             regions.suspend(region, how, catalogue.VTCM_YIELDED, _ACQUIRE_FIRST)
         if call.has_callback:
-            reservation.ask_to_release = partial(process.link.push, "release_vtcm", context=number)
+            reservation.ask_to_release = partial(self._ask_to_release, process, number)
         live = self._contexts[process].live
         live[number] = reservation, region
         reservation.on_release(partial(live.pop, number))
         reservation.on_release(partial(regions.end, region, "was released"))
         return self._grant(process, number)
+
+    def _ask_to_release(self, process: DspProcess, number: int) -> None:
+        """Have a context's release callback run. The journal notes the release that answers it."""
+        self._contexts[process].asked.add(number)
+        process.link.push("release_vtcm", context=number)
 
     def _grant(self, process: DspProcess, number: int) -> GrantResult:
         """Describe a context to its process. The same seed and calls give the same junk."""
