@@ -69,7 +69,7 @@ def test_in_faithful_mode_a_read_before_the_wait_gets_the_old_bytes():
     ("name", "rule", "text"),
     [
         ("read_target", "dma-in-flight", "bytes 0 to 128 of the VTCM of reservation-2 are read"),
-        ("read_into_other_half", "dma-in-flight", "bytes 4352 to 4480"),
+        ("read_into_other_half", "dma-in-flight", "bytes 4224 to 4352"),
         ("read_second_target", "dma-in-flight", "bytes 100 to 101"),
         ("write_source", "dma-in-flight", "bytes 1039 to 1040 of the VTCM of reservation-2 are wr"),
         ("race_between_threads", "dma-in-flight", "bytes 99 to 100"),
@@ -77,7 +77,8 @@ def test_in_faithful_mode_a_read_before_the_wait_gets_the_old_bytes():
         ("release_early", "dma-in-flight", "is released, but nobody has waited"),
         ("past_the_source", "out-of-bounds", "a DMA read of 4097 bytes"),
         ("past_the_target", "out-of-bounds", "a DMA write of 16 bytes at offset 4096"),
-        ("copy_unwritten_tile", "uninitialized-read", "bytes 0 to 128"),
+        ("copy_unwritten_tile", "uninitialized-read", "bytes 0 to 4096"),
+        ("memcpy_unwritten_end", "uninitialized-read", "bytes 61440 to 65536"),
         ("misaligned_descriptor", "kernel-crashed", "not aligned to 16 bytes"),
         ("compression", "kernel-crashed", "does not model"),
         ("looping_chain", "kernel-crashed", "loops"),
@@ -85,6 +86,27 @@ def test_in_faithful_mode_a_read_before_the_wait_gets_the_old_bytes():
 )
 def test_a_mistake_is_caught_at_its_line_and_its_twin_is_not(dsp, name, rule, text):
     assert_caught(dsp, name, rule, text)
+
+
+@pytest.mark.parametrize(("tile_bytes", "offset"), [(64, 128), (128, 128), (256, 256), (384, 512)])
+def test_a_missing_wait_on_the_second_half_is_caught_however_small(dsp, tile_bytes, offset):
+    assert_caught(dsp, "double_buffer", "dma-in-flight", f"bytes {offset} to", tile_bytes)
+
+
+@pytest.mark.parametrize("offset", [256, 260])
+def test_only_the_second_load_of_a_pair_may_start_at_a_small_target(dsp, offset):
+    assert_caught(dsp, "pair_before_small_target", "dma-in-flight", f"bytes {offset} to", offset)
+
+
+@pytest.mark.parametrize("pauses", [False, True])
+def test_a_spin_on_a_done_bit_lands_that_copy_and_no_later_one(dsp, pauses):
+    assert_caught(dsp, "spin_on_done_bit", "dma-in-flight", "bytes 1024 to 1025", pauses)
+
+
+@pytest.mark.parametrize("row_bytes", [4 * KIB, 100])
+def test_a_copy_whose_last_rows_are_unwritten_is_caught(dsp, row_bytes):
+    text = f"bytes 61440 to {61440 + row_bytes}"
+    assert_caught(dsp, "copy_unwritten_end", "uninitialized-read", text, row_bytes)
 
 
 def test_an_unmap_must_come_after_the_wait(dsp):

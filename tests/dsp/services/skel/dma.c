@@ -125,14 +125,61 @@ SCENARIO(read_target)
     return finish();
 }
 
-/* The correct version runs two vectors past its own half, as code that loads pairs does. */
+/* The correct version runs one vector past its own half, as code that loads pairs does. */
 SCENARIO(read_into_other_half)
 {
     take_tile();
     Q6_dmstart_A(flat(0, tile + SIZE, call->x, SIZE)); /* cause */
-    for (int offset = SIZE - 128; offset < SIZE + 256 + call->wrong; offset += 128)
+    for (int offset = SIZE - 128; offset < SIZE + 128 + call->wrong; offset += 128)
         *(HVX_UVector *)call->y = *(volatile HVX_Vector *)(tile + offset); /* mistake */
     return finish();
+}
+
+/* Tiles of `a` bytes take turns in two halves. The mistake is to wait only for the first half. */
+SCENARIO(double_buffer)
+{
+    take_tile();
+    int half_bytes = (call->a + 127) / 128 * 128;
+    Q6_dmstart_A(flat(0, tile, call->x, call->a));
+    for (int step = 0; step < 2; step++) {
+        if (step == 0 || !call->wrong)
+            Q6_R_dmwait();
+        volatile uint8_t *own = tile + step * half_bytes, *other = tile + !step * half_bytes;
+        Q6_dmlink_AA(&descriptors[step], flat(step + 1, other, call->x, call->a)); /* cause */
+        for (int offset = 0; offset < call->a; offset += 128)
+            *(HVX_UVector *)call->y = *(volatile HVX_Vector *)(own + offset); /* mistake */
+    }
+    return finish();
+}
+
+/* The second load of a pair starts at a small target, which is at offset `a`. */
+SCENARIO(pair_before_small_target)
+{
+    take_tile();
+    volatile HVX_UVector *pair = (volatile HVX_UVector *)(tile + call->a - 128);
+    Q6_dmstart_A(flat(0, tile + call->a - 128, call->x, 128));
+    Q6_dmlink_AA(&descriptors[0], flat(1, tile + call->a, call->x, 48)); /* cause */
+    Q6_R_dmpoll();
+    if (!call->wrong)
+        *(HVX_UVector *)call->y = pair[0];
+    *(HVX_UVector *)call->y = pair[1]; /* mistake */
+    return finish();
+}
+
+/* It waits for the first of two copies with no DMA instruction, and with a pause if `a` is set. */
+SCENARIO(spin_on_done_bit)
+{
+    flat(0, call->y, call->x, KIB)->next = flat(1, call->y + KIB, call->x, KIB);
+    Q6_dmstart_A(descriptors); /* cause */
+    static volatile bool is_cancelled;
+    while (!is_cancelled && !is_done(0))
+        if (call->a)
+            __asm__ volatile("pause(#255)");
+    for (int round = 0; round < 2000 && !is_cancelled; round++) /* This spin lands nothing. */
+        continue;
+    CHECK(call->y[5] == call->x[5]);
+    call->y[2 * KIB] = call->y[call->wrong * KIB]; /* mistake */
+    return Q6_R_dmwait();
 }
 
 SCENARIO(read_second_target)
@@ -259,6 +306,29 @@ SCENARIO(copy_unwritten_tile)
     if (!call->wrong)
         memset((void *)tile, 0, SIZE);
     Q6_dmstart_A(flat(0, call->y, tile, SIZE)); /* mistake */
+    return finish();
+}
+
+static uint8_t *tile_of_64_kib(const struct call *call)
+{
+    uint8_t *start = (uint8_t *)(tile = HAP_request_VTCM(128 * KIB, 1));
+    for (int offset = 0; offset < (call->wrong ? 60 : 64) * KIB; offset += 128)
+        *(HVX_Vector *)(start + offset) = Q6_V_vzero();
+    return start;
+}
+
+/* It copies the first `a` bytes of each 4 KiB. */
+SCENARIO(copy_unwritten_end)
+{
+    uint8_t *from = tile_of_64_kib(call);
+    Q6_dmstart_A(rows(0, from + 64 * KIB, from, call->a, 16, SIZE, SIZE)); /* mistake */
+    return finish();
+}
+
+SCENARIO(memcpy_unwritten_end)
+{
+    uint8_t *from = tile_of_64_kib(call);
+    memcpy(from + 64 * KIB, from, 64 * KIB); /* mistake */
     return finish();
 }
 

@@ -293,6 +293,8 @@ SCENARIO(power_votes)
     CHECK(HAP_power_get(NULL, &answer) == 0 && answer.dcvsEnabled);
     CHECK(HAP_power_set(NULL, &fixed) == 0);
     CHECK(HAP_power_get(NULL, &answer) == 0 && !answer.dcvsEnabled);
+    CHECK(HAP_power_set_dcvs_v3_init(&fixed) == 0 && HAP_power_set(NULL, &fixed) == 0);
+    CHECK(HAP_power_get(NULL, &answer) == 0 && answer.dcvsEnabled);
     CHECK(HAP_power_set(NULL, &(HAP_power_request_t){0}) == (int)AEE_EBADPARM);
     return 0;
 }

@@ -41,6 +41,7 @@ qurt_thread_t spawn(void (*run)(void *), void *argument)
     qurt_thread_attr_set_stack_addr(&attr, malloc(4 * KIB));
     qurt_thread_attr_set_stack_size(&attr, 4 * KIB);
     qurt_thread_attr_set_priority(&attr, 100);
+    qurt_thread_attr_set_autostack(&attr, QURT_THREAD_AUTOSTACK_ENABLED);
     if (qurt_thread_create(&thread, &attr, run, argument) != QURT_EOK)
         abort();
     return thread;

@@ -129,6 +129,9 @@ int HAP_power_get(void *client, HAP_power_response_t *response);
 int HAP_power_destroy(void *client); /* Withdraws the client's votes. */
 #define HAP_power_destroy_client HAP_power_destroy
 
+/* Makes a request that undoes a client's DCVS vote. That is assumed from how open code uses it. */
+int HAP_power_set_dcvs_v3_init(HAP_power_request_t *request);
+
 int HAP_set_dcvs_v3_protected_bus_corners(HAP_power_request_t *request, unsigned char enable);
 
 #ifdef __cplusplus

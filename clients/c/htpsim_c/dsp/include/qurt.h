@@ -1,4 +1,6 @@
-/* QuRT, the DSP's operating system, as far as open code uses it. */
+/* QuRT, the DSP's operating system. What llama.cpp, TVM, Halide, MNN, hexagon-mlir and htp-ops-lib
+ * call follows their use of it. The declarations of the rest are assumed.
+ */
 #ifndef HTPSIM_QURT_H
 #define HTPSIM_QURT_H
 

@@ -3,6 +3,7 @@
 #define HTPSIM_QURT_THREAD_H
 
 #include "qurt_error.h"
+#include "qurt_timer.h" /* Open code calls `qurt_sleep` with only this header. */
 #include "qurt_types.h"
 
 #ifdef __cplusplus
@@ -30,6 +31,10 @@ void qurt_thread_attr_set_priority(qurt_thread_attr_t *attr, unsigned short prio
 /* A thread must be given a stack. It runs on another, because x86 code needs more room. */
 void qurt_thread_attr_set_stack_addr(qurt_thread_attr_t *attr, void *stack);
 void qurt_thread_attr_set_stack_size(qurt_thread_attr_t *attr, unsigned int size_bytes);
+
+/* Assumed: the value, and that it only lets the stack grow, as each thread's here has room to. */
+#define QURT_THREAD_AUTOSTACK_ENABLED 1
+void qurt_thread_attr_set_autostack(qurt_thread_attr_t *attr, unsigned short autostack);
 
 int qurt_thread_create(qurt_thread_t *thread, qurt_thread_attr_t *attr, void (*run)(void *),
                        void *argument);

@@ -30,7 +30,7 @@ void htpsim_syncht(void);              /* syncht */
 void htpsim_barrier(void);             /* barrier */
 void htpsim_isync(void);               /* isync */
 void htpsim_pause(void);               /* pause(#u8) */
-void htpsim_poll(void);                /* No instruction: it pauses once in a while. */
+void htpsim_poll(const void *address); /* No instruction: it pauses once in a while. */
 
 uint64_t htpsim_upcycle(void);  /* Rdd = c15:14, Rdd = upcycle */
 uint64_t htpsim_pktcount(void); /* Rdd = c19:18, Rdd = pktcount */

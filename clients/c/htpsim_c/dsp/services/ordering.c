@@ -1,5 +1,7 @@
 /* The instructions that order memory accesses, prefetch, or let other threads run. */
 
+#include "dsp/services/ordering.h"
+
 #include <sched.h>
 #include <stdatomic.h>
 
@@ -12,11 +14,22 @@ enum { ROUNDS_BEFORE_PAUSE = 512, MOST_POLLS_IN_A_ROUND = 8 };
 static _Thread_local struct spin {
     const void *site;
     unsigned rounds, polls_since_site;
+    const void *addresses[MOST_POLLS_IN_A_ROUND]; /* What each poll of a round has loaded. */
 } spin;
+
+static void (*pause_hook)(const void *address);
+
+void ordering_on_pause(void (*hook)(const void *address))
+{
+    pause_hook = hook;
+}
 
 /* DSP code spins on more threads than the host may have cores, so a pause gives its core away. */
 void htpsim_pause(void)
 {
+    for (int poll = 0; pause_hook && poll < MOST_POLLS_IN_A_ROUND; poll++)
+        if (spin.addresses[poll])
+            pause_hook(spin.addresses[poll]);
     spin = (struct spin){0};
     sched_yield();
 }
@@ -27,7 +40,7 @@ void htpsim_pause(void)
  * Threads on a device each have a core, so DSP code may rely on not being stopped anywhere else:
  * llama.cpp's work queue hangs if a worker stops between two of its loads.
  */
-void htpsim_poll(void)
+void htpsim_poll(const void *address)
 {
     if (spin.site == CALLER) {
         spin.polls_since_site = 0;
@@ -36,6 +49,7 @@ void htpsim_poll(void)
     } else if (!spin.site || ++spin.polls_since_site == MOST_POLLS_IN_A_ROUND) {
         spin = (struct spin){.site = CALLER};
     }
+    spin.addresses[spin.polls_since_site] = address;
 }
 
 void htpsim_syncht(void)

@@ -123,6 +123,15 @@ void HAP_utils_destroy_context(void *client)
     free(client);
 }
 
+int HAP_power_set_dcvs_v3_init(HAP_power_request_t *request)
+{
+    if (!request)
+        return AEE_EBADPARM;
+    *request = (HAP_power_request_t){.type = HAP_power_set_DCVS_v3,
+                                     .dcvs_v3 = {.set_dcvs_enable = TRUE, .dcvs_enable = TRUE}};
+    return AEE_SUCCESS;
+}
+
 int HAP_set_dcvs_v3_protected_bus_corners(HAP_power_request_t *request, unsigned char enable)
 {
     (void)enable;

@@ -7,7 +7,7 @@ an aligned vector's address is masked before the optimizer can split the vector 
 import re
 from typing import Literal, NamedTuple
 
-from htpsim.toolchain.ir.module import NAME, Module, Value, argument, fields, words
+from htpsim.toolchain.ir.module import NAME, ORDERING, Module, Value, argument, fields, words
 
 Direction = Literal["load", "store"]
 
@@ -29,7 +29,6 @@ _INSTRUCTION = re.compile(
 )
 _MEMORY_INTRINSIC = re.compile(r"void @llvm\.(memcpy|memmove|memset)\.[\w.]+\(")
 _CALLEE = re.compile(rf"[@%]{NAME}\(")
-_ORDERING = re.compile(r'( syncscope\("[^"]*"\))? (unordered|monotonic|acquire|seq_cst|release)$')
 _PLAIN_POINTER = re.compile(rf", ptr (%{NAME}), align (\d+)")
 _ALIGN = re.compile(r"\balign (\d+)")
 _OWN_PARAMETER = re.compile(r"\b(?:byval|sret)\(")
@@ -106,7 +105,7 @@ class _Checker:
         type_ = words(operands[value_index])[0]
         access = _Access(
             "load" if operation == "load" else "store",
-            _ORDERING.sub("", operands[pointer_index].split("ptr ", 1)[1]),
+            ORDERING.sub("", operands[pointer_index].split("ptr ", 1)[1]),
             _size_of(type_),
             _alignment(operands[align_index]),
         )

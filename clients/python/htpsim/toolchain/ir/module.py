@@ -8,6 +8,8 @@ from typing import NamedTuple
 
 # A name may be quoted, and then holds any character but a quote.
 NAME = r'(?:[-\w$.]+|"[^"]*")'
+# What follows the last operand of an atomic load or store.
+ORDERING = re.compile(r'( syncscope\("[^"]*"\))? (unordered|monotonic|acquire|seq_cst|release)$')
 
 _PUNCTUATION = re.compile(r'"[^"]*"|[][(){}<>,]')
 _DEBUG_LOCATION = re.compile(r", !dbg !\d+")

@@ -7,6 +7,7 @@
 #include "dsp/runtime/channel.h"
 #include "dsp/runtime/regions.h"
 #include "dsp/services/cache.h"
+#include "dsp/services/dma/vector_loads.h"
 #include "dsp/services/vtcm/junk.h"
 
 enum {
@@ -52,10 +53,9 @@ static unsigned watches_on(const struct rows *rows)
     return watches;
 }
 
-static void change_watches(const struct transfer *transfer,
-                           void (*change)(uintptr_t, size_t, unsigned))
+static void change_watches(const struct copy *copy, void (*change)(uintptr_t, size_t, unsigned))
 {
-    struct rows source = rows_joined(&transfer->source), target = rows_joined(&transfer->target);
+    struct rows source = rows_joined(&copy->transfer.source), target = copy->watched_target;
     for (uint32_t index = 0; index < source.count; index++)
         change(rows_at(&source, index).start, source.row_bytes, SOURCE_WATCHES);
     for (uint32_t index = 0; index < target.count; index++)
@@ -69,41 +69,19 @@ static bool share_a_vector(const struct rows *rows, const struct rows *others)
            other.start / HTPSIM_VECTOR_BYTES <= (one.end - 1) / HTPSIM_VECTOR_BYTES;
 }
 
-static bool are_neighbours(const struct transfer *one, const struct transfer *other)
+static bool are_neighbours(const struct copy *one, const struct copy *other)
 {
-    return share_a_vector(&one->source, &other->source) ||
-           share_a_vector(&one->source, &other->target) ||
-           share_a_vector(&one->target, &other->source) ||
-           share_a_vector(&one->target, &other->target);
-}
-
-/* Vector code loads a pair of vectors for the last bytes of its data, or loads one vector ahead. So
- * a load near a target's start may be meant for the data before it, unless the region has none.
- */
-static bool may_be_past_other_data(const struct rows *target, struct range load)
-{
-    return load.start - target->start < 2 * HTPSIM_VECTOR_BYTES &&
-           regions_locate(target->start).offset != 0;
-}
-
-/* A vector may hold a neighbour's bytes in lanes that go unused. So a load of one races with a copy
- * only if it starts where a row does, or lies wholly in a row.
- */
-static struct range overlap_of_vector(const struct rows *rows, struct range load)
-{
-    struct range part = rows_overlap(rows, load);
-    if (is_empty(part) || part.start != load.start || may_be_past_other_data(rows, load))
-        return (struct range){0};
-    uint32_t offset = load.start - rows->start;
-    bool starts_row = (rows->stride_bytes ? offset % rows->stride_bytes : offset) == 0;
-    return starts_row || part.end == load.end ? part : (struct range){0};
+    return share_a_vector(&one->transfer.source, &other->transfer.source) ||
+           share_a_vector(&one->transfer.source, &other->watched_target) ||
+           share_a_vector(&one->watched_target, &other->transfer.source) ||
+           share_a_vector(&one->watched_target, &other->watched_target);
 }
 
 static struct range overlap_of_access(const struct transfer *transfer, const struct access *access)
 {
     struct range range = {access->address, (uint64_t)access->address + access->size_bytes};
     if (access->kind == ACCESS_VECTOR_LOAD)
-        return overlap_of_vector(&transfer->target, range);
+        return vector_load_overlap(&transfer->target, range);
     struct range part = rows_overlap(&transfer->target, range);
     bool source_matters = is_empty(part) && access_writes(access->kind);
     return source_matters ? rows_overlap(&transfer->source, range) : part;
@@ -120,6 +98,8 @@ static bool watch_access(const struct access *access)
         if (!is_empty(race.bytes = overlap_of_access(&copy->transfer, access)))
             race.copy = *copy;
     pthread_mutex_unlock(&lock);
+    if (access->kind == ACCESS_VECTOR_LOAD)
+        vector_load_remember(access->address + access->size_bytes);
     const char *action = access_writes(access->kind) ? "write" : "read";
     return is_empty(race.bytes) || copy_report(&race.copy, action, race.bytes, access->site);
 }
@@ -130,7 +110,7 @@ static struct race meet_neighbours(struct copy *copy, const char **action)
     struct race race = {0};
     const struct transfer *own = &copy->transfer;
     for (struct copy *other = newest; other; other = other->older) {
-        if (!are_neighbours(own, &other->transfer))
+        if (!are_neighbours(copy, other))
             continue;
         copy->shares_vectors = other->shares_vectors = true;
         if (other->engine == copy->engine || !is_empty(race.bytes))
@@ -171,7 +151,11 @@ static bool check_both_sides(const struct copy *copy)
 void copy_begin(struct copy *copy)
 {
     const struct transfer *transfer = &copy->transfer;
-    unsigned watches = watches_on(&transfer->source) | watches_on(&transfer->target);
+    vector_load_forget();
+    copy->watched_target = vector_load_rows_to_watch(&transfer->target);
+    unsigned source_watches = watches_on(&transfer->source);
+    unsigned watches = source_watches | watches_on(&copy->watched_target);
+    copy->may_read_junk = source_watches & WATCH_UNWRITTEN_LOADS;
     copy->refused =
         transfer->source.row_bytes == 0 || (watches & WATCH_BOUNDS && !check_both_sides(copy)) ||
         (transfer->source_bypasses_cache && !check_cache(&transfer->source, copy->site));
@@ -183,7 +167,7 @@ void copy_begin(struct copy *copy)
     pthread_mutex_lock(&lock);
     if (watches & TARGET_WATCHES)
         race = meet_neighbours(copy, &action);
-    change_watches(transfer, shadow_watch);
+    change_watches(copy, shadow_watch);
     copy->older = newest;
     if (newest)
         newest->newer = copy;
@@ -199,11 +183,11 @@ static void stop_watching(struct copy *copy)
     *(copy->newer ? &copy->newer->older : &newest) = copy->older;
     if (copy->older)
         copy->older->newer = copy->newer;
-    change_watches(&copy->transfer, shadow_unwatch);
+    change_watches(copy, shadow_unwatch);
     if (copy->shares_vectors)
         for (struct copy *other = newest; other; other = other->older)
-            if (other->shares_vectors && are_neighbours(&copy->transfer, &other->transfer))
-                change_watches(&other->transfer, shadow_watch);
+            if (other->shares_vectors && are_neighbours(copy, other))
+                change_watches(other, shadow_watch);
     pthread_mutex_unlock(&lock);
 }
 
@@ -230,9 +214,10 @@ static void move_bytes(const struct copy *copy)
     unsigned watches = shadow_watches(source->start, 1) | shadow_watches(target->start, 1);
     if (watches & WATCH_BOUNDS && !check_both_sides(copy))
         return;
-    junk_check_read(source->start, source->row_bytes, copy->site);
     for (uint32_t index = 0; index < source->count; index++) {
         uintptr_t from = rows_at(source, index).start, to = rows_at(target, index).start;
+        if (copy->may_read_junk)
+            junk_check_read(from, source->row_bytes, copy->site);
         copy_bytes((void *)to, (const void *)from, source->row_bytes);
         junk_forget(to, source->row_bytes);
         cache_note_dma_write(to, source->row_bytes, copy->transfer.target_bypasses_cache,
@@ -253,6 +238,7 @@ static void mark_done(const struct copy *copy)
 
 void copy_land(struct copy *copy)
 {
+    vector_load_forget();
     if (!copy->refused) {
         move_bytes(copy);
         stop_watching(copy);

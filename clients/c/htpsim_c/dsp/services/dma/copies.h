@@ -9,7 +9,10 @@ struct copy {
     struct descriptor as_started; /* What the descriptor held. */
     const void *site;             /* Where DSP code started it. */
     const void *engine;           /* Copies on one engine run in order, and so never race. */
+    struct rows watched_target;   /* It may be wider than the target. */
+    unsigned pauses;              /* How often its thread paused after loading the descriptor. */
     bool refused;                 /* It moves no bytes. */
+    bool may_read_junk;           /* Some of its source was unwritten when it began. */
     bool shares_vectors;          /* With another copy, which needs the same watches. */
     struct copy *next_on_engine, *older, *newer;
 };

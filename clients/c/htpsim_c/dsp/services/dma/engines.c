@@ -10,7 +10,10 @@
 #include "dsp/runtime/regions.h"
 #include "dsp/services/dma/engines.h"
 
-enum { MOST_COPIES_IN_FLIGHT = 1 << 18 };
+enum {
+    MOST_COPIES_IN_FLIGHT = 1 << 18,
+    PAUSES_IN_A_SPIN = 2, /* A thread may pause once after a look at the descriptor's last use. */
+};
 
 struct engine {
     pthread_mutex_t lock; /* Other threads land its copies too, though rarely. */
@@ -186,6 +189,19 @@ static bool land_one_of(struct engine *engine)
 bool engine_land_one(void)
 {
     return own_engine && land_one_of(own_engine);
+}
+
+void engine_land_one_if_awaited(const void *address)
+{
+    if (!engine_is_busy())
+        return;
+    pthread_mutex_lock(&own_engine->lock);
+    struct copy *copy = own_engine->oldest;
+    while (copy && (uintptr_t)address - (uintptr_t)copy->descriptor >= sizeof *copy->descriptor)
+        copy = copy->next_on_engine;
+    if (copy && ++copy->pauses >= PAUSES_IN_A_SPIN)
+        land_oldest(own_engine);
+    pthread_mutex_unlock(&own_engine->lock);
 }
 
 void engine_land_one_of_each(void)

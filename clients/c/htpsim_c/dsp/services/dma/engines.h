@@ -9,6 +9,9 @@ void engine_queue(struct descriptor *descriptor, const void *site);
 /* Lands the thread's oldest copy. Returns false if it has none. */
 bool engine_land_one(void);
 
+/* Lands the thread's oldest copy, if a word that it spins on is in one of its descriptors. */
+void engine_land_one_if_awaited(const void *address);
+
 /* Lands the oldest copy of every thread. */
 void engine_land_one_of_each(void);
 

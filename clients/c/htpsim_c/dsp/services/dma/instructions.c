@@ -1,13 +1,14 @@
 /* The instructions of user DMA.
  *
  * A copy lands as late as it can, so that code which uses its bytes too early is caught every time:
- * a poll lands only the oldest copy, and a wait lands all.
+ * a poll, or a spin on a descriptor, lands only the oldest copy, and a wait lands all.
  */
 
 #include "dsp/services/instructions.h"
 #include "dsp/runtime/access.h"
 #include "dsp/runtime/channel.h"
 #include "dsp/services/dma/engines.h"
+#include "dsp/services/ordering.h"
 
 enum { STATUS_IDLE = 0, STATUS_RUNNING = 1 }; /* From TVM's hexagon_user_dma_registers.h. */
 
@@ -19,6 +20,7 @@ static _Thread_local unsigned idle_polls;
 __attribute__((constructor)) static void prepare(void)
 {
     copies_start_watching();
+    ordering_on_pause(engine_land_one_if_awaited);
 }
 
 static void queue_chain(uint32_t first, const void *site)

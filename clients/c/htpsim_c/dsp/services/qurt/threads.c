@@ -105,6 +105,11 @@ void qurt_thread_attr_set_stack_size(qurt_thread_attr_t *attr, unsigned int size
     attr->stack_size = size_bytes;
 }
 
+void qurt_thread_attr_set_autostack(qurt_thread_attr_t *attr, unsigned short autostack)
+{
+    (void)attr, (void)autostack;
+}
+
 /* A join must come after the thread's other destructors, which give back its locks and report its
  * DMA. They run in no fixed order, so this one has itself called again in a second round.
  */

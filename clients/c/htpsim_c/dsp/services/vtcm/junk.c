@@ -4,6 +4,8 @@
 
 #include "dsp/services/vtcm/junk.h"
 
+#include <sys/param.h>
+
 #include "dsp/runtime/access.h"
 #include "dsp/runtime/channel.h"
 #include "dsp/runtime/regions.h"
@@ -36,19 +38,32 @@ static bool is_junk(const uint32_t *vector)
     return true;
 }
 
-bool junk_check_read(uintptr_t address, size_t size_bytes, const void *site)
+static bool is_unwritten(uintptr_t address)
 {
     if (!(htpsim_shadow[address / HTPSIM_VECTOR_BYTES] & WATCH_UNWRITTEN_LOADS))
+        return false;
+    if (is_junk((const uint32_t *)(address - address % HTPSIM_VECTOR_BYTES)))
         return true;
-    unsigned skipped_bytes = address % HTPSIM_VECTOR_BYTES;
-    if (!is_junk((const uint32_t *)(address - skipped_bytes))) {
-        junk_forget(address, 1);
+    junk_forget(address, 1);
+    return false;
+}
+
+/* Returns the first address from `start` whose vector is not as given, or else `end`. */
+static uintptr_t skip_vectors(uintptr_t start, uintptr_t end, bool unwritten)
+{
+    while (start < end && is_unwritten(start) == unwritten)
+        start += HTPSIM_VECTOR_BYTES - start % HTPSIM_VECTOR_BYTES;
+    return MIN(start, end);
+}
+
+bool junk_check_read(uintptr_t address, size_t size_bytes, const void *site)
+{
+    uintptr_t end = address + size_bytes, start = skip_vectors(address, end, false);
+    if (start == end)
         return true;
-    }
-    size_t junk_bytes = HTPSIM_VECTOR_BYTES - skipped_bytes;
-    struct place place = regions_locate(address);
+    struct place place = regions_locate(start);
     return channel_report(site, "dsp_uninitialized_read", PLACE("place") ",\"size\":%zu",
-                          AS_PLACE(place), size_bytes < junk_bytes ? size_bytes : junk_bytes);
+                          AS_PLACE(place), skip_vectors(start, end, true) - start);
 }
 
 static bool watch_access(const struct access *access)
@@ -59,8 +74,9 @@ static bool watch_access(const struct access *access)
     if (kind == ACCESS_DMA_READ || kind == ACCESS_DMA_WRITE) /* These count when the copy lands. */
         return true;
     junk_forget(access->address, access->size_bytes);
-    /* Correct vector code computes on lanes that it never wrote, and then ignores them. The
-     * accesses that follow will be near this one, so they are spared the closer look too.
+    /* Correct vector code computes on lanes that it never wrote, and then ignores them. It may
+     * do so for many rows, as llama.cpp's attention does. The accesses that follow will be near
+     * this one, so they are spared the closer look too.
      */
     if (kind != ACCESS_STORE)
         junk_forget(access->address / CROUTON_BYTES * CROUTON_BYTES, CROUTON_BYTES);

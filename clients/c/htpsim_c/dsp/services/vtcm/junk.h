@@ -11,5 +11,5 @@ void junk_fill(void *address, size_t size_bytes, uint32_t seed);
 /* Stops looking for junk in a range. */
 void junk_forget(uintptr_t address, size_t size_bytes);
 
-/* Reports a read that starts in a vector which holds only junk. Returns false if it is refused. */
+/* Reports the first vectors of a read that hold only junk. Returns false if it is refused. */
 bool junk_check_read(uintptr_t address, size_t size_bytes, const void *site);
