@@ -43,6 +43,13 @@ def test_a_code_is_read_as_logs_spell_it(heading, spellings):
         assert explained(spelling).startswith(heading), spelling
 
 
+def test_an_interrupted_queue_is_explained_by_the_rules_that_report_it():
+    """ggml-org/llama.cpp#26123."""
+    text = explained("0x2e")
+    assert "a call waits on a queue whose session has ended" in text
+    assert "does not model" not in text
+
+
 @pytest.mark.parametrize("topic", ["0x73", "0x80000473", "0x80000400", "0x", "", "9" * 5000])
 def test_a_number_that_is_no_code_is_wrong_use(topic):
     assert "neither a rule nor a code" in explained(topic, status=2)

@@ -66,7 +66,7 @@ SCENARIO(packet_limits)
     GIVES(AEE_EBADPARM, SAY(small, 49));                                         // bad-argument
     GIVES(0, SAY(small, 48));
     GIVES(1, stat_of(queue, DSPQUEUE_STAT_WRITE_QUEUE_PACKETS));
-    GIVES(MIB - 8 - (8 + 64 * 24 + 65536), stat_of(queue, DSPQUEUE_STAT_WRITE_QUEUE_BYTES));
+    GIVES(8 + 64 * 24 + 65536, stat_of(queue, DSPQUEUE_STAT_WRITE_QUEUE_BYTES));
     GIVES(0, stat_of(queue, DSPQUEUE_STAT_READ_QUEUE_PACKETS));
     GIVES(AEE_EBADPARM, dspqueue_get_stat(queue, 8, &(uint64_t){0})); // bad-argument
     release(page);
@@ -166,6 +166,22 @@ static void on_error(dspqueue_t queue, AEEResult error, void *context)
 }
 
 /* The scenarios that follow have tests of their own. */
+
+static void never_called(dspqueue_t queue, AEEResult error, void *context)
+{
+    (void)queue, (void)error, (void)context;
+    abort();
+}
+
+SCENARIO(own_blocking_read_with_a_callback)
+{
+    dspqueue_t queue;
+    GIVES(0, dspqueue_create(CDSP, 0, 0, 0, never_called, never_called, NULL, &queue));
+    GIVES(AEE_EWOULDBLOCK, POLL_ONCE(queue));
+    int status = SKIP(queue, 1000);
+    GIVES(0, dspqueue_close(queue));
+    exit(status);
+}
 
 static void lose_queue(void (*end_session)(void), int error)
 {

@@ -111,12 +111,67 @@ SCENARIO(a_stream_through_small_rings)
     unlink_both(link);
 }
 
+SCENARIO(the_dsps_close_lets_its_callback_finish)
+{
+    struct link link = linked(created(0, 0), relay_BY_CALLBACK);
+    GIVES(0, ORDER(link.queue, LATE_ECHO));
+    while (stat_of(link.queue, DSPQUEUE_STAT_WRITE_QUEUE_PACKETS))
+        usleep(1000);
+    GIVES(0, relay_stop(link.handle));
+    GIVES(0, POLL_ONCE(link.queue));
+    GIVES(0, dspqueue_close(link.queue) || relay_close(link.handle));
+}
+
+static sem_t called_back;
+
+static struct link linked_with(dspqueue_callback_t on_packet, dspqueue_callback_t on_error)
+{
+    dspqueue_t queue;
+    sem_init(&called_back, 0, 0);
+    GIVES(0, dspqueue_create(CDSP, 0, 24, 0, on_packet, on_error, &called_back, &queue));
+    return linked(queue, relay_BY_HAND);
+}
+
+static void announce(dspqueue_t queue, AEEResult error, void *semaphore)
+{
+    (void)queue, (void)error;
+    sem_post(semaphore);
+}
+
+/* No DSP code reads the full ring, so only the close ends the wait. */
+static void wait_and_then_read(dspqueue_t queue, AEEResult error, void *semaphore)
+{
+    GIVES(0, SAY(queue, 0) || SAY(queue, 0));
+    announce(queue, error, semaphore);
+    GIVES(AEE_EINTERRUPTED, write_forever(queue));
+    GIVES(0, POLL_ONCE(queue));
+    GIVES(AEE_EWOULDBLOCK, POLL_ONCE(queue));
+}
+
+SCENARIO(the_hosts_close_lets_its_callback_finish)
+{
+    struct link link = linked_with(wait_and_then_read, NULL);
+    GIVES(0, SAY(link.queue, 0) || relay_serve_one(link.handle));
+    sem_wait(&called_back);
+    unlink_both(link);
+}
+
+SCENARIO(a_refused_close_leaves_the_callback_running)
+{
+    struct link link = linked_with(announce, NULL);
+    GIVES(AEE_EBADPARM, dspqueue_close(link.queue)); // free-while-in-use
+    GIVES(0, SAY(link.queue, 0) || relay_serve_one(link.handle));
+    sem_wait(&called_back);
+    unlink_both(link);
+}
+
 SCENARIO(a_packet_never_wraps)
 {
     struct link link = linked(created(64, 0), relay_BY_HAND);
     GIVES(0, SAY(link.queue, 24) || relay_serve_one(link.handle));
-    GIVES(56, stat_of(link.queue, DSPQUEUE_STAT_WRITE_QUEUE_BYTES));
+    GIVES(0, stat_of(link.queue, DSPQUEUE_STAT_WRITE_QUEUE_BYTES));
     GIVES(AEE_EWOULDBLOCK, SAY(link.queue, 32));
+    GIVES(AEE_EEXPIRED, dspqueue_write(link.queue, 0, 0, NULL, 32, zeros, 0)); // bad-argument
     GIVES(0, SAY(link.queue, 24));
     unlink_both(link);
 }
@@ -219,6 +274,34 @@ SCENARIO(own_without_cache_flags)
     GIVES(7, page.bytes[0]);
     release(page);
     unlink_both(link);
+}
+
+static sem_t error_seen;
+
+static void wait_for_the_error(dspqueue_t queue, AEEResult error, void *semaphore)
+{
+    announce(queue, error, semaphore);
+    sem_wait(&error_seen);
+}
+
+static void see_the_error(dspqueue_t queue, AEEResult error, void *context)
+{
+    (void)queue, (void)context;
+    GIVES(AEE_ENOSUCH, error);
+    sem_post(&error_seen);
+    sem_post(&called_back);
+}
+
+SCENARIO(own_crash_during_a_callback)
+{
+    sem_init(&error_seen, 0, 0);
+    struct link link = linked_with(wait_for_the_error, see_the_error);
+    GIVES(0, SAY(link.queue, 0) || relay_serve_one(link.handle));
+    sem_wait(&called_back);
+    GIVES(0, ORDER(link.queue, DIE));
+    HOLDS(relay_serve_one(link.handle));
+    sem_wait(&called_back);
+    GIVES(0, dspqueue_close(link.queue));
 }
 
 /* The loop of ggml-org/llama.cpp#26123, which exits with the code that its read gets. */

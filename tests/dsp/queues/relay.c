@@ -3,6 +3,7 @@
 
 #include <pthread.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "AEEStdErr.h"
 #include "commands.h"
@@ -42,6 +43,8 @@ static int serve(dspqueue_t from, int blocking)
         abort();
     if (message[0] == OVERRUN)
         ((volatile char *)buffers[0].ptr)[buffers[0].size] = 1;
+    if (message[0] == LATE_ECHO)
+        usleep(100000);
     if (message[0] == WAKE_AND_ECHO)
         dspqueue_write_early_wakeup_noblock(from, 100, 0);
     for (uint32_t index = 0; index < count; index++)

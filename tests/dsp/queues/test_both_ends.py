@@ -73,6 +73,11 @@ def test_a_bad_access_names_the_packet_that_led_to_it(program):
     assert sites.endswith(place_of("relay.c", "[buffers[0].size] = 1"))
 
 
+def test_the_error_callback_does_not_wait_for_the_packet_callback(program):
+    report = run(program, "own_crash_during_a_callback")
+    assert (report.exit_status, rules(report)) == (0, ["kernel-crashed"])
+
+
 def test_a_read_that_a_crash_interrupts_says_so(program):
     """ggml-org/llama.cpp#26123: `dspqueue_read` fails with 0x2e in the middle of a run."""
     report = run(program, "own_crash_in_mid_run")

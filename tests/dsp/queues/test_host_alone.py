@@ -5,10 +5,15 @@ from pathlib import Path
 import pytest
 
 from htpsim_device.control.calls import Inject
+from htpsim_device.core.api.aee_codes import AEE_CODES
 from tests.native.building import PROGRAMS, compile_c, rules_and_lines, run, scenarios
 
 SOURCE = Path(__file__).with_name("alone.c")
-SCENARIOS = {name: lines for name, lines in scenarios(SOURCE).items() if "lost_" not in name}
+SCENARIOS = {
+    name: lines
+    for name, lines in scenarios(SOURCE).items()
+    if not name.startswith(("lost_", "own_"))
+}
 
 
 @pytest.fixture(scope="module")
@@ -24,6 +29,16 @@ def losses(report):
 def test_scenario(program, name):
     report = run(program, name)
     assert (report.exit_status, rules_and_lines(report)) == (0, SCENARIOS[name])
+
+
+@pytest.mark.parametrize(
+    ("mode", "code"), [("strict", "AEE_EFAILED"), ("faithful", "AEE_EEXPIRED")]
+)
+def test_a_queue_with_a_packet_callback_allows_no_blocking_read(program, mode, code):
+    report = run(program, "own_blocking_read_with_a_callback", mode=mode)
+    (finding,) = report.findings
+    assert (report.exit_status, finding.rule) == (AEE_CODES[code].on_host, "bad-argument")
+    assert "dspqueue_read_noblock" in finding.hint
 
 
 def test_a_reference_is_named_with_the_line_that_took_it(program):

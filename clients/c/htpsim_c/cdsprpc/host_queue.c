@@ -42,7 +42,7 @@ AEEResult dspqueue_create(int domain, uint32_t flags, uint32_t request_ring_size
     char *fields = format("\"domain\":%d,\"last_domain\":%d,\"flags\":%u,\"request_bytes\":%u,"
                           "\"response_bytes\":%u,\"has_result\":%s",
                           domain, last_domain, flags, request_ring_size, response_ring_size,
-                          queue ? "true" : "false");
+                          json_bool(queue));
     struct frame reply;
     int status = queue_ask(&(struct queue_request){CALLER, "create", fields, NULL, 0}, &reply);
     if (status == AEE_SUCCESS)
@@ -56,7 +56,7 @@ AEEResult dspqueue_create(int domain, uint32_t flags, uint32_t request_ring_size
 
 AEEResult dspqueue_export(dspqueue_t queue, uint64_t *queue_id)
 {
-    char *fields = format(WORD("queue"), queue ? queue->id : 0);
+    char *fields = format(WORD("queue"), queue_id_of(queue));
     struct frame reply;
     int status = queue_ask(&(struct queue_request){CALLER, "export", fields, NULL, 0}, &reply);
     if (status == AEE_SUCCESS)

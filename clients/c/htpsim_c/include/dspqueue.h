@@ -53,7 +53,9 @@ struct dspqueue_buffer {
 
 typedef struct dspqueue *dspqueue_t;
 
-/* The library calls this on a thread of its own. A packet callback gets the error 0. */
+/* Each callback has a thread of its own. A packet callback gets the error 0, and its queue must be
+ * read with `dspqueue_read_noblock`.
+ */
 typedef void (*dspqueue_callback_t)(dspqueue_t queue, AEEResult error, void *context);
 
 /* Only on the host. A ring's size of 0 gives the default, and either callback may be NULL. */
@@ -66,7 +68,7 @@ AEEResult dspqueue_export(dspqueue_t queue, uint64_t *queue_id);
 AEEResult dspqueue_import(uint64_t queue_id, dspqueue_callback_t packet_callback,
                           dspqueue_callback_t error_callback, void *context, dspqueue_t *queue);
 
-/* The DSP must close its end before the host does. */
+/* The DSP must close its end before the host does. A close waits for the callbacks to return. */
 AEEResult dspqueue_close(dspqueue_t queue);
 
 /* Where the ring is full or empty, a `_noblock` function returns AEE_EWOULDBLOCK. The others wait,

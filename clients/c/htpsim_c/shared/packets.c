@@ -20,27 +20,19 @@ struct packet_summary {
 struct patience {
     bool blocking;
     uint32_t timeout_us;
+    bool is_forbidden; /* The device must hear of the call, even if the ring is empty. */
 };
 
-#define NO_WAIT ((struct patience){false, 0})
-#define UP_TO(timeout_us) ((struct patience){true, timeout_us})
-
-static const char *json_bool(bool value)
-{
-    return value ? "true" : "false";
-}
-
-static uint64_t id_of(dspqueue_t queue)
-{
-    return queue ? queue->id : 0;
-}
+#define NO_WAIT ((struct patience){.blocking = false})
+#define UP_TO(us) ((struct patience){.blocking = true, .timeout_us = us})
 
 /* The request's own fields each begin with a comma. */
 static int attempt(dspqueue_t queue, struct queue_request request, bool blocking, bool waited,
                    struct frame *reply)
 {
-    char *fields = format("\"queue\":%" PRIu64 ",\"blocking\":%s,\"waited\":%s%s", id_of(queue),
-                          json_bool(blocking), json_bool(waited), request.fields);
+    char *fields = format("\"queue\":%" PRIu64 ",\"blocking\":%s,\"waited\":%s%s",
+                          queue_id_of(queue), json_bool(blocking), json_bool(waited),
+                          request.fields);
     request.fields = fields;
     frame_release(reply);
     int status = queue_ask(&request, reply);
@@ -64,11 +56,12 @@ static int complete(dspqueue_t queue, enum side writer, struct queue_request req
     for (bool waited = false;; waited = true) {
         uint32_t changes = ring->changes;
         bool is_empty = writer != this_side && !ring->packets && !counters->error;
-        status = is_empty ? AEE_EWOULDBLOCK
-                          : attempt(queue, request, patience.blocking, waited, reply);
+        status = is_empty && (waited || !patience.is_forbidden)
+                     ? AEE_EWOULDBLOCK
+                     : attempt(queue, request, patience.blocking, waited, reply);
         if (status != AEE_EWOULDBLOCK || !patience.blocking)
             break;
-        enum wait_result result = queue_wait(queue, ring, changes, deadline_us);
+        enum wait_result result = queue_wait(queue, &ring->changes, changes, deadline_us);
         if (result != WAIT_CHANGED) {
             status = result == WAIT_EXPIRED ? AEE_EEXPIRED : AEE_EINTERRUPTED;
             break;
@@ -154,10 +147,13 @@ static void give_packet(const struct reader *reader, const struct frame *reply)
 static int read_packet(dspqueue_t queue, struct reader reader, struct patience patience,
                        const void *site)
 {
-    char *fields = format(",\"most_buffers\":%u,\"most_message_bytes\":%u,\"skips_buffers\":%s",
+    bool has_callback = queue && queue->callbacks.on_packet;
+    patience.is_forbidden = patience.blocking && has_callback;
+    char *fields = format(",\"most_buffers\":%u,\"most_message_bytes\":%u,\"skips_buffers\":%s,"
+                          "\"has_callback\":%s",
                           reader.most_buffers,
                           reader.message ? reader.most_message_bytes : MOST_MESSAGE_BYTES,
-                          json_bool(!reader.buffers));
+                          json_bool(!reader.buffers), json_bool(has_callback));
     struct queue_request request = {site, "read", fields, NULL, 0};
     struct frame reply;
     int status = complete(queue, !this_side, request, patience, &reply);
@@ -241,7 +237,7 @@ AEEResult dspqueue_peek_noblock(dspqueue_t queue, uint32_t *flags, uint32_t *buf
 
 AEEResult dspqueue_get_stat(dspqueue_t queue, enum dspqueue_stat stat, uint64_t *value)
 {
-    char *fields = format("\"queue\":%" PRIu64 ",\"stat\":%d", id_of(queue), (int)stat);
+    char *fields = format("\"queue\":%" PRIu64 ",\"stat\":%d", queue_id_of(queue), (int)stat);
     struct frame reply;
     int status = queue_ask(&(struct queue_request){CALLER, "get_stat", fields, NULL, 0}, &reply);
     if (status == AEE_SUCCESS)

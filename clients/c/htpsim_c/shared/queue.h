@@ -23,6 +23,7 @@ struct ring_counters {
 struct counters {
     _Atomic int32_t error; /* For the error callback. It is 0 while the queue lives. */
     struct ring_counters rings[2]; /* By the side that writes each. */
+    _Atomic uint32_t cancels;      /* A futex, which no packet changes. */
 };
 
 struct callbacks {
@@ -34,10 +35,11 @@ struct callbacks {
 struct dspqueue {
     uint64_t id;
     struct callbacks callbacks;
-    pthread_t callback_thread;
+    pthread_t packet_thread, error_thread;
     pthread_mutex_t lock;      /* For the rest. A close holds it until the device has answered. */
     struct counters *counters; /* Unmapped when the queue is closed and has no user left. */
     unsigned users;
+    bool cancelled; /* A close has begun, so nothing waits any more. */
     bool closed;
 };
 
@@ -48,6 +50,16 @@ struct queue_request {
     const void *payload;
     size_t payload_bytes;
 };
+
+static inline const char *json_bool(bool value)
+{
+    return value ? "true" : "false";
+}
+
+static inline uint64_t queue_id_of(dspqueue_t queue)
+{
+    return queue ? queue->id : 0;
+}
 
 /* Makes the end of a queue from the reply that created or imported it, and starts its callbacks.
  * Those may use `*result`, so that is set first.
@@ -63,8 +75,8 @@ enum wait_result { WAIT_CHANGED, WAIT_EXPIRED, WAIT_INTERRUPTED };
 /* Returns the moment `timeout_us` from now, which for DSPQUEUE_TIMEOUT_NONE never comes. */
 int64_t queue_deadline_us(uint32_t timeout_us);
 
-/* Waits until a ring's `changes` is no longer `seen`. Closing the queue interrupts it. */
-enum wait_result queue_wait(dspqueue_t queue, struct ring_counters *ring, uint32_t seen,
+/* Waits until a futex of the counters is no longer `seen`. Closing the queue interrupts it. */
+enum wait_result queue_wait(dspqueue_t queue, _Atomic uint32_t *futex, uint32_t seen,
                             int64_t deadline_us);
 
 /* Each side defines what follows. */

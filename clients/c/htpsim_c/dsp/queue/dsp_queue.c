@@ -51,7 +51,7 @@ AEEResult dspqueue_import(uint64_t queue_id, dspqueue_callback_t packet_callback
 {
     struct frame reply = channel_ask(CALLER, "dsp_queue_import",
                                      "\"queue\":%" PRIu64 ",\"has_result\":%s", queue_id,
-                                     queue ? "true" : "false");
+                                     json_bool(queue));
     int status = (int)json_number(reply.header, "status");
     if (status == AEE_SUCCESS)
         queue_open(queue, &reply, (struct callbacks){packet_callback, error_callback, context});

@@ -6,6 +6,7 @@ from htpsim_device.core.reporting.catalogue.registry import (
     CALLS,
     DRIVER,
     MAPS,
+    QUEUES,
     RPCMEM,
     SKEL_NOT_LOADED,
     rule,
@@ -56,6 +57,16 @@ BAD_ARGUMENT = rule(
         "a queue is imported twice",
         "qualcomm/fastrpc inc/dspqueue.h",
         case="AEE_EITEMBUSY",
+    ),
+    silent(
+        "dspqueue_read competes with a packet callback, and inside that callback never returns",
+        f"derived from {QUEUES}",
+        case="callback",
+    ),
+    silent(
+        "dspqueue_write waits until its timeout, or until a smaller packet moves the ring on",
+        f"derived from {QUEUES}",
+        case="never-fits",
     ),
     fails(codes.EBADSIZE, "a session's URI does not fit its buffer", CALLS, case="AEE_EBADSIZE"),
     fails(

@@ -30,11 +30,4 @@ OTHER_CAUSES = (
         "Check that the skel is built for the chip's architecture, and that its folder is on "
         "ADSP_LIBRARY_PATH.",
     ),
-    OtherCause(
-        codes.EINTERRUPTED,
-        "A wait on a dspqueue was cancelled, as dspqueue_read reports in the middle of a run.",
-        "qualcomm/fastrpc src/dspsignal.c, ggml-org/llama.cpp#26123",
-        "The code does not say why. Look in the device's log for what happened to the session "
-        "just before.",
-    ),
 )

@@ -67,6 +67,9 @@ class QueueClosing(QueueCall):
     """Close one end of a queue."""
 
     from_callback: Flag = False
+    only_cancels: Flag = Field(
+        False, description="Only wake the waiters. The library asks again once its callbacks end."
+    )
 
 
 class Attempt(QueueCall):
@@ -102,6 +105,7 @@ class ReadAttempt(Attempt):
     most_buffers: Unsigned
     most_message_bytes: Unsigned
     skips_buffers: Flag = Field(False, description="The pointer for the buffers is NULL.")
+    has_callback: Flag = Field(False, description="This end has a packet callback.")
 
 
 class StatQuery(QueueCall):

@@ -11,6 +11,7 @@ from htpsim_device.native.dsp.queues.ring import Ring
 # The layout is `struct counters` in the C library's shared/queue.h. The device never reads it.
 _ERROR, _FIRST_RING = 0, 1
 _RING_WORDS = _PACKETS, _WRITTEN, _CHANGES = range(3)
+_CANCELS = _FIRST_RING + 2 * len(_RING_WORDS)
 
 _FUTEX_SYSCALLS = {"x86_64": 202, "aarch64": 98}
 _FUTEX_WAKE, _EVERY_WAITER = 1, 2**31 - 1
@@ -29,16 +30,18 @@ class Counters:
         first = _first_word(number)
         self._words[first + _PACKETS] = len(ring.packets)
         self._words[first + _WRITTEN] = ring.written % 2**32
-        self._wake(number)
+        self._wake(first + _CHANGES)
 
     def end(self, error: int) -> None:
         """Publish why the queue can no longer be used, and wake every waiter."""
         self._words[_ERROR] = error
-        self._wake(0)
-        self._wake(1)
+        self.wake_all()
 
-    def _wake(self, number: int) -> None:
-        word = _first_word(number) + _CHANGES
+    def wake_all(self) -> None:
+        for word in (_first_word(0) + _CHANGES, _first_word(1) + _CHANGES, _CANCELS):
+            self._wake(word)
+
+    def _wake(self, word: int) -> None:
         self._words[word] = self._changes = (self._changes + 1) % 2**32
         address = self._address + word * self._words.itemsize
         _syscall()(_FUTEX_SYSCALLS[platform.machine()], address, _FUTEX_WAKE, _EVERY_WAITER)

@@ -95,8 +95,11 @@ class QueueLifetimes:
     def close_on_dsp(self, call: DspClose) -> DspResult:
         queue = self._ends.find(call)
         _refuse_from_callback(call, queue)
-        queue.close_dsp_end()
-        queue.dsp_closed = self._core.current_event()
+        if call.only_cancels:
+            self._cancel_waits(queue)
+        else:
+            queue.close_dsp_end()
+            queue.dsp_closed = self._core.current_event()
         return DspResult()
 
     @handles(HostClose)
@@ -104,9 +107,17 @@ class QueueLifetimes:
         process = self._processes.caller
         queue = self._ends.find(call)
         _refuse_from_callback(call, queue)
-        self._core.objects.delete(queue)
-        self._domains.close_if_unused(process.domain_state(queue.domain), queue.session)
+        if call.only_cancels:
+            self._core.objects.require_unused(queue)
+            self._cancel_waits(queue)
+        else:
+            self._core.objects.delete(queue)
+            self._domains.close_if_unused(process.domain_state(queue.domain), queue.session)
         return Result()
+
+    def _cancel_waits(self, queue: Queue) -> None:
+        self._core.call_context.changed_nothing = True
+        queue.counters.wake_all()
 
     def _close_ends_of(self, importer: DspProcess) -> None:
         """Close the ends that a DSP process had open when it ended."""

@@ -62,6 +62,8 @@ class Packets:
             raise violations.too_large_for_ring(queue, packet, ring)
         if not ring.has_room(packet):
             self._core.call_context.changed_nothing = True
+            if call.blocking and not ring.packets:
+                self._core.record(violations.no_room_in_empty_ring(queue, packet, ring))
             return self._blocked(call, queue)
         if call.side is Side.DSP:
             return self._put(call, queue, packet)
@@ -79,6 +81,8 @@ class Packets:
     def read(self, call: ReadAttempt) -> QueueReply:
         queue = self._queue(call)
         ring = queue.read_by(call.side)
+        if call.blocking and call.has_callback and not call.waited:
+            self._core.raise_or_record(violations.blocking_read_with_callback(queue))
         self._core.call_context.changed_nothing = not ring.packets
         while ring.packets and ring.packets[0].flags & PacketFlag.WAKEUP:
             ring.take()
@@ -111,8 +115,7 @@ class Packets:
             Stat.READ_QUEUE_PACKETS: len(read.packets),
             Stat.READ_QUEUE_BYTES: read.used_bytes,
             Stat.WRITE_QUEUE_PACKETS: len(written.packets),
-            # The header says that this is the bytes in use, but the library gives the free ones.
-            Stat.WRITE_QUEUE_BYTES: written.free_bytes,
+            Stat.WRITE_QUEUE_BYTES: written.used_bytes,
             Stat.EARLY_WAKEUP_WAIT_TIME: 0,  # htpsim's read never spins after an early wakeup.
             Stat.EARLY_WAKEUP_MISSES: queue.missed_wakeups[call.side],
             Stat.SIGNALING_PERF: _OPTIMIZED_SIGNALING,

@@ -55,8 +55,7 @@ class Queue(DeviceObject):
         for packet in self.written_by(Side.HOST).packets:
             if packet.pin:
                 packet.pin.release()
-        for ring in self.rings:
-            self.publish(ring)  # The DSP's waiters must notice.
+        self.counters.wake_all()  # The DSP's waiters must notice.
 
     def release(self) -> None:
         """Also wake every waiter, and give the error callbacks the real library's code."""

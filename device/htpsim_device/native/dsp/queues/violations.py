@@ -59,6 +59,30 @@ def too_large_for_ring(queue: DeviceObject, packet: QueuePacket, ring: Ring) -> 
     )
 
 
+def no_room_in_empty_ring(queue: DeviceObject, packet: QueuePacket, ring: Ring) -> Violation:
+    """Build the warning for a write that no read can ever make room for."""
+    return Violation(
+        catalogue.BAD_ARGUMENT,
+        f"a write waits on an empty ring of {queue}: its packet of "
+        f"{format_bytes(packet.size_bytes)} fits neither before nor after the place that the ring "
+        f"of {format_bytes(ring.size_bytes)} has reached.",
+        queue,
+        hint="No packet wraps around a ring's end, so make the ring twice the largest packet.",
+        severity="warning",
+        case="never-fits",
+    )
+
+
+def blocking_read_with_callback(queue: DeviceObject) -> Violation:
+    return Violation(
+        catalogue.BAD_ARGUMENT,
+        f"dspqueue_read is called on an end of {queue} that has a packet callback.",
+        queue,
+        hint="Use dspqueue_read_noblock, or give that end no packet callback.",
+        case="callback",
+    )
+
+
 def no_room_in_reader(queue: DeviceObject, packet: QueuePacket, what: str, room: int) -> Violation:
     violation = rejected(
         f"the next packet of {queue} has {what}, and the reader has room for {room}.",
