@@ -125,6 +125,14 @@ SCENARIO(read_target)
     return finish();
 }
 
+SCENARIO(read_fresh_target)
+{
+    take_tile();
+    Q6_dmstart_A(flat(0, tile, call->x, SIZE));
+    call->y[0] = tile[0];
+    return finish();
+}
+
 /* The correct version runs one vector past its own half, as code that loads pairs does. */
 SCENARIO(read_into_other_half)
 {

@@ -148,19 +148,29 @@ static bool check_both_sides(const struct copy *copy)
            check_bounds(ACCESS_DMA_WRITE, &copy->transfer.target, copy->site);
 }
 
+/* The target counts as written from now on, so that a read before the wait is only one finding. */
+static void follow_junk(const struct transfer *transfer, const void *site)
+{
+    const struct rows *source = &transfer->source, *target = &transfer->target;
+    for (uint32_t index = 0; index < source->count; index++) {
+        junk_check_read(rows_at(source, index).start, source->row_bytes, site);
+        junk_forget(rows_at(target, index).start, target->row_bytes);
+    }
+}
+
 void copy_begin(struct copy *copy)
 {
     const struct transfer *transfer = &copy->transfer;
     vector_load_forget();
     copy->watched_target = vector_load_rows_to_watch(&transfer->target);
-    unsigned source_watches = watches_on(&transfer->source);
-    unsigned watches = source_watches | watches_on(&copy->watched_target);
-    copy->may_read_junk = source_watches & WATCH_UNWRITTEN_LOADS;
+    unsigned watches = watches_on(&transfer->source) | watches_on(&copy->watched_target);
     copy->refused =
         transfer->source.row_bytes == 0 || (watches & WATCH_BOUNDS && !check_both_sides(copy)) ||
         (transfer->source_bypasses_cache && !check_cache(&transfer->source, copy->site));
     if (copy->refused)
         return;
+    if (watches & WATCH_UNWRITTEN_LOADS)
+        follow_junk(transfer, copy->site);
 
     struct race race = {0};
     const char *action = NULL;
@@ -216,10 +226,7 @@ static void move_bytes(const struct copy *copy)
         return;
     for (uint32_t index = 0; index < source->count; index++) {
         uintptr_t from = rows_at(source, index).start, to = rows_at(target, index).start;
-        if (copy->may_read_junk)
-            junk_check_read(from, source->row_bytes, copy->site);
         copy_bytes((void *)to, (const void *)from, source->row_bytes);
-        junk_forget(to, source->row_bytes);
         cache_note_dma_write(to, source->row_bytes, copy->transfer.target_bypasses_cache,
                              copy->site);
     }

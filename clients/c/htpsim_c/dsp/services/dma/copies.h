@@ -12,7 +12,6 @@ struct copy {
     struct rows watched_target;   /* It may be wider than the target. */
     unsigned pauses;              /* How often its thread paused after loading the descriptor. */
     bool refused;                 /* It moves no bytes. */
-    bool may_read_junk;           /* Some of its source was unwritten when it began. */
     bool shares_vectors;          /* With another copy, which needs the same watches. */
     struct copy *next_on_engine, *older, *newer;
 };

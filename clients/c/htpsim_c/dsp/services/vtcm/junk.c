@@ -71,7 +71,7 @@ static bool watch_access(const struct access *access)
     enum access_kind kind = access->kind;
     if (kind == ACCESS_LOAD)
         return junk_check_read(access->address, access->size_bytes, access->site);
-    if (kind == ACCESS_DMA_READ || kind == ACCESS_DMA_WRITE) /* These count when the copy lands. */
+    if (kind == ACCESS_DMA_READ || kind == ACCESS_DMA_WRITE) /* `copy_begin` looks at these. */
         return true;
     junk_forget(access->address, access->size_bytes);
     /* Correct vector code computes on lanes that it never wrote, and then ignores them. It may
