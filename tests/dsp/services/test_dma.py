@@ -65,12 +65,6 @@ def test_in_faithful_mode_a_read_before_the_wait_gets_the_old_bytes():
         assert rules(dev.findings()) == ["dma-in-flight"]
 
 
-def test_in_faithful_mode_a_scalar_read_before_the_wait_is_one_finding():
-    with device(mode="faithful") as dev:
-        assert Scenarios(dev).run("read_fresh_target") == 0
-        assert rules(dev.findings()) == ["dma-in-flight"]
-
-
 @pytest.mark.parametrize(
     ("name", "rule", "text"),
     [

@@ -125,11 +125,14 @@ SCENARIO(read_target)
     return finish();
 }
 
-SCENARIO(read_fresh_target)
+SCENARIO(through_vtcm)
 {
     take_tile();
     Q6_dmstart_A(flat(0, tile, call->x, SIZE));
-    call->y[0] = tile[0];
+    if (call->wrong)
+        call->y[0] = tile[0];
+    Q6_R_dmwait();
+    Q6_dmstart_A(flat(0, call->y, tile, SIZE));
     return finish();
 }
 
