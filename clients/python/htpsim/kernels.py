@@ -8,6 +8,7 @@ import numpy as np
 from htpsim.handle import Handle
 from htpsim.link import Link
 from htpsim.memory import Buffer, Tensor, tensor_ref
+from htpsim_device.core.api.errors import InvalidRequest
 from htpsim_device.kernels import calls
 
 
@@ -100,8 +101,13 @@ class Kernel(Handle[calls.KernelInfo]):
 
 def _as_json(value: Any) -> Any:
     """Describe an argument as the REST API does."""
-    if isinstance(value, Tensor | Buffer | np.ndarray):
-        value = tensor_ref(value)  # type: ignore[arg-type]  # It tells what to do with an array.
+    if isinstance(value, np.ndarray):
+        raise InvalidRequest(
+            "a method takes no NumPy array. For a sequence, write it to a buffer, and pass "
+            "buffer.tensor(dtype, shape). For an IDL array or a number, pass its .tolist()"
+        )
+    if isinstance(value, Tensor | Buffer):
+        value = tensor_ref(value)
     if isinstance(value, Mapping):
         return {name: _as_json(each) for name, each in value.items()}
     if isinstance(value, list | tuple):

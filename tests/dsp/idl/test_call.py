@@ -200,3 +200,18 @@ def test_the_description_of_a_skel_lists_its_methods(server):
     }
     types = {p["type"] for method in kernels["shapes"]["methods"] for p in method["parameters"]}
     assert {"color", "point", "int32[3]", "wstring", "sequence<string>", "dmahandle"} <= types
+
+
+def test_the_largest_float_passes_as_it_is_printed(local):
+    called = local.kernel("shapes").call("numbers", **NUMBERS | {"d": 3.4028235e38})
+    assert called.results["sum"] == float(np.finfo(np.float32).max)
+
+
+def test_a_value_that_is_far_too_large_or_an_array_gets_the_right_advice(local):
+    call = local.kernel("shapes").call
+    with pytest.raises(htpsim.InvalidRequest, match=r"'b' must be .* not a number of 20001 bits"):
+        call("numbers", **NUMBERS | {"b": 2**20000})
+    with pytest.raises(htpsim.InvalidRequest, match="'shout' must be a string of fewer than 65536"):
+        call("greet", name="", greeting=1, shout="a" * 65536)
+    with pytest.raises(htpsim.InvalidRequest, match=r"pass its \.tolist"):
+        call("fixed", p=POINT, t=np.arange(3))

@@ -202,3 +202,28 @@ def test_standard_types_are_those_of_stdint(tmp_path):
     path.write_text("interface a { long f(in uint32 x, in boolean y, rout long long z); };")
     assert "int a_f(uint32 x, boolean y, int64 *z);" in generate(path)["a.h"]
     assert "int a_f(uint32_t x, bool y, int64_t *z);" in generate(path, standard_types=True)["a.h"]
+
+
+def test_odd_names_masks_and_bounds_give_code_that_runs(tmp_path):
+    idl = """
+        const unsigned long MASK = ~8 & ~(4 >> 2);
+        const float LARGEST = 3.40282347e38;
+        enum color { RED, GREEN };
+        interface pair {
+            long odd(in color color, in long color_, in long MASK, in long bool, in long memcpy,
+                     in sequence<string<1 << 3>> class, rout long pair_odd);
+        };
+    """
+    implementation = """
+        int pair_odd(color a, int b, int c, int d, int e, const _cstring1_t *f, int n, int *sum) {
+            *sum = (int)a + b + c + d + e + f[n - 1].dataLen;
+            return 0;
+        }
+    """
+    main = """
+        char text[] = "ab";
+        _cstring1_t word = {text, 3};
+        int sum = 0, status = pair_odd(GREEN, 10, 100, 1000, 10000, &word, 1, &sum);
+        printf("%d %d %x", status, sum, MASK);
+    """
+    assert run_pair(tmp_path, idl, implementation, main).endswith("0 11114 fffffff6")

@@ -8,7 +8,7 @@ class BuildError(Exception):
 
 
 class SourceError(BuildError):
-    """Things in a source file that htpsim cannot model, each with its place, such as `a.c:3`."""
+    """A source holds what htpsim cannot model. Each problem has its place, such as `a.c:3`."""
 
     def __init__(self, problems: Iterable[tuple[str, str]]) -> None:
         lines = dict.fromkeys(f"{place}: error: {text}" for place, text in problems)

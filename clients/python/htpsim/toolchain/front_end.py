@@ -11,7 +11,7 @@ from htpsim.toolchain import zig
 from htpsim.toolchain.arguments import Command, Source
 from htpsim.toolchain.cache import SDK_FOLDER, cache_folder
 from htpsim.toolchain.hints import hints
-from htpsim.toolchain.target import OWN_FILES, common_flags, header_flags, hiding_the_host
+from htpsim.toolchain.target import OWN_FILES, common_flags, header_flags, host_hiding_flags
 
 # Code that Hexagon's own compiler accepts must not fail for what differs here.
 _WARNING_FLAGS = (
@@ -62,7 +62,7 @@ def _standard_input() -> str:
 def _flags(command: Command, source: Source) -> list[str]:
     return [
         *common_flags(),
-        *hiding_the_host(),
+        *host_hiding_flags(),
         *command.target.macros(),
         command.optimization,
         # Findings need lines. The rest of the debug information is only for a debugger.

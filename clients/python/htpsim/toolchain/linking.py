@@ -22,7 +22,7 @@ _CXX_SYMBOL = re.compile(r"_Z|__cxa_(?!atexit)|__gxx_|_Unwind_|__dynamic_cast")
 
 
 def merge(inputs: Sequence[str], output: Path) -> None:
-    """Link the user's files into one object. So options such as --wrap apply to those alone."""
+    """Link the user's files into one object, so that options such as --wrap reach only them."""
     zig.run(*_LINKER, "--relocatable", *linker_arguments(inputs), "-o", output)
 
 

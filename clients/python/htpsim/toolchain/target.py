@@ -10,7 +10,7 @@ SOURCES = Path(htpsim_c.__file__).parent
 HEADER_FOLDERS = (
     SOURCES / "dsp" / "include",
     SOURCES / "include",
-    SOURCES / "dsp/compiler/include",
+    SOURCES / "dsp" / "compiler" / "include",
 )
 # In debug information, this stands for htpsim's folder and zig's. Any other frame is the user's.
 OWN_FILES = "/<htpsim>"
@@ -80,7 +80,7 @@ class Target(NamedTuple):
         return [f"-D{name}" for name in names]
 
 
-def hiding_the_host() -> list[str]:
+def host_hiding_flags() -> list[str]:
     """Return the flags that undefine the macros of x86 and Linux."""
     return [f"-U{name}" for name in _HOST_MACROS]
 

@@ -48,11 +48,9 @@ def attempt(
     )
 
 
-def run(
-    *arguments: Argument, folder: Path | None = None, environment: dict[str, str] | None = None
-) -> None:
+def run(*arguments: Argument) -> None:
     """Run one of zig's tools, pass on its messages, and raise `BuildError` if it fails."""
-    report(attempt(*arguments, folder=folder, environment=environment))
+    report(attempt(*arguments))
 
 
 def output(*arguments: Argument) -> str:

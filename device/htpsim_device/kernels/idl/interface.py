@@ -14,6 +14,7 @@ SECTION = ".htpsim.idl"  # The ELF section of a skel that holds the description,
 # The scalars word has 5 bits for the method. A method from this number up is called as this one,
 # and its own number comes first among its scalars.
 EXTENDED_METHOD = 31
+MAX_BUFFERS, MAX_HANDLES = 255, 15  # Each way, as the scalars word counts them.
 
 Direction = Literal["in", "rout", "inrout"]
 

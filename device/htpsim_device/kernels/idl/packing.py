@@ -13,7 +13,13 @@ from htpsim_device.core.api.errors import InvalidRequest
 from htpsim_device.core.api.fields import ELEMENT_BYTES
 from htpsim_device.core.reporting.format import format_bytes, plural, quoted, tensor_type
 from htpsim_device.kernels.idl import values
-from htpsim_device.kernels.idl.interface import EXTENDED_METHOD, IdlMethod, IdlParameter
+from htpsim_device.kernels.idl.interface import (
+    EXTENDED_METHOD,
+    MAX_BUFFERS,
+    MAX_HANDLES,
+    IdlMethod,
+    IdlParameter,
+)
 from htpsim_device.kernels.idl.scalars import (
     ELEMENT,
     METHOD,
@@ -36,8 +42,6 @@ from htpsim_device.kernels.idl.values import WrongValue
 from htpsim_device.memory.calls import TensorRef
 from htpsim_device.memory.region import tensor_bytes
 
-MAX_BUFFERS = 255  # Each way, as the scalars word counts them.
-MAX_HANDLES = 15
 MAX_STRING_CHARACTERS = 2**16  # Of room. A call may have 255 strings, and the device holds them.
 _MAX_ELEMENTS = 2**31 - 1  # C's side has the length in an `int`.
 
@@ -49,7 +53,7 @@ _Result = Callable[[], JsonValue]
 
 @dataclass
 class Arguments:
-    """What goes one way."""
+    """The buffers and the dma handles that go to the DSP, or those that come back."""
 
     buffers: list[Part] = field(default_factory=list)
     handles: list[TensorRef] = field(default_factory=list)
@@ -176,13 +180,13 @@ class PackedCall:
         _require_at_most(MAX_BUFFERS, len(buffers), f"{way} buffer")
 
 
-def is_given(parameter: IdlParameter) -> bool:
+def _is_given(parameter: IdlParameter) -> bool:
     """Tell whether the caller gives a parameter, as it does all but a plain `rout` one."""
     return parameter.direction != "rout" or not is_plain(parameter.type)
 
 
 def _require_names(method: IdlMethod, given: dict[str, JsonValue]) -> None:
-    wanted = [each.name for each in method.parameters if is_given(each)]
+    wanted = [each.name for each in method.parameters if _is_given(each)]
     if unknown := [name for name in given if name not in wanted]:
         if any(each.name == unknown[0] for each in method.parameters):
             raise InvalidRequest(f"{unknown[0]!r} is not given: it comes back in `results`")
@@ -196,7 +200,11 @@ def _for_way(parameter: IdlParameter, value: JsonValue, way: Way) -> JsonValue:
     type_ = parameter.type
     is_room = parameter.direction == "inrout" and way == "output"
     if is_room and isinstance(type_, Sequence) and type_.is_string:
-        return _encoded(type_, value, parameter.name).size
+        room = _encoded(type_, value, parameter.name).size
+        if room > MAX_STRING_CHARACTERS:
+            wanted = f"a string of fewer than {MAX_STRING_CHARACTERS} characters, as it is inrout"
+            raise WrongValue(parameter.name, wanted, value)
+        return room
     return value
 
 

@@ -28,6 +28,8 @@ def _shown(value: JsonValue) -> str:
         return f"a list of {len(value)}"
     if isinstance(value, dict):
         return "a tensor" if "buffer" in value else "a dict"
+    if isinstance(value, int) and abs(value) >= 10**_LONGEST_ECHO:  # `repr` refuses the longest.
+        return f"a number of {value.bit_length()} bits"
     text = repr(value)
     return text if len(text) <= _LONGEST_ECHO else f"{text[:_LONGEST_ECHO]}..."
 
@@ -103,6 +105,13 @@ def integer(value: JsonValue, least: int, most: int, path: str, noun: str = "an 
     return value
 
 
+def overflows(number: Number, value: float) -> bool:
+    """Tell whether a value rounds to infinity in a floating-point type."""
+    limits = np.finfo(number.dtype)
+    half_step: int = 2 ** (limits.maxexp - limits.nmant - 2)  # Between the two largest values.
+    return abs(value) >= int(limits.max) + half_step
+
+
 def _enum_number(enum: Enum, value: JsonValue, path: str) -> int:
     if value in enum.labels:
         return enum.labels.index(value)
@@ -122,6 +131,6 @@ def _number(number: Number, value: JsonValue, path: str) -> float:
         return float(str(value))
     if isinstance(value, bool) or not isinstance(value, int | float):
         raise WrongValue(path, "a number", value)
-    if float(np.finfo(number.dtype).max) < abs(value) < math.inf:
+    if overflows(number, value) and abs(value) < math.inf:
         raise WrongValue(path, f"a number that a {number.dtype} can hold", value)
     return value

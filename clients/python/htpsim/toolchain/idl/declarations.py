@@ -18,6 +18,7 @@ from htpsim_device.kernels.idl.types import Array, Enum, Member, Number, Sequenc
 
 _HANDLE_INTERFACE = "remote_handle64"
 _HANDLE_METHODS = ("open", "close")
+_WITH_HANDLES = (*_HANDLE_METHODS, "URI", "skel_handle_invoke")  # What such an interface gets.
 _VERSION = re.compile(r'"(\d{1,3}(\.\d{1,3}){0,2})"')
 
 
@@ -40,6 +41,7 @@ class Unit:
     declarations: list[Declaration] = field(default_factory=list)
     included: list[str] = field(default_factory=list)  # Without folders or suffixes.
     version: str | None = None  # Its constant `IDL_VERSION`.
+    c_names: set[str] = field(default_factory=set)  # All that it and its includes declare in C.
 
     @property
     def interfaces(self) -> list[Interface]:
@@ -99,6 +101,15 @@ class _Reader:
         if name in scope.members:
             raise self._source.error(name, f"'{name}' is declared twice")
         scope.members[str(name)] = entity
+        if not isinstance(entity, Scope):
+            c_name = scope.c_name(name) if isinstance(entity, IdlMethod) else entity.name
+            self._claim_c_name(name, c_name)
+
+    def _claim_c_name(self, where: Token, c_name: str) -> None:
+        """Refuse a second use of a name in C, which has one scope where IDL has many."""
+        if c_name in self._unit.c_names:
+            raise self._source.error(where, f"the name '{c_name}' would stand twice in the C code")
+        self._unit.c_names.add(c_name)
 
     def _module(self, scope: Scope, node: Node) -> None:
         name = name_of(node)
@@ -124,6 +135,8 @@ class _Reader:
         if name == _HANDLE_INTERFACE:  # The generators write its two methods themselves.
             inner.has_handles = True
             return
+        for generated in _WITH_HANDLES if inner.has_handles else ("skel_invoke",):
+            self._claim_c_name(name, inner.c_name(generated))
         for export in exports:
             self._declaration(inner, export)
         c_name = uri = scope.c_name(name)

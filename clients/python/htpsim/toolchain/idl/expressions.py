@@ -10,6 +10,7 @@ from lark import Token
 from htpsim.toolchain.idl.scopes import Constant, Label, Scope, Text, Value
 from htpsim.toolchain.idl.source import Node, Source
 from htpsim.toolchain.idl.syntax import resolve, spelled, subtrees, tokens
+from htpsim_device.kernels.idl import values
 from htpsim_device.kernels.idl.types import Enum, Number, Sequence, Type
 
 _MAX_BITS = 64
@@ -61,7 +62,7 @@ class Evaluator:
         value = self._value(node)
         match type_, value:
             case Number(dtype="float32" | "float64"), int() | float() if type(value) is not bool:
-                if abs(value) <= float(np.finfo(type_.dtype).max):
+                if not values.overflows(type_, value):
                     return float(value)
             case Number(dtype="bool"), bool():
                 return value
@@ -69,7 +70,7 @@ class Evaluator:
                 limits = np.iinfo(dtype)
                 if limits.min <= value <= limits.max:
                     return int(value)
-                if node.data == "unary" and tokens(node) == ["~"] and ~value <= limits.max:
+                if _is_mask(node) and limits.min == 0 <= ~value <= limits.max:
                     return value & limits.max
             case Number(), Text(spelling) if spelling.endswith("'"):
                 return value
@@ -88,7 +89,7 @@ class Evaluator:
             if not isinstance(constant, Constant):
                 raise self._source.error(node, f"{spelled(node)!r} is not a constant")
             return constant.value
-        [sign] = tokens(node)
+        sign = _operator(node)
         operands = [self._value(operand) for operand in subtrees(node)]
         if sign == "~":
             return self._apply(sign, "^", -1, *operands)
@@ -113,7 +114,7 @@ class Evaluator:
             raise self._source.error(where, "this divides by 0")
         result: float
         if isinstance(left, int) and isinstance(right, int):
-            if where.type == "SHIFT" and not 0 <= right < _MAX_BITS:
+            if sign in ("<<", ">>") and not 0 <= right < _MAX_BITS:
                 raise self._source.error(where, f"a shift must be from 0 to {_MAX_BITS - 1} bits")
             result = _ON_INTEGERS[sign](left, right)
             overflows = abs(result) >= 2**_MAX_BITS
@@ -127,3 +128,15 @@ class Evaluator:
         if overflows:
             raise self._source.error(where, f"the result of '{where}' overflows")
         return result
+
+
+def _operator(node: Node) -> Token:
+    """Return an operation's sign as one token. The grammar reads `>>` as two."""
+    parts = tokens(node)
+    return parts[0].update(value="".join(parts))
+
+
+def _is_mask(node: Node) -> bool:
+    """Tell whether an expression is a pattern of bits, such as `~3 & ~8`, and so has no sign."""
+    is_bitwise = node.data in ("unary", "binary") and _operator(node) in ("~", "&", "|", "^")
+    return is_bitwise and any(node.scan_values(lambda token: token == "~"))

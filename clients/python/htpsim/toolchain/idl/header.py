@@ -4,6 +4,7 @@ from pathlib import Path
 
 from htpsim.toolchain.idl.c_mapping import c_members, c_variable, call_text, signature
 from htpsim.toolchain.idl.declarations import Declaration, Typedef, Unit
+from htpsim.toolchain.idl.parameter_names import with_free_parameter_names
 from htpsim.toolchain.idl.scopes import Constant, Label, Text, c_identifier
 from htpsim_device.kernels.idl.interface import Interface
 from htpsim_device.kernels.idl.types import Enum, Member, Number, Sequence, Struct
@@ -22,6 +23,7 @@ def banner(unit: Unit) -> str:
 
 
 def header(unit: Unit) -> str:
+    """Return the text of `NAME.h`."""
     guard = "_" + "".join(c if c.isalnum() and c.isascii() else "_" for c in unit.name).upper()
     includes = [f'#include "{name}.h"' for name in unit.included if name not in _STANDARD_FILES]
     parts = [
@@ -29,14 +31,14 @@ def header(unit: Unit) -> str:
         support("header.h"),
         "\n".join(includes),
         '#ifdef __cplusplus\nextern "C" {\n#endif',
-        *map(_declaration, unit.declarations),
+        *(_declaration(unit, each) for each in unit.declarations),
         "#ifdef __cplusplus\n}\n#endif",
         "#endif",
     ]
     return "\n\n".join(filter(None, parts)) + "\n"
 
 
-def _declaration(declaration: Declaration) -> str:
+def _declaration(unit: Unit, declaration: Declaration) -> str:
     name = declaration.name
     match declaration:
         case Constant():
@@ -56,7 +58,7 @@ def _declaration(declaration: Declaration) -> str:
         case Typedef():
             return f"typedef {c_variable(declaration.type, name)};"
         case Interface():
-            return _functions(declaration)
+            return _functions(with_free_parameter_names(declaration, unit.c_names))
 
 
 def _literal(constant: Constant) -> str:

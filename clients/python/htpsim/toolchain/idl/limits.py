@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from htpsim.toolchain.idl.c_mapping import c_members, c_parameters
-from htpsim_device.kernels.idl.interface import IdlMethod, IdlParameter
+from htpsim_device.kernels.idl.interface import MAX_BUFFERS, MAX_HANDLES, IdlMethod, IdlParameter
 from htpsim_device.kernels.idl.scalars import ScalarStructs
 from htpsim_device.kernels.idl.types import (
     Array,
@@ -19,7 +19,7 @@ from htpsim_device.kernels.idl.types import (
 MAX_DEPTH = 32
 MAX_PARTS = 4096  # Of one type, with all the types inside it written out.
 MAX_NUMBERS = 2**20  # In one value, which a skeleton keeps on its stack.
-_MAX_ARGUMENTS = {"buffers": 255, "dma handles": 15}  # Each way, in the scalars word.
+_MAX_ARGUMENTS = {"buffers": MAX_BUFFERS, "dma handles": MAX_HANDLES}
 
 
 def type_fault(type_: Type) -> str | None:

@@ -6,14 +6,16 @@ import textwrap
 from htpsim.toolchain.idl.c_mapping import c_parameters, c_variable, call_text, is_pointer
 from htpsim.toolchain.idl.declarations import Unit
 from htpsim.toolchain.idl.header import banner, support
+from htpsim.toolchain.idl.parameter_names import with_free_parameter_names
 from htpsim.toolchain.idl.scopes import c_identifier
-from htpsim.toolchain.idl.wire import Body, Place, struct_lines
+from htpsim.toolchain.idl.wire import Body, Place
 from htpsim_device.kernels.idl.interface import SECTION, IdlMethod, IdlParameter, Interface
 from htpsim_device.kernels.idl.scalars import WAYS, ScalarStructs, Way, length_member
-from htpsim_device.kernels.idl.types import Array, DmaHandleType, Member, Sequence, Struct
+from htpsim_device.kernels.idl.types import Array, DmaHandleType, Sequence, Struct
 
 
 def skeleton(unit: Unit, interface: Interface) -> str:
+    """Return the text of `NAME_skel.c`."""
     parts = [
         f'{banner(unit)}\n#include "{unit.name}.h"',
         support("memory.h"),
@@ -22,7 +24,8 @@ def skeleton(unit: Unit, interface: Interface) -> str:
     if interface.has_handles:
         parts.append(support("skeleton_version.h" if unit.version else "skeleton_no_version.h"))
         parts.append(support("skeleton_handles.h").replace("INTERFACE", interface.name))
-    parts += [_function(interface, method) for method in interface.methods]
+    methods = with_free_parameter_names(interface, unit.c_names).methods
+    parts += [_function(interface, method) for method in methods]
     parts += [_entry_point(interface), _description(interface)]
     return "\n\n".join(parts) + "\n"
 
@@ -67,10 +70,7 @@ def _unpack(body: Body, parameter: IdlParameter) -> None:
 
 
 class _SkeletonBody(Body):
-    def buffer_of_scalars(self, members: list[Member], name: str, count: str, way: Way) -> None:
-        *lines, last = struct_lines(members, f"*{name} = idl_next_{way}")
-        self.add(*lines)
-        self.add_call(last, count, f"sizeof *{name}")
+    buffer_function = "idl_next"
 
     def plain_value(self, place: Place, slot: str, way: Way) -> None:
         if way == "input":

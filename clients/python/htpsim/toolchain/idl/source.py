@@ -26,6 +26,8 @@ _TERMINAL_WORDS = {
     "$END": "the end of the file",
     "NAME": "a name",
     "INTEGER": "a number",
+    "TEXT": "a string",
+    **dict.fromkeys(("SIGN", "FACTOR", "LEFT"), "an operator"),
 }
 
 
@@ -34,6 +36,8 @@ class IdlError(InvalidRequest):
 
 
 class Origin(NamedTuple):
+    """The file and the line that a line of the preprocessor's output came from."""
+
     file: str
     line: int
 
@@ -82,10 +86,10 @@ class Source:
             return self._error_at(before.count("\n") + 1, f"expected ';' before {found}")
         if "INROUT" in accepted:
             return self.error(token, f"expected 'in', 'rout' or 'inrout' before {found}")
-        if len(accepted) > 3:
+        words = sorted(set(map(_terminal_words, accepted)))
+        if len(words) > 3:
             return self.error(token, f"did not expect {found} here")
-        expected = " or ".join(sorted(map(_terminal_words, accepted)))
-        return self.error(token, f"expected {expected} before {found}")
+        return self.error(token, f"expected {' or '.join(words)} before {found}")
 
     def _limit_depth(self) -> None:
         """Refuse a tree that is too deep for the recursive code that reads it."""
@@ -126,7 +130,10 @@ def _preprocess(path: Path, include_folders: Iterable[Path], macros: Iterable[st
 
 
 def _without_line_markers(text: str) -> tuple[str, list[Origin]]:
-    """Blank the preprocessor's own lines, and list the lines' origins after the main file's."""
+    """Blank the preprocessor's own lines, and list each line's origin by its number.
+
+    Lines count from 1, so the list's first entry is free to hold the main file.
+    """
     lines: list[str] = []
     origins: list[Origin] = []
     file, number = "", 0

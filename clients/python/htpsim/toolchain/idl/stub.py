@@ -3,21 +3,24 @@
 from htpsim.toolchain.idl.c_mapping import call_text, is_pointer, signature
 from htpsim.toolchain.idl.declarations import Unit
 from htpsim.toolchain.idl.header import banner, support
+from htpsim.toolchain.idl.parameter_names import with_free_parameter_names
 from htpsim.toolchain.idl.scopes import c_identifier
-from htpsim.toolchain.idl.wire import Body, Place, struct_lines
+from htpsim.toolchain.idl.wire import Body, Place
 from htpsim_device.kernels.idl.interface import EXTENDED_METHOD, IdlMethod, Interface
 from htpsim_device.kernels.idl.scalars import METHOD, WAYS, ScalarStructs, Way
-from htpsim_device.kernels.idl.types import Array, Member, Sequence
+from htpsim_device.kernels.idl.types import Array, Sequence
 
 
 def stub(unit: Unit, interface: Interface) -> str:
+    """Return the text of `NAME_stub.c`."""
+    methods = with_free_parameter_names(interface, unit.c_names).methods
     handles = "stub_with_handles.h" if interface.has_handles else "stub_without_handles.h"
     parts = [
         f'{banner(unit)}\n#include "{unit.name}.h"',
         support("memory.h"),
         support("stub.h"),
         support(handles).replace("INTERFACE", interface.name),
-        *(_function(interface, method) for method in interface.methods),
+        *(_function(interface, method) for method in methods),
     ]
     return "\n\n".join(parts) + "\n"
 
@@ -43,10 +46,7 @@ def _function(interface: Interface, method: IdlMethod) -> str:
 
 
 class _StubBody(Body):
-    def buffer_of_scalars(self, members: list[Member], name: str, count: str, way: Way) -> None:
-        *lines, last = struct_lines(members, f"*{name} = idl_new_{way}")
-        self.add(*lines)
-        self.add_call(last, count, f"sizeof *{name}")
+    buffer_function = "idl_new"
 
     def plain_value(self, place: Place, slot: str, way: Way) -> None:
         if way == "input":

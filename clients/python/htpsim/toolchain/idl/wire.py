@@ -1,4 +1,4 @@
-"""The walk over a method's parameters, which the stub and the skeleton share."""
+"""Walks over a method's parameters, for both the stub and the skeleton."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
@@ -12,13 +12,13 @@ from htpsim_device.kernels.idl.scalars import ELEMENT, ScalarStructs, Way, lengt
 from htpsim_device.kernels.idl.types import DmaHandleType, Member, Sequence, Struct, Type, is_plain
 
 
-def struct_lines(members: Iterable[Member], declarator: str) -> list[str]:
+def _struct_lines(members: Iterable[Member], declarator: str) -> list[str]:
     """Declare something of a struct type that has no name."""
     lines: list[str] = []
     for member in members:
         name, type_ = c_identifier(member.name), member.type
         if isinstance(type_, Struct) and not type_.name:
-            lines += struct_lines(type_.members, f"{name};")
+            lines += _struct_lines(type_.members, f"{name};")
         else:
             lines.append(f"{c_variable(type_, name)};")
     return ["struct {", *(f"    {line}" for line in lines), f"}} {declarator}"]
@@ -70,14 +70,12 @@ class Slots(NamedTuple):
 class Body(ABC):
     """Writes the body of one method's function, for the stub or for the skeleton."""
 
+    buffer_function: str  # With `_input` or `_output` after it, it gives a buffer for scalars.
+
     def __init__(self) -> None:
         self.lines: list[str] = []
         self._depth = 1
         self._loops = 0
-
-    @abstractmethod
-    def buffer_of_scalars(self, members: list[Member], name: str, count: str, way: Way) -> None:
-        """Declare `name`, a pointer to `count` structs of `members`, as the call's next buffer."""
 
     @abstractmethod
     def plain_value(self, place: Place, slot: str, way: Way) -> None:
@@ -105,13 +103,19 @@ class Body(ABC):
 
     def add_scalars(self, scalars: ScalarStructs, count: str = "1", suffix: str = "") -> None:
         if scalars.inputs:
-            self.buffer_of_scalars(scalars.inputs, f"_in{suffix}", count, "input")
+            self._buffer_of_scalars(scalars.inputs, f"_in{suffix}", count, "input")
         if scalars.outputs:
-            self.buffer_of_scalars(scalars.outputs, f"_out{suffix}", count, "output")
+            self._buffer_of_scalars(scalars.outputs, f"_out{suffix}", count, "output")
 
     def add_parameter(self, parameter: IdlParameter, place: Place, way: Way) -> None:
         slots = Slots("_in->", "_out->")
         self._walk(parameter.name, parameter.type, place, slots, way)
+
+    def _buffer_of_scalars(self, members: list[Member], name: str, count: str, way: Way) -> None:
+        """Declare `name`, a pointer to `count` structs of `members`, as the call's next buffer."""
+        *lines, last = _struct_lines(members, f"*{name} = {self.buffer_function}_{way}")
+        self.add(*lines)
+        self.add_call(last, count, f"sizeof *{name}")
 
     def _walk(self, name: str, type_: Type, place: Place, slots: Slots, way: Way) -> None:
         if is_plain(type_):
@@ -138,13 +142,13 @@ class Body(ABC):
         self.nested_sequence(place, length_slot)
         self.add_scalars(ScalarStructs.of_element(element, way), length_slot, str(number))
         slots = Slots(f"_in{number}[{index}].", f"_out{number}[{index}].")
-        with self.block(
+        with self._block(
             f"for (int {index} = 0; !_call->error && {index} < {place.length}; {index}++)"
         ):
             self._walk(ELEMENT, element, place.element(index, element), slots, way)
 
     @contextmanager
-    def block(self, head: str) -> Iterator[None]:
+    def _block(self, head: str) -> Iterator[None]:
         self.add(f"{head} {{")
         self._depth += 1
         yield

@@ -31,7 +31,9 @@ def atomic_addition(instructions: Sequence[str]) -> AtomicAddition | None:
         return None
     return AtomicAddition(
         match["operation"].lower(),
-        *(int(match[name]) for name in ("address", "old", "new")),
+        address=int(match["address"]),
+        old=int(match["old"]),
+        new=int(match["new"]),
         amount=int(match["amount"]) if match["amount"] else None,
         constant=int(match["constant"] or 0),
     )
