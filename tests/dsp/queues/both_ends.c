@@ -256,6 +256,12 @@ SCENARIO(own_mistakes_on_the_dsp)
     unlink_both(link);
 }
 
+SCENARIO(own_left_imported)
+{
+    struct link link = linked(created(0, 0), relay_BY_HAND);
+    GIVES(0, relay_close(link.handle) || dspqueue_close(link.queue));
+}
+
 SCENARIO(own_overrun)
 {
     struct link link = linked(created(0, 0), relay_BY_THREAD);

@@ -63,6 +63,14 @@ def test_mistakes_on_the_dsp_get_its_own_codes_and_lines(program):
     importing, _, writing = report.findings
     assert importing.history[-1].site.endswith(place_of("relay.c", "dspqueue_import("))
     assert writing.history[-1].site.endswith(place_of("relay.c", "return dspqueue_write("))
+    assert [event.call for event in writing.history].count("dspqueue_write") == 1
+
+
+def test_a_skel_that_is_closed_with_its_end_open_leaks_it(program):
+    report = run(program, "own_left_imported")
+    (finding,) = report.findings
+    assert (report.exit_status, finding.rule) == (0, "leak")
+    assert f"{place_of('relay.c', 'dspqueue_import(')}, when that skel" in finding.detail
 
 
 def test_a_bad_access_names_the_packet_that_led_to_it(program):

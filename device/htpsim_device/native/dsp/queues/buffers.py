@@ -38,7 +38,10 @@ class PacketBuffers:
             mapping = self._mappings.latest(session, buffer.fd)
             if mapping is None or mapping.freed:
                 fds = self._mappings.fds_in(session)
-                raise violations.not_mapped(session, packet, buffer.fd, mapping, fds)
+                is_new = packet.written.seq == self._core.call_context.seq
+                raise violations.not_mapped(
+                    session, packet, buffer.fd, mapping, fds, is_being_written=is_new
+                )
             if buffer.flags & BufferFlag.REF and buffer.flags & BufferFlag.DEREF:
                 raise violations.both_reference_flags(mapping)
             mapped_bytes = mapping.host_range.size

@@ -120,10 +120,12 @@ class QueueLifetimes:
         queue.counters.wake_all()
 
     def _close_ends_of(self, importer: DspProcess) -> None:
-        """Close the ends that a DSP process had open when it ended."""
+        """Close the ends that a DSP process left open. They are leaks if it could close them."""
         self._importers.remove(importer)
         for queue in self._core.objects.all(Queue):
             if queue.dsp_end and queue.dsp_end.importer is importer:
+                if importer.was_closed:
+                    self._core.record(violations.left_imported(queue, queue.dsp_end))
                 queue.close_dsp_end()
 
 

@@ -38,6 +38,18 @@ def imported_twice(queue: DeviceObject, dsp_end: DeviceObject) -> Violation:
     return violation
 
 
+def left_imported(queue: DeviceObject, dsp_end: DeviceObject) -> Violation:
+    return Violation(
+        catalogue.LEAK,
+        f"{queue} is still open in {dsp_end.with_origin}, when that skel is closed.",
+        hint="Call dspqueue_close on the DSP in the skel's `close`, if not before. On a device, "
+        "the host cannot close the queue until then.",
+        events=[dsp_end.created],
+        kind="queue",
+        process=queue.process,
+    )
+
+
 def closed_on_dsp(queue: DeviceObject, closed: Event | None, *, closing: bool) -> Violation:
     """Build the violation for a call on a DSP's end that is no longer open."""
     return Violation(
@@ -94,7 +106,13 @@ def no_room_in_reader(queue: DeviceObject, packet: QueuePacket, what: str, room:
 
 
 def not_mapped(
-    session: Session, packet: QueuePacket, fd: int, earlier: Mapping | None, mapped_fds: list[int]
+    session: Session,
+    packet: QueuePacket,
+    fd: int,
+    earlier: Mapping | None,
+    mapped_fds: list[int],
+    *,
+    is_being_written: bool,
 ) -> Violation:
     """Build `not-mapped` for a packet's buffer. `earlier` is the fd's last mapping, if any."""
     gone = earlier and earlier.freed
@@ -109,7 +127,7 @@ def not_mapped(
         gone or session,
         hint="Keep a buffer mapped with fastrpc_mmap from before the first packet that refers to "
         "it is written until the last one has been read.",
-        events=[packet.written],
+        events=[] if is_being_written else [packet.written],
         case="packet",
         fd=fd,
         mapped_fds=mapped_fds,
