@@ -48,7 +48,8 @@ def argument(intrinsic, position, variant):
     if parameter.type == "HVX_Vector*":
         return f"(HVX_Vector *)(vtcm + ({operand}.word & 255))"
     if has_region(intrinsic) and parameter.name == "Rt":
-        return f"(int)vtcm + {REGION_START}"
+        # The instruction drops the bits of the base that are below an element's size.
+        return f"(int)vtcm + {REGION_START} + ({operand}.word & {element_bytes(intrinsic) - 1})"
     return f"{operand}.{FIELDS[parameter.type]}"
 
 

@@ -10,7 +10,7 @@
 enum { VTCM_BYTES = 256 * 1024 };
 enum instruction { CLEAR, BIAS, ACTIVATION, DEEP, SINGLE, WEIGHT, STORE, STORE_POSITIVE,
                    INTRINSICS };
-enum omitted { NOTHING, LOCK, POWER, VTCM };
+enum omitted { NOTHING, LOCK, POWER, VTCM, DMA_WAIT };
 enum touch { MASKED_STORE, GATHER_FROM, GATHER_TO, SCATTER };
 
 int intrinsics_open(const char *uri, remote_handle64 *handle)
@@ -34,6 +34,17 @@ int intrinsics_run(remote_handle64 handle, unsigned char *records, int size_byte
         memcpy(next, &record, sizeof record);
     }
     return HAP_release_VTCM(vtcm);
+}
+
+static void start_copy(void *to, const void *from, unsigned size_bytes)
+{
+    static _Alignas(16) struct {
+        void *next;
+        unsigned size_bytes;
+        const void *from, *to;
+    } descriptor;
+    descriptor = (__typeof__(descriptor)){NULL, size_bytes, from, to};
+    Q6_dmstart_A(&descriptor);
 }
 
 /* Adds a product to itself. The operands are in the tiles where test_hmx.py puts them. */
@@ -78,11 +89,14 @@ int intrinsics_hmx(remote_handle64 handle, const int32 *words, int word_count,
     unsigned char *vtcm = HAP_compute_res_attr_get_vtcm_ptr(&request);
 
     memcpy(vtcm, memory, size_bytes);
+    if (omitted == DMA_WAIT) /* The copy covers the operand of the last instruction. */
+        start_copy(vtcm + words[word_count - 2], not_vtcm, sizeof not_vtcm);
     if (omitted != LOCK)
         HAP_compute_res_hmx_lock(context);
     for (const int32 *next = words; next < words + word_count; next += 3)
         run_on_hmx(next[0], omitted == VTCM ? not_vtcm : vtcm + next[1], next[2]);
     HAP_compute_res_hmx_unlock(context);
+    Q6_R_dmwait();
     memcpy(memory, vtcm, size_bytes);
     return HAP_compute_res_release(context);
 }
@@ -103,5 +117,30 @@ int intrinsics_touch(remote_handle64 handle, int instruction, int offset, boolea
     }
     __asm__ volatile("vmem(%0+#0):scatter_release\n"
                      "v0 = vmem(%0+#0)" : : "r"(vtcm) : "v0", "memory");
+    return HAP_release_VTCM(vtcm);
+}
+
+/* Each instruction touches the words at offsets 0, 64 and 124 of VTCM, and none between them. */
+int intrinsics_race(remote_handle64 handle, int instruction, int offset, boolean copies_to_vtcm)
+{
+    static int word;
+    HVX_Vector *vtcm = memset(HAP_request_VTCM(VTCM_BYTES, 1), 0, VTCM_BYTES), *other = vtcm + 1;
+    HVX_Vector offsets = {0};
+    HVX_VectorPred q = {0};
+    offsets[16] = 64;
+    offsets[31] = 124;
+    q[0] = q[16] = q[31] = -1;
+    char *copied = (char *)vtcm + offset;
+    if (copies_to_vtcm)
+        start_copy(copied, &word, sizeof word);
+    else
+        start_copy(&word, copied, sizeof word);
+    switch ((enum touch)instruction) {
+    case MASKED_STORE: Q6_vmem_QRIV(q, vtcm, offsets); break; /* race 0 */
+    case GATHER_FROM: Q6_vgather_ARMVw(other, (int)vtcm, 127, offsets); break; /* race 1 */
+    case GATHER_TO: Q6_vgather_AQRMVw(vtcm, q, (int)other, 127, offsets); break; /* race 2 */
+    case SCATTER: Q6_vscatter_RMVwV((int)vtcm, 127, offsets, offsets); break; /* race 3 */
+    }
+    Q6_R_dmwait();
     return HAP_release_VTCM(vtcm);
 }

@@ -13,6 +13,8 @@ ROWS = 32
 # These move the extra bits of v79's registers, and compute nothing.
 EXTRA_BITS = [each for each in FLOATING if re.search("qfext|vmerge", each.name)]
 COMPUTING = [each for each in FLOATING if each not in EXTRA_BITS]
+# A qfloat's mantissa is odd, so at its highest exponent it cannot hold a multiple of these.
+NO_ODD_MANTISSA = {"qf16": 2.0**7, "qf32": 2.0**105}
 OPERATIONS = {
     "vadd": np.add,
     "vsub": np.subtract,
@@ -80,12 +82,11 @@ def assert_rounded(actual, exact, name, slack):
     _, _, smallest, largest = FORMATS[name]
     places = last_place(exact, name)
     allowed = places / 2 + slack
-    if (
-        name == "qf32"
-    ):  # It has no subnormals here, and its implied 1 shows at the top of its range.
-        allowed += smallest + places * (np.abs(exact) > 2.0**104)
-    if name == "qf16":
-        allowed += places * (np.abs(exact) > 64)
+    if name in NO_ODD_MANTISSA:
+        nearest = np.rint(exact / places) * places
+        allowed += places * ((nearest != 0) & (nearest % NO_ODD_MANTISSA[name] == 0))
+    if name == "qf32":  # It has no subnormals here.
+        allowed += smallest * (np.abs(exact) < smallest)
     is_close = np.abs(actual - exact) <= allowed
     overflows = np.isnan(actual) if name == "f8" else actual * np.sign(exact) >= largest
     is_right = np.where(np.abs(exact) > largest, is_close | overflows, is_close)
@@ -132,6 +133,32 @@ def test_a_comparison_sets_every_byte_of_a_lane(run, intrinsic):
     greater = np.repeat(u > v, 128 // u.shape[1], axis=1)
     expected = COMBINATIONS[intrinsic.name.split("_")[3]](records["operands"][:, 0, :128], greater)
     np.testing.assert_array_equal(records["result"][:, :128], 255 * expected)
+
+
+def test_every_qf16_has_the_value_of_its_formula(apply):
+    """Its product with one is a qf32, which holds each of them exactly."""
+    patterns, ones = np.arange(2**16, dtype="u2"), np.ones(2**16, "f2")
+    for raw in (patterns, np.roll(patterns, 1)):  # The first vector of a pair has the even lanes.
+        products = apply("Q6_Wqf32_vmpy_Vqf16Vhf", raw, ones)
+        np.testing.assert_array_equal(values_of(products, "qf32"), values_of(raw[::2], "qf16"))
+
+
+def test_a_qf32_of_any_exponent_has_the_value_of_its_formula(apply):
+    mantissas = np.int32([0, 1, -1, -2, 0x400000, -0x400000, 0x555555, 0x7FFFFF, -0x800000])
+    raw = (mantissas[:, None] << 8 | np.arange(1, 255, dtype="i4")).flatten()
+    actual = apply("Q6_Vsf_equals_Vqf32", raw).view("f4")
+    np.testing.assert_array_equal(actual, values_of(raw, "qf32").astype("f4"))
+
+
+@pytest.mark.parametrize(
+    ("name", "dtype", "last_place_of_one"),
+    [("hf", "f4", 2.0**-10), ("bf", "f4", 2.0**-7), ("f8", "f2", 2.0**-3)],
+)
+def test_a_tie_rounds_to_even(apply, name, dtype, last_place_of_one):
+    narrowing = {"hf": "Q6_Vhf_vcvt_VsfVsf", "bf": "Q6_Vbf_vcvt_VsfVsf", "f8": "Q6_V_vcvt_VhfVhf"}
+    ties = (1 + np.array([0.5, 1.5]) * last_place_of_one).astype(dtype)
+    rounded = values_of(apply(narrowing[name], ties, ties), name)
+    assert ((rounded - 1) / last_place_of_one).tolist() == [0, 0, 2, 2]
 
 
 def test_every_half_comes_back_from_qf16(apply):

@@ -5,7 +5,7 @@ import pytest
 
 import htpsim
 from tests.dsp.intrinsics.skel import line_of
-from tests.support import KIB, filled
+from tests.support import KIB, filled, refused
 
 INSTRUCTIONS = [
     "CLEAR",
@@ -18,7 +18,7 @@ INSTRUCTIONS = [
     "STORE_POSITIVE",
     "INTRINSICS",
 ]
-OMISSIONS = [None, "lock", "power", "vtcm"]
+OMISSIONS = [None, "lock", "power", "vtcm", "wait"]
 TILE = 2 * KIB
 # Where each operand lies in VTCM.
 OUTPUT, SCALES, LEFT, RIGHT = 0, 2 * TILE, 4 * TILE, 40 * TILE
@@ -156,4 +156,15 @@ def test_an_operand_must_lie_in_granted_vtcm(dsp, program, omitted, text):
     with pytest.raises(htpsim.RuleBroken, match=text) as caught:
         outputs(dsp, program, omitted=omitted)
     assert caught.value.rule == "out-of-bounds"
+    assert line_of(program[-1][0]) in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    "program",
+    [START, ONE_TILE[:1], [("SINGLE", LEFT, 0x7FE)], ONE_TILE, [*START, *STORE]],
+    ids=lambda program: program[-1][0],
+)
+def test_an_operand_must_not_be_the_target_of_a_copy_in_flight(dsp, program):
+    with refused("dma-in-flight") as caught:
+        outputs(dsp, program, omitted="wait")
     assert line_of(program[-1][0]) in str(caught.value)

@@ -7,7 +7,7 @@ import htpsim
 from tests.dsp.intrinsics import cases
 from tests.dsp.intrinsics.prototypes import INTEGER
 from tests.dsp.intrinsics.skel import line_of
-from tests.support import KIB, room
+from tests.support import KIB, refused, room
 
 TOUCHES = ["MASKED_STORE", "GATHER_FROM", "GATHER_TO", "SCATTER"]
 VTCM_BYTES = 256 * KIB
@@ -51,6 +51,7 @@ def test_elements_beyond_the_region_are_dropped(run, intrinsic):
     limit = cases.position_of(intrinsic, "Mu")
     records["operands"][:, limit].view("u4")[:] = 255
     records["operands"][:, limit + 1, :4] = 0xFF  # A negative offset.
+    records["operands"][:, limit + 1, 4:12].view("u4")[:] = 255, 256  # The last one, and the next.
     if "gather" in intrinsic.name:
         records["operands"][:, 0, 0] |= 12
     expected = [memory_after(intrinsic, record, 255) for record in records]
@@ -92,3 +93,25 @@ def test_a_masked_store_is_checked_by_the_bytes_that_it_enables(dsp):
     assert touch(dsp, "MASKED_STORE", 96, in_vtcm=False).tolist() == [0] * 96 + [1] * 4
     assert dsp[0].findings() == []
     assert_caught(dsp, "MASKED_STORE", 100, False, "past the end")
+
+
+@pytest.mark.parametrize("copies_to_vtcm", [True, False], ids=["target", "source"])
+@pytest.mark.parametrize("instruction", TOUCHES)
+def test_an_element_races_with_a_copy_of_its_own_bytes_only(dsp, instruction, copies_to_vtcm):
+    dev, kernel = dsp
+    number = TOUCHES.index(instruction)
+
+    def race(offset):
+        kernel.call("race", instruction=number, offset=offset, copies_to_vtcm=copies_to_vtcm)
+
+    race(60)
+    race(68)
+    assert dev.findings() == []
+    if instruction == "GATHER_FROM" and not copies_to_vtcm:  # Both only read.
+        race(64)
+        assert dev.findings() == []
+        return
+    with refused("dma-in-flight") as caught:
+        race(64)
+    assert "bytes 64 to 68" in str(caught.value)
+    assert line_of(f"race {number}") in str(caught.value)
