@@ -126,11 +126,15 @@ def integer_records(intrinsic):
 
 
 def place_in_region(intrinsic, operands, random):
-    """Give a gather or a scatter a region, and offsets inside it. Many of them are the same."""
+    """Give a gather or a scatter a region, and offsets inside it.
+
+    Many of them are the same. In every second record, they are aligned to the size of an element.
+    """
     limit = position_of(intrinsic, "Mu")
     operands[:, limit].view(np.uint32)[:] = REGION_BYTES - 1
     offsets = operands[:, limit + 1].view(np.uint16 if "MVh" in intrinsic.name else np.uint32)
-    offsets[:] = random.integers(0, REGION_BYTES, offsets.shape) & -element_bytes(intrinsic)
+    offsets[:] = random.integers(0, REGION_BYTES - element_bytes(intrinsic) + 1, offsets.shape)
+    offsets[::2] -= offsets[::2] % element_bytes(intrinsic)
     if "gather" in intrinsic.name:
         operands[:, position_of(intrinsic, "Rs"), 0] &= 128
 

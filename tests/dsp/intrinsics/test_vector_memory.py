@@ -49,12 +49,12 @@ def test_elements_beyond_the_region_are_dropped(run, intrinsic):
     """qemu ignores the region's length, and keeps the low bits of a gather's destination."""
     records = cases.integer_records(intrinsic)[::16].copy()
     limit = cases.position_of(intrinsic, "Mu")
-    records["operands"][:, limit].view("u4")[:] = 255
+    records["operands"][:, limit].view("u4")[:] = 252
     records["operands"][:, limit + 1, :4] = 0xFF  # A negative offset.
-    records["operands"][:, limit + 1, 4:12].view("u4")[:] = 255, 256  # The last one, and the next.
+    records["operands"][:, limit + 1, 4:12].view("u4")[:] = 252, 256  # The last, and one beyond.
     if "gather" in intrinsic.name:
         records["operands"][:, 0, 0] |= 12
-    expected = [memory_after(intrinsic, record, 255) for record in records]
+    expected = [memory_after(intrinsic, record, 252) for record in records]
     np.testing.assert_array_equal(run(records)["memory"], expected)
 
 

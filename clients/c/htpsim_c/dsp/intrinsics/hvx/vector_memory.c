@@ -148,6 +148,8 @@ void htpsim_gather(v6_address to, struct v6_elements elements)
 
 void htpsim_scatter(struct v6_elements elements, v6_ub data, int adds)
 {
+    if (adds) /* Only this form aligns its offsets. */
+        elements.offsets &= -elements.element_bytes;
     if (elements.element_bytes == 2)
         scatter(&elements, (uint8_t *)&data, adds, 2, CALLER);
     else
