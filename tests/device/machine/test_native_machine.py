@@ -13,18 +13,20 @@ import htpsim
 from htpsim_device.control.calls import Close, GetStats, Inject, Restart
 from htpsim_device.control.views.calls import SavedJournal, SaveJournal
 from htpsim_device.core.api.calls import Caller
+from htpsim_device.core.api.codes import EWOULDBLOCK
 from htpsim_device.core.api.errors import NotFound, RuleBroken
 from htpsim_device.core.dispatcher import OpenCall
 from htpsim_device.device import SimulatedDevice
 from htpsim_device.memory import memfd
 from htpsim_device.memory.pages import Pages
 from htpsim_device.native import calls as native
+from htpsim_device.native.dsp.queues.calls import QUEUE_CALLS
 from htpsim_device.profiles.spec import DeviceSpec
 from htpsim_device.replay.replayer import replay
 
 PAGE, CDSP, COPY_ONE = 4096, 3, 0x010100
-SESSION_CLOSE, WAKELOCK = 7, 3
-CALLS = native.NATIVE_CALLS | {native.Exit.call_name: native.Exit}
+SESSION_CLOSE, WAKELOCK, WRITE_QUEUE_PACKETS = 7, 3, 3
+CALLS = native.NATIVE_CALLS | QUEUE_CALLS | {native.Exit.call_name: native.Exit}
 
 
 @htpsim.kernel("later", raw=True)
@@ -57,6 +59,11 @@ class Handle:
 
 
 @dataclass(eq=False)
+class Queue(Handle):
+    packets: int = 0
+
+
+@dataclass(eq=False)
 class Invocation:
     call: OpenCall
     handle: Handle
@@ -70,6 +77,7 @@ class Process:
     number: int
     memories: list = field(default_factory=list)
     handles: list = field(default_factory=list)
+    queues: list = field(default_factory=list)
     invocations: list = field(default_factory=list)
     session: Session | None = None
 
@@ -82,6 +90,14 @@ class Process:
     def live_mappings(self):
         live = self.session and not self.session.stale
         return [each for each in self.session.mapped.values() if each] if live else []
+
+    @property
+    def open_queues(self):
+        return [each for each in self.queues if not (each.closed or each.session.ended)]
+
+    def end_if_unused(self, session):
+        if all(each.closed for each in self.handles + self.queues if each.session is session):
+            self.session, session.ended = None, True
 
 
 class NativeMachine:
@@ -194,9 +210,39 @@ class NativeMachine:
             fields = {"handle": handle.number, "bits": self.chance.choice([32, 64])}
             if self.call(process, "remote_handle_close", broken or None, **fields):
                 handle.closed = True
-                siblings = [each for each in process.handles if each.session is handle.session]
-                if fields["bits"] == 64 and all(each.closed for each in siblings):
-                    process.session, handle.session.ended = None, True
+                if fields["bits"] == 64:
+                    process.end_if_unused(handle.session)
+
+    def create_queue(self, process):
+        broken = "stale-after-restart" if process.session and process.session.stale else None
+        fields = {"domain": CDSP, "flags": 0, "request_bytes": PAGE, "response_bytes": PAGE}
+        if result := self.call(process, "dspqueue_create", broken, has_result=True, **fields):
+            process.session = process.session or Session()
+            process.queues.append(Queue(result.value, process.session))
+
+    def use_queue(self, process):
+        """Send a buffer, and find no response: no DSP code has imported the queue."""
+        queue, memory = self.pick(process.open_queues, bool), self.memory_of(process)
+        if not (queue and memory) or queue.session.stale:
+            return
+        named = {"queue": queue.number}
+        buffers = [{"fd": memory.fd, "size": 0, "offset": 0, "flags": 0}]
+        packet = {"flags": 0, "buffer_count": 1, "message_bytes": 0, "payload": native.NO_BYTES}
+        broken = None if queue.session.mapped.get(memory.fd) else "not-mapped"
+        attempt = named | {"blocking": False}
+        if self.call(process, "dspqueue_write", broken, buffers=buffers, **attempt, **packet):
+            queue.packets += 1
+        room = {"most_buffers": 0, "most_message_bytes": 0}
+        assert self.call(process, "dspqueue_read", **attempt, **room).status == EWOULDBLOCK.value
+        written = self.call(process, "dspqueue_get_stat", stat=WRITE_QUEUE_PACKETS, **named)
+        assert written.value == queue.packets
+
+    def close_queue(self, process):
+        if queue := self.pick(process.queues, process.open_queues.__contains__):
+            broken = "double-free" if queue.closed else "use-after-free" * queue.session.ended
+            if self.call(process, "dspqueue_close", broken or None, queue=queue.number):
+                queue.closed = True
+                process.end_if_unused(queue.session)
 
     def mmap(self, process):
         memory, session = self.memory_of(process), process.session
@@ -303,12 +349,22 @@ class NativeMachine:
             for each in self.processes
         ]
         used_bytes = sum(space.used_bytes for space in stats.address_space.values())
-        assert used_bytes == PAGE * sum(map(len, in_address_spaces))
+        rings = 2 * sum(not q.session.stale for p in self.processes for q in p.open_queues)
+        assert used_bytes == PAGE * (sum(map(len, in_address_spaces)) + rings)
 
     def run(self, step_count):
         often = [self.alloc, self.open, self.mmap, self.invoke, self.invoke, self.munmap, self.free]
         seldom = [self.look_up, self.register, self.deregister, self.control, self.upset]
-        steps = [*often, *often, *seldom, self.close, self.close, *[self.end_invocation] * 2]
+        queued = [self.create_queue, self.use_queue, self.use_queue, *[self.close_queue] * 2]
+        steps = [
+            *often,
+            *often,
+            *seldom,
+            *queued,
+            self.close,
+            self.close,
+            *[self.end_invocation] * 2,
+        ]
         self.start(), self.start()
         for _ in range(step_count):
             self.chance.choice(steps)(self.chance.choice(self.processes))
