@@ -10,7 +10,8 @@ from fastapi.testclient import TestClient
 
 import htpsim
 from htpsim_server.config import ServerConfig
-from htpsim_server.devices import Devices, HostedDevice
+from htpsim_server.devices import Devices
+from htpsim_server.hosted_device import HostedDevice
 from htpsim_server.protocol.messages import OWN_FAULT
 from htpsim_server.rest.app import create_app
 from htpsim_server.unix.server import SocketServer

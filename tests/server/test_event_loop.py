@@ -18,7 +18,8 @@ from htpsim_device.memory.calls import Alloc
 from htpsim_device.profiles.spec import DeviceSpec
 from htpsim_server import garbage, json_codec, served_device
 from htpsim_server.config import ServerConfig
-from htpsim_server.devices import Devices, HostedDevice
+from htpsim_server.devices import Devices
+from htpsim_server.hosted_device import HostedDevice
 from htpsim_server.protocol.messages import Problem
 from htpsim_server.protocol.routes import ROUTES
 from htpsim_server.rest import app, openapi

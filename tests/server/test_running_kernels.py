@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import htpsim
-from htpsim_server.devices import CALL_THREADS
+from htpsim_server.hosted_device import CALL_THREADS
 from tests.server.probes import eventually, metric
 from tests.support import MIB, refused, serving
 

@@ -1,4 +1,4 @@
-"""Where the `htpsim` command starts."""
+"""The entry point of the `htpsim` command."""
 
 import sys
 
@@ -6,7 +6,7 @@ from htpsim.cli.startup import pause_collector
 
 
 def main() -> None:
-    """Run the command. A build runs `cc` for each file, so that one does without Typer's start."""
+    """Run the command. `cc` skips importing Typer, since a build runs it for each file."""
     if sys.argv[1:2] == ["cc"] and "--help" not in sys.argv:
         from htpsim.toolchain import driver
 

@@ -11,7 +11,8 @@ from typing import Any
 import pytest
 
 ATTRIBUTE = "htpsim_remarks"
-# Each sentence, and whether it holds for this test. One that fails to hold for any test is dropped.
+# Each sentence, and whether it holds for this test. One test for which it does not is enough to
+# drop it.
 Remarks = dict[str, bool]
 _MOST_SHOWN = 20
 

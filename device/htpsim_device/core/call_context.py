@@ -42,7 +42,7 @@ class CallContext:
     start_us: float = 0.0
     # While a user's kernel acts: what it does, and on which of its own lines.
     step: Event | None = None
-    # For a call of DSP code: the host's call and the code's callers, which its findings name.
+    # The findings of DSP code also name these: the host's call, and the code's own callers.
     causes: "list[Event] | tuple[()]" = ()
     # Set it in an attempt that must be made again later, and the journal leaves the attempt out.
     changed_nothing: bool = False

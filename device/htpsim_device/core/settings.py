@@ -75,3 +75,8 @@ class Settings(Request):
     hvx_operations_per_us: Annotated[_Rate, Field(description="Simple steps on one-byte lanes.")]
     hmx_int8_macs_per_us: _Rate
     hmx_fp16_macs_per_us: _Rate
+
+
+def arch_number(arch: str) -> int:
+    """Return the number of a Hexagon architecture, such as 73 for `v73`."""
+    return int(arch.removeprefix("v"))

@@ -14,6 +14,7 @@ from htpsim_device.core.api.base_models import Record
 from htpsim_device.core.api.errors import InvalidRequest
 from htpsim_device.core.api.fields import Name
 from htpsim_device.core.reporting.format import printable
+from htpsim_device.core.settings import arch_number
 from htpsim_device.kernels.idl.interface import EXTENDED_METHOD, SECTION, Interface
 from htpsim_device.kernels.idl.scalars import WAYS, Way, buffer_names
 
@@ -68,7 +69,7 @@ class Skel:
 
     def require_runs_on(self, arch: str) -> None:
         """Refuse a chip whose architecture, such as `v73`, is older than the skel's."""
-        if self.facts.architecture > int(arch.removeprefix("v")):
+        if self.facts.architecture > arch_number(arch):
             raise InvalidRequest(
                 f"{self.facts.file} was built for Hexagon v{self.facts.architecture}, and this "
                 f"chip is {arch}. Build it with -m{arch}, or choose a newer profile"

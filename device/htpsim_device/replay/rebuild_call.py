@@ -36,6 +36,7 @@ REPEATABLE = {
     if each is not control.Close
 } | {each.call_name: each for each in (ContinueCall, EndCall)}
 REPEATABLE |= dsp.DSP_CALLS
+_WITH_PAYLOAD = (memory.Write, native.HandleInvoke, native.Control, queues.HostWrite)
 
 
 def call_of(entry: JournalEntry) -> Call[Any]:
@@ -43,15 +44,11 @@ def call_of(entry: JournalEntry) -> Call[Any]:
     call_type, fields = REPEATABLE[entry.call], dict(entry.request)
     if "struct" in entry.learned:
         fields["payload"] = _packed(call_type, fields["request"], entry.learned["struct"])
-    elif issubclass(
-        call_type, memory.Write | native.HandleInvoke | native.Control | queues.HostWrite
+    elif issubclass(call_type, _WITH_PAYLOAD) or (
+        issubclass(call_type, dsp.DspCall) and "payload" in entry.learned
     ):
         payload = entry.learned["payload"]
         fields["payload"] = _bytes_like(payload["size"], payload["digest"])
-    elif issubclass(call_type, dsp.DspCall) and "payload" in entry.learned:
-        fields["payload"] = _bytes_like(
-            entry.learned["payload"]["size"], entry.learned["payload"]["digest"]
-        )
     elif call_type is native.Listen:
         fields["deliver"] = lambda _: None
     elif call_type in (graphs.UploadModel, ort.OrtPartition, ort.OrtLoad, ort.OrtCheckPeaks):

@@ -17,7 +17,8 @@ from htpsim_device.core.api.errors import InvalidRequest
 from htpsim_server.activity import Activity
 from htpsim_server.config import ServerConfig
 from htpsim_server.dashboard.route import DashboardData, Part, add_dashboard
-from htpsim_server.devices import DEFAULT_DEVICE, Devices
+from htpsim_server.devices import Devices
+from htpsim_server.hosted_device import DEFAULT_DEVICE
 from htpsim_server.rest import errors
 from htpsim_server.rest.auth import AccessControl
 

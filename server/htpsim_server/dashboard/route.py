@@ -18,7 +18,8 @@ from htpsim_device.core.api.fields import MAX_NUMBER
 from htpsim_server import json_codec
 from htpsim_server.activity import Activity, EndedDevice
 from htpsim_server.dashboard.page import live_page
-from htpsim_server.devices import DEFAULT_DEVICE, Devices
+from htpsim_server.devices import Devices
+from htpsim_server.hosted_device import DEFAULT_DEVICE
 from htpsim_server.rest import bodies
 
 Part = Literal["overview", "final", "trace", "journal"]

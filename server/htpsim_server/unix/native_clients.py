@@ -11,7 +11,7 @@ from htpsim_device.core.api.calls import Caller
 from htpsim_device.core.api.errors import InvalidRequest, NotFound, RuleBroken
 from htpsim_device.core.frames import send_frame
 from htpsim_device.native.calls import Exit, Join, Listen, NativeCall, Result, Start, StatusEvent
-from htpsim_server.devices import HostedDevice
+from htpsim_server.hosted_device import HostedDevice
 
 
 class NativeClient:

@@ -35,7 +35,8 @@ from htpsim_device.native.ort.calls import PROVIDER_CALLS
 from htpsim_device.profiles.spec import DeviceSpec
 from htpsim_server import json_codec
 from htpsim_server.config import ServerConfig
-from htpsim_server.devices import MAX_SITE_CHARACTERS, Devices, HostedDevice
+from htpsim_server.devices import MAX_SITE_CHARACTERS, Devices
+from htpsim_server.hosted_device import HostedDevice
 from htpsim_server.logs import log
 from htpsim_server.protocol.json_depth import require_shallow
 from htpsim_server.protocol.messages import OWN_FAULT, Problem, ServerFull

@@ -1,6 +1,5 @@
 """`htpsim check`, which has no torch, on programs that ExecuTorch exports at test time."""
 
-import hashlib
 import os
 import shutil
 import subprocess
@@ -9,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.conformance.cache import cached
 from tests.device.qnn.checking import refusal, report, rules_in, text_of
 from tests.support import MIB
 
@@ -20,16 +20,14 @@ WEIGHTS_BYTES = 4 * MIB  # Two layers of 1024 × 1024, at 16 bits.
 @pytest.fixture(scope="module")
 def environment():
     """A virtual environment with ExecuTorch, which is kept until the requirements change."""
-    digest = hashlib.sha256(b"".join(map(Path.read_bytes, REQUIREMENTS))).hexdigest()[:12]
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    folder = cache / "htpsim" / "conformance" / f"executorch-{digest}"
-    if not (folder / "complete").exists():
-        venv.create(folder, clear=True, with_pip=True)
+
+    def make(folder):
+        venv.create(folder, with_pip=True)
         install = [folder / "bin" / "pip", "install", "--quiet"]
         subprocess.run([*install, "-r", REQUIREMENTS[0]], check=True)
         subprocess.run([*install, "--no-deps", "-r", REQUIREMENTS[1]], check=True)
-        (folder / "complete").touch()
-    return folder
+
+    return cached("executorch", REQUIREMENTS, make)
 
 
 @pytest.fixture(scope="module")

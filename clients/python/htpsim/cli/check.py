@@ -144,7 +144,7 @@ def _show_gate(verdict: Verdict) -> None:
     """Print what the policy adds to the chips' own report."""
     out.print()
     for finding in verdict.findings:
-        if finding.profile is None:  # A budget's, which no chip's report has shown.
+        if finding.profile is None:  # It is about a budget, so no chip's report has shown it.
             show_judged(finding, out)
             out.print()
     decisions = (

@@ -76,10 +76,10 @@ class Gate:
         self._folder = Path.cwd()
 
     def clear_files(self, others: Mapping[str, Path | None]) -> None:
-        """Empty the report files, unless one is among the command's `others`, which have names.
+        """Empty the report files. Refuse one that the command also uses as one of `others`.
 
-        So a file that cannot be written is refused before the work, and a command that is cut
-        short leaves no earlier run's verdict behind.
+        This way a file that cannot be written is refused before the work, and a command that is
+        cut short leaves no earlier run's verdict behind.
         """
         ours = {"report": self._report, "SARIF": self._sarif, "JUnit XML": self._junit}
         for role, path in {"settings": self.policy.file, **others}.items():

@@ -8,7 +8,6 @@ from pathlib import Path
 
 from htpsim.gates.locations import Location, other_lines
 from htpsim.gates.report import ReportedFinding
-from htpsim_device.core.reporting import catalogue
 from htpsim_device.core.reporting.format import MIB
 
 _MOST_SOURCE_BYTES = 16 * MIB
@@ -19,7 +18,7 @@ def outline(finding: ReportedFinding) -> tuple[object, ...]:
 
     A budget's finding is the same one whichever line contributes most.
     """
-    if finding.rule == catalogue.BUDGET_EXCEEDED.id:
+    if finding.is_about_budget:
         return finding.rule, finding.severity, str(finding.data.get("budget"))
     place = finding.location or Location("")
     kind = finding.rule, finding.severity, finding.injected
@@ -37,8 +36,7 @@ def add_fingerprints(findings: Sequence[ReportedFinding], folder: Path) -> None:
     alike: defaultdict[object, list[ReportedFinding]] = defaultdict(list)
     for finding in findings:
         place = finding.location
-        is_budgets = finding.rule == catalogue.BUDGET_EXCEEDED.id
-        if place and not is_budgets and (text := source.text(place)):
+        if place and not finding.is_about_budget and (text := source.text(place)):
             finding.line_digest = _digest([text])
             finding.neighbours_digest = _digest(source.text(place, step) for step in (-1, 1))
             finding.history_digest = _digest(sorted(map(source.text, source.history(finding))))

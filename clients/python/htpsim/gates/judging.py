@@ -23,7 +23,7 @@ class Observed:
     figures: Mapping[str, Figure]
     problems: Sequence[str] = ()
     complete: bool = True
-    why_missing: str = "the program never reached the device"  # If a figure is.
+    why_missing: str = "the program never reached the device"  # Why a figure may be absent.
     models: Sequence[str] = ()
     dropped_findings: int = 0
     injected_errors_fail: bool = False

@@ -6,7 +6,6 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from htpsim.gates.locations import shortened
 from htpsim.gates.report import ReportedFinding, Verdict
-from htpsim_device.core.reporting import catalogue
 from htpsim_device.core.reporting.format import format_size, printable
 
 
@@ -23,7 +22,7 @@ def junit_text(verdict: Verdict, folder: Path) -> str:
     for name, budget_bytes in verdict.budgets.items():
         case = _add_case(suite, "budget", name)
         if over := [
-            each for each in findings if _is_budgets(each) and each.data.get("budget") == name
+            each for each in findings if each.is_about_budget and each.data.get("budget") == name
         ]:
             _add_outcome(case, over[0], folder)
         elif reason := verdict.unchecked_budgets.get(name):
@@ -33,7 +32,7 @@ def junit_text(verdict: Verdict, folder: Path) -> str:
             _add_text(case, "system-out", f"{used} of {format_size(budget_bytes)}")
     namesakes: Counter[tuple[str, str]] = Counter()  # Some services keep one case of a name.
     for finding in findings:
-        if not _is_budgets(finding):
+        if not finding.is_about_budget:
             chip = f" on {finding.profile}" if finding.profile else ""
             name = f"{finding.location or verdict.subject}{chip}"
             namesakes[finding.rule, name] += 1
@@ -48,10 +47,6 @@ def junit_text(verdict: Verdict, folder: Path) -> str:
     root.append(suite)
     indent(root)
     return f'<?xml version="1.0" encoding="utf-8"?>\n{tostring(root, encoding="unicode")}\n'
-
-
-def _is_budgets(finding: ReportedFinding) -> bool:
-    return finding.rule == catalogue.BUDGET_EXCEEDED.id
 
 
 def _add_case(suite: Element, group: str, name: str) -> Element:

@@ -66,8 +66,8 @@ def own_site(finding: Finding) -> str | None:
 def other_lines(finding: Finding) -> frozenset[str]:
     """Return the sites of the source lines that led to a finding, besides its own.
 
-    They tell apart two mistakes that surface on one line, such as in a helper. The line that ends
-    a leak's process has no part in the leak.
+    They tell apart two mistakes that surface on one line, such as in a shared function. The line
+    that ends a leak's process has no part in the leak.
     """
     events = () if finding.rule == catalogue.LEAK.id else finding.history
     sites = {event.site for event in events if event.site and _LINE.search(event.site)}

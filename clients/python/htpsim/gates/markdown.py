@@ -45,7 +45,7 @@ def _new_state(finding: ReportedFinding) -> str:
 
 
 def _growth(pair: Pair) -> str | None:
-    """Say how a finding has grown, if a helper's line is reached more or a model has more nodes."""
+    """Say how a finding has grown, if its line is reached more often or it covers more nodes."""
     was, now = pair
     if now.count > was.count:
         return f"{now.count} times, was {was.count}"

@@ -7,6 +7,7 @@ from pydantic import Field, field_serializer
 
 from htpsim.gates.locations import Location, other_lines
 from htpsim_device.core.api.base_models import Record
+from htpsim_device.core.reporting import catalogue
 from htpsim_device.core.reporting.figures import Figure
 from htpsim_device.core.reporting.findings import Finding
 from htpsim_device.core.reporting.format import plural
@@ -22,15 +23,19 @@ class ReportedFinding(Finding):
     allowed_by: str | None = Field(None, description="`--allow`, or the settings file's name.")
     reason: str | None = Field(None, description="The entry's reason for accepting it.")
     profile: str | None = Field(None, description="For `check`, the chip that it was found on.")
-    location: Location | None = Field(None, description="Its own site.")
-    line_digest: str | None = Field(None, description="Of that line's text, if it could be read.")
-    neighbours_digest: str | None = Field(None, description="Of the lines before and after it.")
-    history_digest: str | None = Field(None, description="Of the other lines of its history.")
+    location: Location | None = Field(None, description="The site that it is blamed on.")
+    line_digest: str | None = Field(None, description="A hash of that line, if it could be read.")
+    neighbours_digest: str | None = Field(None, description="A hash of the lines on either side.")
+    history_digest: str | None = Field(None, description="A hash of its history's other lines.")
     fingerprint: str | None = None
 
     @field_serializer("location")
     def _by_name(self, location: Location | None) -> dict[str, Any] | None:
         return location._asdict() if location else None
+
+    @property
+    def is_about_budget(self) -> bool:
+        return self.rule == catalogue.BUDGET_EXCEEDED.id
 
     @property
     def allowance(self) -> str:

@@ -95,7 +95,7 @@ def _level(finding: ReportedFinding) -> str:
 
 def _related(finding: ReportedFinding, folder: Path) -> Iterator[tuple[str, Location]]:
     """Yield a finding's history or, for a budget, its contributors."""
-    if finding.rule == catalogue.BUDGET_EXCEEDED.id:
+    if finding.is_about_budget:
         parts = finding.data.get("contributors", [])
         steps = [(f"{format_size(p['size_bytes'])}: {p['what']}", p["site"]) for p in parts]
     else:

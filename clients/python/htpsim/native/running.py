@@ -26,7 +26,8 @@ from htpsim_device.native.calls import NothingObserved
 from htpsim_device.native.cdsprpc import control_structs
 from htpsim_device.profiles.spec import DeviceSpec
 from htpsim_server.config import ServerConfig, ServiceLimits
-from htpsim_server.devices import Devices, HostedDevice
+from htpsim_server.devices import Devices
+from htpsim_server.hosted_device import HostedDevice
 from htpsim_server.quotas import allow_many_open_files
 from htpsim_server.unix.server import SocketServer
 

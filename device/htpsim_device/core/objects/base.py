@@ -47,7 +47,7 @@ class DeviceObject:
     on_dsp: ClassVar[bool] = False  # It becomes stale when the DSP restarts.
     any_process: ClassVar[bool] = False  # Every process may use it.
     is_call: ClassVar[bool] = False  # It is a call under way, which ends by returning.
-    # If it pins an object that is freed: what hardware does then, and the advice, where special.
+    # These replace the usual case and hint of `free-while-in-use`, if what it pins is freed.
     pin_case: ClassVar[Case | None] = None
     pin_hint: ClassVar[str | None] = None
 
@@ -68,6 +68,11 @@ class DeviceObject:
 
     def __str__(self) -> str:
         return f"{self.id} {self.name!r}" if self.name else self.id
+
+    @property
+    def id_number(self) -> int:
+        """The number that ends its id, by which C code knows it."""
+        return int(self.id.rpartition("-")[2])
 
     @property
     def history(self) -> tuple[Event, ...]:

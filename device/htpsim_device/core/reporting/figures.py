@@ -202,7 +202,7 @@ class Usage:
         session.on_release(end)
 
     def note_copies(self, context: CallContext) -> None:
-        """Put the copies that a call has made down to its line."""
+        """Attribute the copies that a call has made to its line."""
         for transfer in context.transfers:
             if transfer.copied:
                 origin = _copying(transfer, context)

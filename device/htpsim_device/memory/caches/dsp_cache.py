@@ -90,10 +90,10 @@ class DspCache:
 
 
 def stale_read(
-    read: Span, of: str, agent: Agent, write: Event, *subjects: DeviceObject
+    read: Span, label: str, agent: Agent, write: Event, *subjects: DeviceObject
 ) -> Violation:
-    """Build the violation for `agent` reading bytes `of` something, and missing `write`."""
-    place = f"bytes {read.start} to {read.end} of {of}"
+    """Build the violation for a read by `agent` that misses `write`. `label` names the memory."""
+    place = f"bytes {read.start} to {read.end} of {label}"
     if agent is Agent.DMA_BYPASS:
         reader, writer, missing = "dma", "dsp", "flush"
         detail = (

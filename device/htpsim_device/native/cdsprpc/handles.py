@@ -85,7 +85,7 @@ class Handles:
                 self._states[kernel] = HandleState(state.domain, dtypes)
 
                 def reply(status: int) -> Result:
-                    handle = 0 if status else _FIRST_HANDLE + _number(kernel)
+                    handle = 0 if status else _FIRST_HANDLE + kernel.id_number
                     return Result(status=status % 2**32, value=handle, domain=state.domain)
 
                 if definition.skel is None:
@@ -164,10 +164,6 @@ class Handles:
             names = [printable(each) if each else "the working folder" for each in folders]
             cause += f". Nor is the file {uri.file!r:.{_LONGEST_ECHO}} in {join_words(names)}"
         return cause
-
-
-def _number(kernel: Kernel) -> int:
-    return int(kernel.id.rpartition("-")[2])
 
 
 def _dtypes(definition: KernelDefinition, params: dict[str, str]) -> tuple[DTypeName, ...]:

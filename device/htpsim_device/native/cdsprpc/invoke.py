@@ -2,7 +2,6 @@
 
 from array import array
 from functools import partial
-from typing import NamedTuple, Self
 
 from htpsim_device.core.api.calls import handles
 from htpsim_device.core.api.errors import InvalidRequest
@@ -13,6 +12,7 @@ from htpsim_device.core.reporting import catalogue
 from htpsim_device.core.reporting.findings import Violation
 from htpsim_device.core.reporting.format import format_bytes, plural
 from htpsim_device.fastrpc.marshalling import QUIET_BYTES
+from htpsim_device.fastrpc.scalars_word import ScalarsWord
 from htpsim_device.kernels.calls import Invoked
 from htpsim_device.kernels.invoker import Invoker
 from htpsim_device.kernels.kernel import DmaHandles, Kernel
@@ -23,20 +23,6 @@ from htpsim_device.native.cdsprpc.arguments import Pointers, copy_in, copy_out
 from htpsim_device.native.cdsprpc.handles import Handles, HandleState
 from htpsim_device.native.process.state import NativeProcess
 from htpsim_device.native.process.table import ProcessTable
-
-
-class Scalars(NamedTuple):
-    """The fields of FastRPC's scalars word: the method, and the counts of its arguments."""
-
-    method: int
-    inputs: int
-    outputs: int
-    input_fds: int
-    output_fds: int
-
-    @classmethod
-    def of(cls, word: int) -> Self:
-        return cls(word >> 24 & 31, word >> 16 & 255, word >> 8 & 255, word >> 4 & 15, word & 15)
 
 
 class InvokeHandlers:
@@ -73,7 +59,7 @@ class InvokeHandlers:
         self, process: NativeProcess, kernel: Kernel, call: HandleInvoke
     ) -> tuple[list[Region], list[Region]]:
         """Return the inputs and the outputs. In each, dma handles come after the buffers."""
-        scalars = Scalars.of(call.scalars)
+        scalars = ScalarsWord.of(call.scalars)
         roles = _roles(scalars.inputs, scalars.outputs, "")
         fd_roles = _roles(scalars.input_fds, scalars.output_fds, " handle")
         if (len(call.pointers), len(call.fds)) != (len(roles), len(fd_roles)):
@@ -111,7 +97,7 @@ class InvokeHandlers:
             return Result(status=status, domain=state.domain, payload=copy_out(outputs))
 
         given, results = tensors[: len(inputs)], tensors[len(inputs) :]
-        scalars, fds = Scalars.of(call.scalars), tuple(each.fd for each in call.fds)
+        scalars, fds = ScalarsWord.of(call.scalars), tuple(each.fd for each in call.fds)
         dma_handles = DmaHandles(scalars.input_fds, scalars.output_fds, fds)
         try:
             return self._invoker.begin(

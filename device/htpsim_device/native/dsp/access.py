@@ -1,4 +1,4 @@
-"""Words the findings about the loads and stores of DSP code, which its process has caught."""
+"""Words the findings about the loads, stores and divisions that a DSP process has caught."""
 
 from htpsim_device.core.api.calls import handles
 from htpsim_device.core.core import Core
@@ -10,7 +10,9 @@ from htpsim_device.memory.hazards import Agent, Use
 from htpsim_device.memory.region import Region
 from htpsim_device.native.dsp.calls import (
     AccessReport,
+    DivisionByZero,
     DspResult,
+    MisalignedScalar,
     MisalignedVector,
     NoRoomForArgument,
     OutsideRegion,
@@ -18,9 +20,7 @@ from htpsim_device.native.dsp.calls import (
     UnsyncedLoad,
 )
 from htpsim_device.native.dsp.process import DspProcesses
-from htpsim_device.native.dsp.regions import UNSYNCED_GAP_BYTES, DspRegion, Ending
-
-_OWN_MEMORY = "the DSP's heap, stack or globals"
+from htpsim_device.native.dsp.regions import OWN_MEMORY, UNSYNCED_GAP_BYTES, DspRegion, Ending
 
 
 class AccessHandlers:
@@ -35,7 +35,7 @@ class AccessHandlers:
         region = self._region(call)
         if region is None:
             violation = Violation(
-                catalogue.OUT_OF_BOUNDS, f"{_access(call)} runs off {_OWN_MEMORY}."
+                catalogue.OUT_OF_BOUNDS, f"{_access(call)} runs off {OWN_MEMORY}."
             )
         elif region.ending:
             violation = _after_end(call, region, region.ending)
@@ -83,6 +83,33 @@ class AccessHandlers:
             )
         )
 
+    @handles(MisalignedScalar)
+    def misaligned_scalar(self, call: MisalignedScalar) -> DspResult:
+        region = self._region(call)
+        return self._report(
+            Violation(
+                catalogue.MISALIGNED_SCALAR,
+                f"a {call.kind} of {call.size} bytes {_where(call, region)} is "
+                f"{plural(call.low_bits, 'byte')} past a multiple of {call.size}. On Hexagon, that "
+                "is an exception.",
+                *(region.subjects if region else ()),
+                access=call.kind,
+                size=call.size,
+                low_bits=call.low_bits,
+            )
+        )
+
+    @handles(DivisionByZero)
+    def division_by_zero(self, call: DivisionByZero) -> DspResult:
+        self._processes.caller(call)
+        return self._report(
+            Violation(
+                catalogue.DIVISION_BY_ZERO,
+                "the DSP code divides an integer by zero. htpsim divides by 1 instead, and a "
+                "device's result will differ.",
+            )
+        )
+
     @handles(NoRoomForArgument)
     def no_room_for_argument(self, call: NoRoomForArgument) -> DspResult:
         process = self._processes.caller(call)
@@ -109,7 +136,7 @@ def _access(call: AccessReport) -> str:
 
 
 def _where(call: AccessReport, region: DspRegion | None) -> str:
-    return f"at offset {call.place.offset} of {region}" if region else f"in {_OWN_MEMORY}"
+    return f"at offset {call.place.offset} of {region}" if region else f"in {OWN_MEMORY}"
 
 
 def _out_of_bounds(call: AccessReport, region: DspRegion) -> Violation:

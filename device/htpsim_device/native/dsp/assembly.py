@@ -9,7 +9,6 @@ from htpsim_device.native.dsp.queues.buffers import PacketBuffers
 from htpsim_device.native.dsp.queues.ends import QueueEnds
 from htpsim_device.native.dsp.queues.lifetimes import QueueLifetimes
 from htpsim_device.native.dsp.queues.packets import Packets
-from htpsim_device.native.dsp.scalars import ScalarHandlers
 from htpsim_device.native.dsp.services.chip import ChipHandlers
 from htpsim_device.native.dsp.services.dma import DmaHandlers
 from htpsim_device.native.dsp.services.mappings import MappingHandlers
@@ -26,7 +25,6 @@ def dsp_subsystems(
     queue_ends = QueueEnds(core, processes, mappings)
     return [
         AccessHandlers(core, processes),
-        ScalarHandlers(core, processes),
         CrashHandlers(core, services.sessions, processes),
         ChipHandlers(core),
         VtcmHandlers(core, services.vtcm, processes),

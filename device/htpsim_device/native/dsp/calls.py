@@ -119,6 +119,20 @@ class MisalignedVector(AccessReport):
     low_bits: Unsigned
 
 
+class MisalignedScalar(AccessReport):
+    """A scalar access is given an address that is no multiple of its size."""
+
+    call_name = "dsp_misaligned_scalar"
+
+    low_bits: Unsigned
+
+
+class DivisionByZero(DspCall):
+    """An integer division or remainder has a divisor of zero."""
+
+    call_name, counts_as, is_report = "dsp_division_by_zero", "division", True
+
+
 class NoRoomForArgument(DspCall):
     """The DSP process has no addresses for an argument, so the host's call is not run."""
 

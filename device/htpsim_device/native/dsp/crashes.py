@@ -71,7 +71,7 @@ class CrashHandlers:
 
 def _kernel_of(process: DspProcess, call: DspCall) -> Kernel:
     host_call = process.host_call_of(call)
-    return host_call.invocation.kernel if host_call else next(iter(process.handles))
+    return host_call.invocation.kernel if host_call else process.oldest_kernel
 
 
 def _heading(position: int, stack: Stack) -> str:

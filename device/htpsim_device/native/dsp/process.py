@@ -50,6 +50,11 @@ class DspProcess:
     def __str__(self) -> str:
         return f"{self.skel.facts.file} in {self.session}"
 
+    @property
+    def oldest_kernel(self) -> Kernel:
+        """The handle that findings name when no call from the host is under way."""
+        return next(iter(self.handles))
+
     def host_call_of(self, call: DspCall) -> HostCall | None:
         """Return the call that a thread works for. The skel's own threads work for the latest."""
         latest = next(reversed(self.host_calls.values()), None)

@@ -17,6 +17,7 @@ from htpsim_device.memory.ranges import Span
 from htpsim_device.native.dsp.link import Link
 
 RegionKind = Literal["argument", "mapping", "vtcm"]
+OWN_MEMORY = "the DSP's heap, stack or globals"  # What findings call memory that is in no region.
 UNSYNCED_GAP_BYTES = 16  # A write may leave a few bytes as they were, such as a number's zeros.
 _MOST_UNSYNCED_RUNS = 256  # In one mapping.
 _MOST_ENDED = 1024  # The process remembers fewer, so it never names one that is forgotten here.
@@ -29,7 +30,7 @@ _KEEP_NO_POINTER = (
 class Ending(NamedTuple):
     """How a region ended, and which rule a later access breaks."""
 
-    how: str  # It completes "but it ...", as in "was unmapped".
+    how: str  # It completes "the region, which ...", as in "was unmapped".
     event: Event
     rule: Rule
     hint: str | None

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from htpsim_device.core.api.calls import ReplyT
 from htpsim_device.core.continuations import UnlockedWork
 from htpsim_device.fastrpc.arguments import Argument
+from htpsim_device.fastrpc.scalars_word import ScalarsWord
 from htpsim_device.kernels.invocation import Invocation
 from htpsim_device.kernels.kernel import DmaHandles, DspServices, Kernel
 from htpsim_device.memory.hazards import Agent, Use
@@ -91,9 +92,10 @@ class Skels:
         numbers = self._arguments.share(invocation, process, buffers)
         for fd, tensor in zip(fds, by_fd, strict=True):
             numbers += [fd, tensor.offset, 0]
-        scalars = method << 24 | input_count << 16 | output_count << 8
-        scalars |= dma_handles.inputs << 4 | dma_handles.outputs
-        request = SkelRequest(self._core.call_context.seq, "invoke", 0, scalars, numbers)
+        word = ScalarsWord(
+            method, input_count, output_count, dma_handles.inputs, dma_handles.outputs
+        )
+        request = SkelRequest(self._core.call_context.seq, "invoke", 0, word.packed(), numbers)
         work = self._work(invocation, request, lambda returned: then(returned.status))
         work.host_call.dma_handles = {fd: each.buffer for fd, each in zip(fds, by_fd, strict=True)}
         return work

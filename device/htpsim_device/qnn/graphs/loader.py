@@ -135,9 +135,8 @@ class Loader:
             too_small = _group_too_small(graph, group)
             if too_small.severity == "error":
                 raise too_small
-        claims = [
-            claim._replace(holder=graph) for claim in claims
-        ]  # Some were other graphs' first.
+        # A claim on shared weights may still name the graph that loaded them first.
+        claims = [claim._replace(holder=graph) for claim in claims]
         graph.session = self._contexts.charge(context, graph, claims, estimate)
         mismatch = mismatch if expects_common_weights else None
         for warning in filter(None, (mismatch, too_small, _io_overestimated(graph))):

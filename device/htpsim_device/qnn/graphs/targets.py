@@ -10,7 +10,7 @@ from htpsim_device.core.reporting import catalogue
 from htpsim_device.core.reporting.findings import Violation
 from htpsim_device.core.reporting.format import MIB, format_bytes, format_size, join_words
 from htpsim_device.core.reporting.rules import ASSUMED
-from htpsim_device.core.settings import ARCH_PATTERN, Settings
+from htpsim_device.core.settings import ARCH_PATTERN, Settings, arch_number
 from htpsim_device.profiles.files import builtin_profiles, find_profile
 from htpsim_device.profiles.profile import Profile
 
@@ -59,13 +59,13 @@ class Target:
 
     def mismatch(self, chip: Settings) -> _Mismatch | None:
         """Return what keeps `chip` from loading a graph that was built for this target."""
-        if _number(self.arch) > _number(chip.arch):
+        if arch_number(self.arch) > arch_number(chip.arch):
             return "arch"
         return "vtcm" if self.vtcm_bytes > chip.vtcm_bytes else None
 
     def _is_older_generation(self, chip: Settings) -> bool:
         """Tell whether this is v68 or v69 and `chip` is v73 or later."""
-        return _number(self.arch) < _FIRST_OF_NEW_GENERATION <= _number(chip.arch)
+        return arch_number(self.arch) < _FIRST_OF_NEW_GENERATION <= arch_number(chip.arch)
 
     def violation_of_build(self, chip: Settings, graph: str) -> Violation | None:
         """Return why `chip` cannot load a graph built for this target, or None.
@@ -143,17 +143,13 @@ class Target:
 
 def best_target(targets: Sequence[Target], chip: Settings) -> Target:
     """Choose among the targets of a file that was compiled for several: the newest that loads."""
-    return max(targets, key=lambda each: (not each.mismatch(chip), _number(each.arch)))
+    return max(targets, key=lambda each: (not each.mismatch(chip), arch_number(each.arch)))
 
 
 def _vtcm_is_assumed(chip: Settings) -> bool:
     """Tell whether the chip's VTCM size is a built-in profile's guess, and not a known figure."""
     alike = [p for p in _profiles_of(chip.soc_model) if p.settings.vtcm_bytes == chip.vtcm_bytes]
     return bool(alike) and all(p.sources["vtcm_bytes"].startswith(ASSUMED) for p in alike)
-
-
-def _number(arch: str) -> int:
-    return int(arch.removeprefix("v"))
 
 
 def _profiles_of(soc_model: int) -> list[Profile]:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from htpsim_device.core.reporting import catalogue
 from htpsim_device.core.reporting.findings import Subject, Violation
+from htpsim_device.core.settings import arch_number
 from htpsim_device.memory.ranges import Span
 
 # Field widths from apache/tvm hexagon_user_dma_descriptors.h and llama.cpp's dma-queue.h.
@@ -61,7 +62,7 @@ class Geometry(NamedTuple):
         """Return the first field that is too large for a descriptor, with its limit, or None."""
         if self.rows == 1:
             return ("size", MOST_IN_24_BITS) if self.size > MOST_IN_24_BITS else None
-        wide = MOST_IN_24_BITS if int(arch[1:]) >= _FIRST_WIDE_ARCH else _MOST_IN_16_BITS
+        wide = MOST_IN_24_BITS if arch_number(arch) >= _FIRST_WIDE_ARCH else _MOST_IN_16_BITS
         limits = zip(self._fields, self, (wide, _MOST_IN_16_BITS, wide, wide), strict=True)
         return next(((field, most) for field, value, most in limits if value > most), None)
 

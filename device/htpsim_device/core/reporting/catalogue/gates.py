@@ -1,4 +1,4 @@
-"""The rule that a team's own limits give."""
+"""The rule about the budgets that a project sets for itself."""
 
 from htpsim_device.core.reporting.catalogue.registry import rule
 from htpsim_device.core.reporting.rules import silent

@@ -35,7 +35,7 @@ class Queue(DeviceObject):
 
     @property
     def exported_id(self) -> int:
-        return FIRST_EXPORTED_ID + int(self.id.rpartition("-")[2])
+        return FIRST_EXPORTED_ID + self.id_number
 
     def written_by(self, side: Side) -> Ring:
         return self.rings[side]

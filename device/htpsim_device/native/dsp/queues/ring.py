@@ -70,7 +70,7 @@ class Ring:
         self.written += 1
 
     def take(self) -> QueuePacket:
-        """Remove the oldest packet, which no longer pins its buffers then."""
+        """Remove the oldest packet, and release its pin on its buffers."""
         packet = self.packets.popleft()
         self.used_bytes -= self._taken_bytes.popleft()
         if packet.pin:
