@@ -163,3 +163,9 @@ def line_with(function, text):
     lines, first = inspect.getsourcelines(function)
     index = next(index for index, line in enumerate(lines) if text in line)
     return f"{inspect.getsourcefile(function)}:{first + index}"
+
+
+def line_of(source, text):
+    """Return the number of the first line that holds `text`, in a file or in a string of code."""
+    lines = (source if isinstance(source, str) else source.read_text()).splitlines()
+    return next(number for number, line in enumerate(lines, 1) if text in line)

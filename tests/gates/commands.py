@@ -60,7 +60,3 @@ def junit_outcomes(name="report.xml"):
     """Return the tag of each case's first element, by the case's class and name."""
     cases = ElementTree.parse(name).iter("testcase")
     return {(case.get("classname"), case.get("name")): case[0].tag for case in cases}
-
-
-def line_of(source, text):
-    return next(number for number, line in enumerate(source.splitlines(), 1) if text in line)

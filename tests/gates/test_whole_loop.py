@@ -12,13 +12,12 @@ from tests.gates.commands import (
     RELEASED,
     command,
     junit_outcomes,
-    line_of,
     place,
     read_json,
     run_frames,
     sarif_results,
 )
-from tests.support import KIB, ROOT
+from tests.support import KIB, ROOT, line_of
 
 pytestmark = pytest.mark.usefixtures("own_cache", "project")
 INVOKE = line_of(FRAMES, "remote_handle64_invoke")

@@ -14,17 +14,13 @@ import htpsim
 from htpsim.cli.main import app
 from htpsim.native.library import built_library
 from tests.native.building import NATIVE_EXAMPLES, PROGRAMS, WARNINGS, blamed, compile_c, run
-from tests.support import rules
+from tests.support import line_of, rules
 
 ADD, MISTAKES = NATIVE_EXAMPLES / "add.c", NATIVE_EXAMPLES / "mistakes.c"
 
 
 def htpsim_run(*arguments):
     return CliRunner().invoke(app, ["run", *map(str, arguments)])
-
-
-def line_of(source, text):
-    return next(n for n, line in enumerate(source.read_text().splitlines(), 1) if text in line)
 
 
 def test_the_example_runs_with_no_copy(tmp_path, capfd):

@@ -65,7 +65,7 @@ def cpu_ticks(pid):
     return int(Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11])
 
 
-def eventually(condition, within_s=30):
+def eventually(condition, within_s=60):
     """Wait until `condition()` is true, and fail if that takes too long."""
     deadline_s = time.monotonic() + within_s
     while not condition():

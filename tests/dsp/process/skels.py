@@ -1,6 +1,5 @@
 """The skels of these tests, and how their cases are run."""
 
-import time
 from pathlib import Path
 
 from htpsim_device.control.views.calls import SavedJournal
@@ -38,13 +37,6 @@ def is_running(pid):
         return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] != "Z"
     except (FileNotFoundError, ProcessLookupError):
         return False
-
-
-def wait_until(condition):
-    deadline_s = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline_s
-        time.sleep(0.005)
 
 
 def place_of(finding):

@@ -11,7 +11,8 @@ import pytest
 
 import htpsim
 from tests.dsp.build import build_skel
-from tests.dsp.process.skels import PROBE, is_running, open_case, replayed, run, wait_until
+from tests.dsp.process.skels import PROBE, is_running, open_case, replayed, run
+from tests.server.probes import eventually
 from tests.support import filled, refused, room, rules, serving
 
 
@@ -36,7 +37,7 @@ def test_a_skel_works_on_the_hosts_own_pages_while_other_calls_are_answered(dev)
     flag, started = dev.alloc(1), dev.alloc(1)
     with ThreadPoolExecutor() as threads:
         waiting = threads.submit(run, open_case(dev, "wait_for_host"), [flag], [started])
-        wait_until(lambda: started.array[0])
+        eventually(lambda: started.array[0])
         assert run(open_case(dev, "count_calls")).status == 1
         with refused("free-while-in-use"):
             flag.close()
@@ -49,7 +50,7 @@ def test_a_calls_figures_leave_out_the_calls_that_overlap_it(dev):
     x, y = filled(dev, np.ones(1024), "float32"), room(dev, 1024, "float32")
     with ThreadPoolExecutor() as threads:
         waiting = threads.submit(run, kernel, [flag], [started])
-        wait_until(lambda: started.array[0])
+        eventually(lambda: started.array[0])
         assert dev.kernel("add").invoke([x, x], [y]).dma_bytes > 0
         flag.array[0] = 1
     overlapped, alone = waiting.result(), run(kernel, [flag], [started])
@@ -79,7 +80,7 @@ def test_handles_of_one_session_share_a_process_that_ends_with_the_last(dev):
         pid = run(third).status
     assert is_running(pid)
     second.close()
-    wait_until(lambda: not is_running(pid))
+    eventually(lambda: not is_running(pid))
     assert run(open_case(dev, "count_calls", session=session)).status == 1
 
 
@@ -179,7 +180,7 @@ def test_a_server_runs_a_skel_hides_its_folders_and_outlives_its_crash(probe, tm
             assert y.read().tolist() == [2, 3]
         pid = run(open_case(dev, "own_pid")).status
         server.process.kill()
-        wait_until(lambda: not is_running(pid))
+        eventually(lambda: not is_running(pid))
         with contextlib.suppress(ConnectionError):
             devices.close()
 
@@ -191,7 +192,7 @@ def test_a_servers_metrics_count_each_finding_once_in_a_call_or_between_calls(pr
         flag = tmp_path / "flag"
         run(open_case(dev, "between_calls"), [filled(dev, list(bytes(flag)), "uint8")])
         flag.touch()
-        wait_until(lambda: len(dev.findings()) == 2)
+        eventually(lambda: len(dev.findings()) == 2)
         assert [event.call for event in dev.findings()[1].history] == ["alloc", "invoke", "load"]
         metrics = httpx2.get(f"{server.url}/metrics").text
     for rule in ("out-of-bounds", "use-after-free"):

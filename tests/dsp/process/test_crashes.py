@@ -13,7 +13,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import htpsim
-from tests.dsp.process.skels import is_running, line_of, open_case, place_of, run, wait_until
+from tests.dsp.process.skels import is_running, line_of, open_case, place_of, run
+from tests.server.probes import eventually
 from tests.support import refused, rules
 
 EBADSTATE, ENOSUCH = 0x8000040D, 39
@@ -70,7 +71,7 @@ def test_a_process_that_ends_without_a_word_has_crashed(dev):
 def test_a_process_that_is_killed_between_calls_has_crashed(dev):
     kernel = open_case(dev, "own_pid")
     os.kill(run(kernel).status, signal.SIGKILL)
-    wait_until(dev.findings)
+    eventually(dev.findings)
     assert "signal 9" in dev.findings()[0].detail
     with refused("stale-after-restart"):
         run(kernel)
@@ -94,7 +95,7 @@ def test_a_hang_ends_its_session_and_says_where_each_thread_was(make_device):
     waiter, spinner = caught.value.finding.detail.split("Another thread was at:")
     assert line_of("join") in waiter
     assert spinner.count(line_of("spin")) == 1
-    wait_until(lambda: not is_running(pid))
+    eventually(lambda: not is_running(pid))
     assert rules(dev.findings()) == ["kernel-timeout"]
 
 
@@ -108,11 +109,11 @@ def test_a_restart_wakes_a_call_and_ends_the_process(dev):
     pid, flag, started = run(open_case(dev, "own_pid")).status, dev.alloc(1), dev.alloc(1)
     with ThreadPoolExecutor() as threads:
         waiting = threads.submit(run, open_case(dev, "wait_for_host"), [flag], [started])
-        wait_until(lambda: started.array[0])
+        eventually(lambda: started.array[0])
         dev.restart()
         with refused("stale-after-restart"):
             waiting.result()
-    wait_until(lambda: not is_running(pid))
+    eventually(lambda: not is_running(pid))
 
 
 def test_ctrl_c_gives_up_a_call_and_ends_its_session(dev):
@@ -120,7 +121,7 @@ def test_ctrl_c_gives_up_a_call_and_ends_its_session(dev):
     kernel, view = open_case(dev, "wait_for_host"), started.array
 
     def interrupt():
-        wait_until(lambda: view[0])
+        eventually(lambda: view[0])
         os.kill(os.getpid(), signal.SIGINT)
 
     earlier = signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -130,7 +131,7 @@ def test_ctrl_c_gives_up_a_call_and_ends_its_session(dev):
             run(kernel, [flag], [started])
     finally:
         signal.signal(signal.SIGINT, earlier)
-    wait_until(lambda: not is_running(pid))
+    eventually(lambda: not is_running(pid))
     with refused("stale-after-restart"):
         run(kernel)
 
@@ -149,8 +150,8 @@ def test_a_device_leaves_no_process_thread_or_fd_whether_closed_or_dropped(probe
     if closed:
         dev.close()
     del dev
-    wait_until(lambda: gc.collect() is not None and not is_running(pid))
-    wait_until(lambda: all(now <= then for now, then in zip(holdings(), before, strict=True)))
+    eventually(lambda: gc.collect() is not None and not is_running(pid))
+    eventually(lambda: all(now <= then for now, then in zip(holdings(), before, strict=True)))
 
 
 OUT_OF_FILES = """
@@ -208,7 +209,7 @@ def test_a_process_is_not_its_owners_forks_and_dies_with_its_owner(probe):
             assert is_running(pid)
         finally:
             owner.kill()
-        wait_until(lambda: not is_running(pid))
+        eventually(lambda: not is_running(pid))
 
 
 @pytest.mark.skipif(not (shutil.which("gdb") or os.environ.get("CI")), reason="needs gdb")
@@ -218,7 +219,7 @@ def test_gdb_can_stop_a_skel_for_longer_than_the_limit(make_device, monkeypatch,
     commands = ["break count_calls", "continue", "shell sleep 0.5", "backtrace 1", "detach"]
     with ThreadPoolExecutor() as threads:
         call = threads.submit(lambda: run(open_case(dev, "count_calls")))
-        wait_until(lambda: printed.append(capfd.readouterr().err) or "\n" in "".join(printed))
+        eventually(lambda: printed.append(capfd.readouterr().err) or "\n" in "".join(printed))
         attach = re.search("waits for a debugger: (.*)", "".join(printed))[1].split()
         batch = ["-nx", "-batch", *(word for each in commands for word in ("-ex", each))]
         output = subprocess.check_output([*attach, *batch], text=True, timeout=60)
