@@ -153,7 +153,7 @@ class MemoryUse(Record):
 class Stats(Record):
     copied_bytes: int = Field(description="Staged by FastRPC or QNN.")
     zero_copy_bytes: int = Field(
-        description="Inputs, outputs and packets' buffers that were used in place, and what DSP code mapped."
+        description="Arguments and packets' buffers used in place, and what DSP code mapped."
     )
     dma_bytes: int
     time_us: float = Field(description="The virtual clock.")

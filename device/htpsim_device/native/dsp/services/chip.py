@@ -2,6 +2,7 @@
 
 from htpsim_device.core.api.calls import handles
 from htpsim_device.core.core import Core
+from htpsim_device.core.settings import arch_number
 from htpsim_device.native.dsp.services.calls import ChipResult, DescribeChip
 
 # Assumed. Chips with 4 to 6 HVX contexts have 6 to 8 hardware threads (arXiv 2509.23324).
@@ -18,7 +19,7 @@ class ChipHandlers:
     def describe(self, _: DescribeChip) -> ChipResult:
         settings = self._core.settings
         return ChipResult(
-            architecture=int(settings.arch.removeprefix("v")),
+            architecture=arch_number(settings.arch),
             hvx_contexts=settings.hvx_units,
             hardware_threads=settings.hvx_units + _THREADS_WITHOUT_HVX,
             vtcm_bytes=settings.vtcm_bytes,

@@ -9,12 +9,12 @@ from htpsim_device.memory.hazards import Agent
 from htpsim_device.memory.ranges import Span
 from htpsim_device.native.dsp.calls import DspResult, Place
 from htpsim_device.native.dsp.process import DspProcess, DspProcesses
+from htpsim_device.native.dsp.regions import OWN_MEMORY
 from htpsim_device.native.dsp.services import calls
 from htpsim_device.vtcm.dma.engine import DmaEngine
 from htpsim_device.vtcm.dma.violations import StartedCopy, before_wait
 from htpsim_device.vtcm.uninitialized import uninitialized_read
 
-_OWN_MEMORY = "the DSP's own memory"
 _ONLY_A_WAIT = "Only `dmwait`, or polling until its descriptor is done, guarantees its end."
 _CACHE_OPERATIONS = {"dma": "QURT_MEM_CACHE_FLUSH", "dsp": "QURT_MEM_CACHE_INVALIDATE"}
 
@@ -94,7 +94,7 @@ class DmaHandlers:
 
 
 def _label(process: DspProcess, place: Place) -> str:
-    return str(process.regions.find(place.region) or _OWN_MEMORY)
+    return str(process.regions.find(place.region) or OWN_MEMORY)
 
 
 def _subjects(process: DspProcess, *places: Place) -> list[DeviceObject]:

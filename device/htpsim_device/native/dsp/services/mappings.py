@@ -14,13 +14,12 @@ from htpsim_device.fastrpc.address_space import Claim
 from htpsim_device.fastrpc.sessions import Mapping
 from htpsim_device.kernels.kernel import DspServices
 from htpsim_device.memory.buffer import Buffer
-from htpsim_device.memory.ranges import Span, round_up
+from htpsim_device.memory.ranges import PAGE_BYTES, Span, round_up
 from htpsim_device.native.dsp.calls import DspResult
 from htpsim_device.native.dsp.process import DspProcess, DspProcesses
 from htpsim_device.native.dsp.regions import DspRegion
 from htpsim_device.native.dsp.services import calls
 
-_PAGE_BYTES = 4096
 _UNDONE_BY = {"HAP_mmap": "HAP_munmap", "HAP_mmap_get": "HAP_mmap_put"}
 
 
@@ -140,7 +139,7 @@ class MappingHandlers:
         if buffer and not buffer.freed and not mappings.find(process.session, fd):
             kept[fd] = buffer
             return buffer
-        return mappings.require(process.session, fd, next(iter(process.handles)))
+        return mappings.require(process.session, fd, process.oldest_kernel)
 
     def _add_view(
         self,
@@ -168,7 +167,7 @@ class MappingHandlers:
 
     def _reference(self, process: DspProcess, view: _FdView, function: str) -> _FdReference:
         reference = _FdReference(implicit=True, function=function, fd=view.fd)
-        reference.borrow_identity(next(iter(process.handles)), self._core.current_event())
+        reference.borrow_identity(process.oldest_kernel, self._core.current_event())
         reference.pin(view.source)
         return reference
 
@@ -204,7 +203,7 @@ def _buffer_of(source: Mapping | Buffer) -> Buffer:
 def _require_within(buffer: Buffer, call: calls.HapMmap) -> None:
     """Refuse a range that is empty, or that leaves the buffer's pages."""
     starts_within = 0 <= call.offset < buffer.size_bytes
-    if starts_within and 0 < call.size <= round_up(buffer.size_bytes, _PAGE_BYTES) - call.offset:
+    if starts_within and 0 < call.size <= round_up(buffer.size_bytes, PAGE_BYTES) - call.offset:
         return
     raise Violation(
         catalogue.BAD_MAP_ARGUMENT,

@@ -173,7 +173,7 @@ class VtcmHandlers:
         with self._hint_for_dsp_code(call.min_size):
             make = self._vtcm.place if call.cached else self._vtcm.grant
             reservation = make(process.session, terms)
-        number, regions = int(reservation.id.rpartition("-")[2]), process.regions
+        number, regions = reservation.id_number, process.regions
         label = f"the VTCM of {reservation}"
         region = regions.add("vtcm", label, self._vtcm.memory, reservation.span, reservation)
         if call.cached:
