@@ -1,6 +1,8 @@
 """One camera frame, read in place by two graphs.
 
 Usage: shared_frame.py DETECT.onnx CLASSIFY.onnx [URL]
+
+Both models take "image", float32[batch, 3, 224, 224]. The first gives "boxes", the second "logits".
 """
 
 import sys
@@ -28,4 +30,6 @@ def main(detect_path: str, classify_path: str, url: str | None = None) -> None:
 
 
 if __name__ == "__main__":
+    if len(sys.argv) not in (3, 4):
+        sys.exit(__doc__)
     main(*sys.argv[1:])
