@@ -17,7 +17,20 @@ _EXTENTS = {
     *("m", "n", "k", "bs", "nr", "nr23", "n_mats", "hsk", "nh", "kv", "nb", "n_kv", "n_embd"),
     *("n_token", "N", "IC", "ID", "IH", "IW", "OC", "KD", "KH", "KW", "n_seqs", "n_seq_tokens"),
     *("d_state", "head_dim", "n_head", "head_count", "head_size", "v_repeat", "be1", "be2"),
+    "dim",
 }
+_PRODUCTS = ("MUL_MAT", "CONV", "FLASH_ATTN", "LIGHTNING_INDEXER", "SSM_SCAN")
+
+
+class SizeClass(NamedTuple):
+    """The cases up to a size, and how many of an operator's are run."""
+
+    most: int
+    one_in: int
+    at_least: int
+
+
+SIZE_CLASSES = [SizeClass(200_000, one_in=5, at_least=6), SizeClass(3_000_000, 40, 1)]
 
 
 class Case(NamedTuple):
@@ -28,8 +41,8 @@ class Case(NamedTuple):
         return f"{self.operator}({self.parameters})"
 
     @property
-    def work(self):
-        """Estimate its multiplications, or else its elements, from its parameters."""
+    def size(self):
+        """Estimate its elements from its parameters. A hundred multiplications count as one."""
         sizes = {
             name: math.prod(map(int, (number or numbers).split(",")))
             for name, number, numbers in _PARAMETER.findall(self.parameters)
@@ -39,7 +52,8 @@ class Case(NamedTuple):
         if self.operator in ("TOP_K", "ARGSORT"):
             extents = []
         kernel = sizes.get("ne_kernel", 1) if self.operator.startswith("CONV") else 1
-        return max(shapes, default=1) * math.prod(extents) * kernel
+        work = max(shapes, default=1) * math.prod(extents) * kernel
+        return work // 100 if self.operator.startswith(_PRODUCTS) else work
 
 
 def _command(*arguments, programs=None):
@@ -55,16 +69,16 @@ def accepted_cases(architecture):
     return list(dict.fromkeys(cases))
 
 
-def evenly(cases, most_each):
-    """Keep at most `most_each` cases of each operator, evenly spaced and in their order."""
-    by_operator = defaultdict(list)
+def sample(cases):
+    """Keep a share of each operator's small and medium cases, evenly spaced and in their order."""
+    groups = defaultdict(list)
     for case in cases:
-        by_operator[case.operator].append(case)
-    kept = {
-        own[index * len(own) // min(len(own), most_each)]
-        for own in by_operator.values()
-        for index in range(min(len(own), most_each))
-    }
+        if size_class := next((each for each in SIZE_CLASSES if case.size <= each.most), None):
+            groups[case.operator, size_class].append(case)
+    kept = set()
+    for (_, size_class), own in groups.items():
+        count = min(len(own), max(size_class.at_least, len(own) // size_class.one_in))
+        kept |= {own[index * len(own) // count] for index in range(count)}
     return [case for case in cases if case in kept]
 
 

@@ -11,6 +11,7 @@ from htpsim.native.report import RunReport
 from tests.conformance.llama_cpp import building
 
 PROFILES = {"v73": "SM8550", "v79": "SM8750"}
+_TIMED_OUT = 124
 
 
 class Outcome(NamedTuple):
@@ -19,8 +20,21 @@ class Outcome(NamedTuple):
     report: RunReport
 
 
-def on_htp(command, architecture="v73", *, options=(), skels=None, timeout_s=900, **variables):
-    """Run a command with the skel in the folder `skels`, or else with the unchanged one."""
+def on_htp(command, architecture="v73", *, options=(), skels=None, timeout_s=300, **variables):
+    """Run a command with the skel in the folder `skels`, or else with the unchanged one.
+
+    llama.cpp's work queue can hang if a worker is descheduled between two of its loads, which no
+    thread on a DSP is. So a command that runs out of time gets a second run.
+    """
+    command = ["timeout", "--foreground", str(timeout_s), *command]
+    outcome = _run(command, architecture, options, skels, variables)
+    if outcome.report.exit_status == _TIMED_OUT:
+        print(f"llama.cpp hung, and is run again. It had printed {outcome.output[-300:]!r}")
+        outcome = _run(command, architecture, options, skels, variables)
+    return outcome
+
+
+def _run(command, architecture, options, skels, variables):
     variables["GGML_HEXAGON_LIBHTP_DIR"] = str(skels or building.skel_folder(architecture))
     variables["GGML_NO_BACKTRACE"] = "1"  # An abort would otherwise start gdb.
     with tempfile.TemporaryDirectory() as folder:
@@ -33,7 +47,6 @@ def on_htp(command, architecture="v73", *, options=(), skels=None, timeout_s=900
             capture_output=True,
             text=True,
             errors="replace",
-            timeout=timeout_s,
         )
         assert report.exists(), done.stderr
         return Outcome(done.stdout, done.stderr, RunReport.model_validate_json(report.read_text()))
