@@ -39,6 +39,7 @@ ROWS = [
     ("A dspqueue round trip", "an empty route", 1, queues.round_trip),
     ("An empty call from C to a skel", "an empty route", 1, skels.empty_call_from_c),
     ("Starting a session for a skel, from C", "an empty route", None, skels.start_a_session),
+    ("A token of SmolLM2-135M in llama.cpp", "its CPU backend", 10, queues.llama_token),
     ("64 MiB up and down over REST", "a bare streaming route", 1.5, service.up_and_down_over_rest),
     ("Register and bind 1 GiB", "4 KiB", 1.3, device.register_and_bind),
     ("The worst call among 10,000 objects", "among 10", 1.3, device.calls_among_many_objects),

@@ -12,6 +12,12 @@ from tests.conformance.llama_cpp import building
 
 PROFILES = {"v73": "SM8550", "v79": "SM8750"}
 _TIMED_OUT = 124
+_TRUE_FINDINGS = {
+    ("misaligned-vector", "get-rows-ops.c:93"),  # It drops the low bits on purpose.
+    # A mask for each head has one tile, into which the next block is already being fetched.
+    ("dma-in-flight", "flash-attn-ops.c:1375"),
+    ("dma-in-flight", "flash-attn-ops.c:1379"),
+}
 
 
 class Outcome(NamedTuple):
@@ -53,15 +59,11 @@ def _run(command, architecture, options, skels, variables):
 
 
 def unexplained(report):
-    """Return the findings beyond the two kinds that llama.cpp truly gives.
-
-    It never closes its sessions, and it reads row numbers with an aligned load on purpose.
-    """
-
-    def is_true(finding):
-        site = finding.history[-1].site or ""
-        on_purpose = finding.rule == "misaligned-vector" and site.endswith("get-rows-ops.c:93")
-        return on_purpose or finding.rule == "leak"
-
+    """Return the findings that are not known to be true. llama.cpp never closes its sessions."""
     assert report.htpsim_failure is None
-    return [str(finding) for finding in report.findings if not is_true(finding)]
+    return [
+        str(finding)
+        for finding in report.findings
+        if finding.rule != "leak"
+        and (finding.rule, Path(finding.history[-1].site or "").name) not in _TRUE_FINDINGS
+    ]

@@ -9,11 +9,15 @@ from tests.conformance.llama_cpp.running import PROFILES, unexplained
 
 
 def known_cause(case, architecture):
-    """Say why llama.cpp's own arithmetic misses the test's limit, of 1e-7 in mean squared error."""
+    """Say which fault of llama.cpp's own makes a case fail, if it has one."""
     if case.operator == "DIV" and "type=f16" in case.parameters and architecture == "v73":
         return "before v79, it multiplies by a reciprocal that is cut to 10 bits"
     if case.operator == "GATED_DELTA_NET":
         return "its HMX path rounds the running sum of the gates to half precision"
+    if case.operator == "FLASH_ATTN_EXT" and "q_head_padding=0" not in case.parameters:
+        return "its HMX path copies the rows of Q as if they had no padding"
+    if case.operator == "FLASH_ATTN_EXT" and not case.parameters.endswith("mask_heads=1"):
+        return "its HMX path fetches the next block of a mask over the one that it is reading"
     return None
 
 
@@ -42,7 +46,8 @@ def test_at_least_99_percent_of_the_cases_pass(architecture):
     assert {case.operator for case in ran} == operators
     assert len(failed) <= 0.01 * len(ran)
 
-    # Without HMX the same cases pass, so nothing else in that operator is wrong.
-    chunked = [case for case in failed if case.operator == "GATED_DELTA_NET"]
-    results, _ = run_cases(chunked, architecture, GGML_HEXAGON_GDN_SELECT="1")
+    # Without HMX the same cases pass, so nothing else in those operators is wrong.
+    on_hmx = [case for case in failed if "HMX" in known_cause(case, architecture)]
+    without_hmx = {"GGML_HEXAGON_GDN_SELECT": "1", "GGML_HEXAGON_FA_SELECT": "1"}
+    results, _ = run_cases(on_hmx, architecture, **without_hmx)
     assert set(results.values()) <= {"OK"}

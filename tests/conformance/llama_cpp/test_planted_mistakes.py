@@ -4,7 +4,7 @@ from tests.conformance.llama_cpp.changed_copies import programs_with, skel_with
 from tests.conformance.llama_cpp.operators import Case, run_cases
 
 # Each of its rows has 40 bytes, and takes 128 in VTCM.
-ADD = Case("ADD", "type=f32,ne=[10,5,4,3],nr=[1,1,1,1],nf=1,perm1=0,src_overlap=0")
+ADD = Case("ADD", "type=f32,ne=[10,5,4,3],nr=[1,1,1,2],nf=1,perm1=0,src_overlap=0")
 
 
 def failures(**how):
@@ -24,10 +24,10 @@ def test_a_missing_dma_wait(tmp_path):
     def without_wait(line):
         return line.replace("_pop(", "_pop_nowait(")
 
-    edits = dict.fromkeys((423, 424, 425), without_wait)
+    edits = dict.fromkeys((611, 612), without_wait)
     first, *_ = failures(skels=skel_with("binary-ops.c", edits, tmp_path))
     assert first.rule == "dma-in-flight"
-    assert "binary-ops.c:428" in lines(first)  # The computation that follows those lines.
+    assert "binary-ops.c:624" in lines(first)  # The computation that follows those lines.
 
 
 def test_a_vtcm_budget_without_padding(tmp_path):
@@ -40,10 +40,10 @@ def test_a_vtcm_budget_without_padding(tmp_path):
         1173: lambda line: budget + line.replace("kparams", "&filled"),
         1175: lambda _: "if (0) {",
     }
-    first, *_ = failures(skels=skel_with("binary-ops.c", edits, tmp_path))
-    assert first.rule == "out-of-bounds"
-    assert "VTCM" in first.detail
-    assert "binary-ops.c:412" in lines(first)  # The first copy into a tile that lies beyond VTCM.
+    found = failures(skels=skel_with("binary-ops.c", edits, tmp_path))
+    beyond = [each for each in found if each.rule == "out-of-bounds" and "VTCM" in each.detail]
+    # The computation on the tiles that now lie beyond VTCM.
+    assert any("binary-ops.c:624" in lines(each) for each in beyond)
 
 
 def test_a_buffer_unmapped_while_a_queued_packet_refers_to_it(tmp_path):

@@ -56,7 +56,7 @@ def test_two_sessions_take_vtcm_from_each_other_and_both_finish(tmp_path):
         [step.best for step in on_cpu],
         "HTP0,HTP1",
         options=["--journal", journal],
-        GGML_HEXAGON_DEVICES="HTP0,HTP1",
+        GGML_HEXAGON_DEVICES="2",
     )
     assert (outcome.report.exit_status, unexplained(outcome.report)) == (0, [])
     require_same_tokens(on_dsp, on_cpu)
