@@ -39,5 +39,6 @@ int main(void)
         printf("%.9f\n", now_s() - started_s);
         fflush(stdout);
     }
-    return relay_close(handle) || dspqueue_close(queue);
+    return dspqueue_write_noblock(queue, 0, 0, NULL, 1, (uint8_t[]){QUIT}) || relay_stop(handle) ||
+           dspqueue_close(queue) || relay_close(handle);
 }
