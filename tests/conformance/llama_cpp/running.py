@@ -17,6 +17,9 @@ _TRUE_FINDINGS = {
     # A mask for each head has one tile, into which the next block is already being fetched.
     ("dma-in-flight", "flash-attn-ops.c:1375"),
     ("dma-in-flight", "flash-attn-ops.c:1379"),
+    # Two threads may copy the same row to the same place, and one reads it as the other's lands.
+    ("dma-in-flight", "lightning-indexer-ops.c:1462"),
+    ("dma-in-flight", "lightning-indexer-ops.c:1497"),
 }
 
 
@@ -65,5 +68,7 @@ def unexplained(report):
         str(finding)
         for finding in report.findings
         if finding.rule != "leak"
-        and (finding.rule, Path(finding.history[-1].site or "").name) not in _TRUE_FINDINGS
+        and _TRUE_FINDINGS.isdisjoint(
+            (finding.rule, Path(event.site or "").name) for event in finding.history
+        )
     ]

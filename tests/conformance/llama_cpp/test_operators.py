@@ -18,6 +18,8 @@ def known_cause(case, architecture):
         return "its HMX path copies the rows of Q as if they had no padding"
     if case.operator == "FLASH_ATTN_EXT" and not case.parameters.endswith("mask_heads=1"):
         return "its HMX path fetches the next block of a mask over the one that it is reading"
+    if case.operator == "LIGHTNING_INDEXER":
+        return "two of its threads can race on a row, and strict mode then refuses the load"
     return None
 
 
@@ -42,7 +44,8 @@ def test_at_least_99_percent_of_the_cases_pass(architecture):
         if result != "FAIL" or not known_cause(case, architecture)
     }
     assert unknown == {}
-    assert [finding for each in outcomes for finding in unexplained(each.report)] == []
+    findings = [finding for each in outcomes for finding in unexplained(each.report)]
+    assert not findings, "\n\n".join(findings)  # In full, since a race may not show again.
     assert {case.operator for case in ran} == operators
     assert len(failed) <= 0.01 * len(ran)
 
