@@ -17,9 +17,6 @@ _TRUE_FINDINGS = {
     # A mask for each head has one tile, into which the next block is already being fetched.
     ("dma-in-flight", "flash-attn-ops.c:1375"),
     ("dma-in-flight", "flash-attn-ops.c:1379"),
-    # Two threads may copy the same row to the same place, and one reads it as the other's lands.
-    ("dma-in-flight", "lightning-indexer-ops.c:1462"),
-    ("dma-in-flight", "lightning-indexer-ops.c:1497"),
 }
 
 

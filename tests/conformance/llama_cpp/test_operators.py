@@ -18,8 +18,6 @@ def known_cause(case, architecture):
         return "its HMX path copies the rows of Q as if they had no padding"
     if case.operator == "FLASH_ATTN_EXT" and not case.parameters.endswith("mask_heads=1"):
         return "its HMX path fetches the next block of a mask over the one that it is reading"
-    if case.operator == "LIGHTNING_INDEXER":
-        return "two of its threads can race on a row, and strict mode then refuses the load"
     return None
 
 

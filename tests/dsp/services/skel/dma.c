@@ -227,6 +227,53 @@ SCENARIO(race_between_threads)
     return join(thread) || finish();
 }
 
+/* Two threads fetch rows 0 to 2 and rows 2 to 4 into one tile. The wrong one shifts its source. */
+SCENARIO(fetch_a_shared_row)
+{
+    qurt_signal_t signal = {0};
+    take_tile();
+    rows(9, tile, call->x, 64, 3, 128, 200);
+    descriptors[1] = descriptors[0];
+    descriptors[1].target = tile + 2 * 128;
+    descriptors[1].source = call->x + 2 * 200 + call->wrong;
+    qurt_thread_t thread = spawn(start_and_sleep, &signal);
+    qurt_signal_wait_any(&signal, 1);
+    Q6_dmstart_A(&descriptors[1]); /* mistake */
+    while (!is_done(0))
+        Q6_R_dmpoll();
+    qurt_signal_set(&signal, 2);
+    return join(thread) || finish();
+}
+
+/* Reads a row that it has fetched, while another thread fetches it again, or a different one. */
+SCENARIO(read_a_shared_row)
+{
+    qurt_signal_t signal = {0};
+    take_tile();
+    Q6_dmstart_A(flat(1, tile, call->x, 512));
+    Q6_R_dmwait();
+    flat(0, tile + 256, call->x + 256 + call->wrong, 512);
+    qurt_thread_t thread = spawn(start_and_sleep, &signal);
+    qurt_signal_wait_any(&signal, 1);
+    call->y[0] = tile[300]; /* mistake */
+    while (!is_done(0))
+        Q6_R_dmpoll();
+    qurt_signal_set(&signal, 2);
+    return join(thread) || finish();
+}
+
+SCENARIO(read_own_repeated_copy)
+{
+    take_tile();
+    Q6_dmstart_A(flat(0, tile, call->x, 512));
+    Q6_R_dmwait();
+    Q6_dmstart_A(flat(0, tile, call->x, 512));
+    if (!call->wrong)
+        Q6_R_dmwait();
+    call->y[0] = tile[300]; /* mistake */
+    return finish();
+}
+
 SCENARIO(return_early)
 {
     Q6_dmstart_A(flat(0, call->y, call->x, SIZE)); /* mistake */

@@ -7,6 +7,7 @@
 #include "dsp/runtime/channel.h"
 #include "dsp/runtime/regions.h"
 #include "dsp/services/cache.h"
+#include "dsp/services/dma/same_bytes.h"
 #include "dsp/services/dma/vector_loads.h"
 #include "dsp/services/vtcm/junk.h"
 
@@ -87,6 +88,14 @@ static struct range overlap_of_access(const struct transfer *transfer, const str
     return source_matters ? rows_overlap(&transfer->source, range) : part;
 }
 
+/* A thread's own copy always counts, because equal bytes may just be left from an earlier call. */
+static bool reads_what_stays(const struct copy *copy, const struct access *access)
+{
+    struct range range = {access->address, (uint64_t)access->address + access->size_bytes};
+    return !access_writes(access->kind) && !pthread_equal(copy->thread, pthread_self()) &&
+           same_bytes_are_in_place(&copy->transfer, range);
+}
+
 static bool watch_access(const struct access *access)
 {
     /* `copy_begin` looks for these itself. */
@@ -94,9 +103,11 @@ static bool watch_access(const struct access *access)
         return true;
     struct race race = {0};
     pthread_mutex_lock(&lock);
-    for (struct copy *copy = newest; copy && is_empty(race.bytes); copy = copy->older)
-        if (!is_empty(race.bytes = overlap_of_access(&copy->transfer, access)))
-            race.copy = *copy;
+    for (struct copy *copy = newest; copy && is_empty(race.bytes); copy = copy->older) {
+        struct range bytes = overlap_of_access(&copy->transfer, access);
+        if (!is_empty(bytes) && !reads_what_stays(copy, access))
+            race = (struct race){*copy, bytes};
+    }
     pthread_mutex_unlock(&lock);
     if (access->kind == ACCESS_VECTOR_LOAD)
         vector_load_remember(access->address + access->size_bytes);
@@ -117,7 +128,7 @@ static struct race meet_neighbours(struct copy *copy, const char **action)
             continue;
         race = (struct race){*other, rows_overlap_rows(&other->transfer.target, &own->source)};
         *action = is_empty(race.bytes) ? "write" : "read";
-        if (is_empty(race.bytes))
+        if (is_empty(race.bytes) && !same_bytes_are_written(own, &other->transfer))
             race.bytes = rows_overlap_rows(&other->transfer.target, &own->target);
         if (is_empty(race.bytes))
             race.bytes = rows_overlap_rows(&other->transfer.source, &own->target);

@@ -1,6 +1,8 @@
 /* The DMA copies that are in flight, and the accesses that race with them. */
 #pragma once
 
+#include <pthread.h>
+
 #include "dsp/services/dma/descriptors.h"
 
 struct copy {
@@ -9,6 +11,7 @@ struct copy {
     struct descriptor as_started; /* What the descriptor held. */
     const void *site;             /* Where DSP code started it. */
     const void *engine;           /* Copies on one engine run in order, and so never race. */
+    pthread_t thread;             /* The one that started it. */
     struct rows watched_target;   /* It may be wider than the target. */
     unsigned pauses;              /* How often its thread paused after loading the descriptor. */
     bool refused;                 /* It moves no bytes. */

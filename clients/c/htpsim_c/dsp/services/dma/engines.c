@@ -169,7 +169,7 @@ void engine_queue(struct descriptor *descriptor, const void *site)
         engine->spare = copy->next_on_engine;
     else
         copy = or_die(malloc(sizeof *copy));
-    *copy = (struct copy){transfer, descriptor, *descriptor, site, .engine = engine};
+    *copy = (struct copy){transfer, descriptor, *descriptor, site, engine, pthread_self()};
     copy_begin(copy);
     *(engine->oldest ? &engine->newest->next_on_engine : &engine->oldest) = copy;
     engine->newest = copy;
