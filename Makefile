@@ -86,7 +86,9 @@ format: .venv/.dev
 	$(BIN)/ruff format
 	$(BIN)/ruff check --fix
 
+# `venv` fails if a parallel job makes the folder just after it has looked for it.
 .venv/.run: pyproject.toml constraints.txt
+	mkdir -p .venv
 	$(PYTHON) -m venv .venv
 	$(INSTALL) .
 	touch $@
