@@ -1,6 +1,7 @@
 """A skel that crashes, hangs or loses its owner."""
 
 import gc
+import io
 import os
 import re
 import shutil
@@ -11,13 +12,16 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from elftools.elf.elffile import ELFFile
 
 import htpsim
-from tests.dsp.process.skels import is_running, line_of, open_case, place_of, run
+from htpsim_device.native.dsp.child.debug_info import DebugInfo
+from tests.dsp.process.skels import is_running, line_of, open_case, place_of, probe_skel, run
 from tests.server.probes import eventually
 from tests.support import refused, rules
 
 EBADSTATE, ENOSUCH = 0x8000040D, 39
+POP_EBP_VZEROUPPER_RET = bytes.fromhex("5d c5f877 c3")
 
 
 @pytest.mark.parametrize(
@@ -97,6 +101,18 @@ def test_a_hang_ends_its_session_and_says_where_each_thread_was(make_device):
     assert spinner.count(line_of("spin")) == 1
     eventually(lambda: not is_running(pid))
     assert rules(dev.findings()) == ["kernel-timeout"]
+
+
+def test_a_thread_that_is_stopped_as_it_enters_or_leaves_a_function_has_no_frame_there():
+    program = probe_skel().read_bytes()
+    elf, debug_info = ELFFile(io.BytesIO(program)), DebugInfo(program, lambda _: True)
+    [symbol] = elf.get_section_by_name(".symtab").get_symbol_by_name("htpsim_poll")
+    start, [offset] = symbol["st_value"], elf.address_offsets(symbol["st_value"])
+    pop_ebp = start + program.index(POP_EBP_VZEROUPPER_RET, offset) - offset
+    assert pop_ebp < start + symbol["st_size"]
+    without = [start, start + 1, pop_ebp + 1, pop_ebp + 4]
+    assert not any(map(debug_info.has_frame, without))
+    assert all(map(debug_info.has_frame, [start + 3, pop_ebp]))
 
 
 @pytest.mark.parametrize("seconds", [0, -1, float("nan")])

@@ -19,6 +19,8 @@ _FUNCTION_SYMBOL = 2
 _MANGLED_PART = re.compile(r"_Z[NKL]*(\d+)")  # C++ writes each name after its length.
 _FURTHER_PART = re.compile(r"L?\d")
 _FRAME_PROLOGUE = b"\x55\x89\xe5"  # push %ebp; mov %esp, %ebp
+# A vzeroupper, a ret or a jmp, after `pop %ebp` and perhaps a vzeroupper.
+_AFTER_EPILOGUE = re.compile(rb"((?<=\x5d)|(?<=\x5d\xc5\xf8\x77))(\xc5\xf8\x77|[\xc2\xc3\xe9\xeb])")
 
 
 class SourceFrame(NamedTuple):
@@ -61,11 +63,19 @@ class DebugInfo:
             return unit.frames_at(address, self._function_name(address)) if unit else []
 
     def has_frame(self, address: int) -> bool:
-        """Tell whether an address is in a function that keeps a frame pointer."""
+        """Tell whether the frame pointer is that of an address's function when the code is there.
+
+        It is still the caller's in the prologue, and again after the epilogue.
+        """
         with self._lock:
             start, _ = self._functions.at(address) or (0, 0)
             offset = next(self._elf.address_offsets(start), None) if start else None
-        return offset is not None and self._program.startswith(_FRAME_PROLOGUE, offset)
+        return (
+            offset is not None
+            and self._program.startswith(_FRAME_PROLOGUE, offset)
+            and address - start >= len(_FRAME_PROLOGUE)
+            and not _AFTER_EPILOGUE.match(self._program, offset + address - start)
+        )
 
     def _function_name(self, address: int) -> str:
         """Return the name of a function's symbol, without what the compiler has added to it."""

@@ -43,7 +43,7 @@ class Symbols:
         """Yield an address in each frame. A return address may belong to the line after a call."""
         if (stopped_at := stack.get("stopped_at")) is not None:
             yield stopped_at
-            # The C library keeps no frame pointer, so the chain of frames skips its caller.
+            # The chain skips the caller of code that has no frame, such as the C library's.
             if not self._debug_info.has_frame(stopped_at):
                 # An address that the chain has too is only left over from an earlier call.
                 nearby = (each for each in stack["nearby"] if each not in stack["frames"])
