@@ -2,7 +2,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
 # One worker for each core. A file's tests stay together, so that they share its fixtures.
-PARALLEL := --numprocesses auto --maxprocesses 8 --dist loadfile
+# A test that hangs prints every thread's stack.
+PARALLEL := --numprocesses auto --maxprocesses 8 --dist loadfile -o faulthandler_timeout=600
 OWN_TESTS := not qnn and not qemu and not other_onnxruntime and not validators
 SUITE := $(PARALLEL) -m '$(OWN_TESTS)'
 # The newest Python that ONNX Runtime has wheels for.
