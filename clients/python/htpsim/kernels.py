@@ -94,7 +94,10 @@ class Kernel(Handle[calls.KernelInfo]):
 
         A sequence is a tensor, a scalar is a number, a struct is a dict and an array is a list.
         """
-        given = {name: _as_json(value) for name, value in arguments.items()}
+        try:
+            given = {name: _as_json(value) for name, value in arguments.items()}
+        except RecursionError:
+            raise InvalidRequest("an argument contains itself, or is nested too deeply") from None
         reply = self._link.call(calls.CallMethod, id=self.id, method=method, arguments=given)
         return CallResult(self._link, reply)
 

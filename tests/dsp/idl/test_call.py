@@ -215,3 +215,10 @@ def test_a_value_that_is_far_too_large_or_an_array_gets_the_right_advice(local):
         call("greet", name="", greeting=1, shout="a" * 65536)
     with pytest.raises(htpsim.InvalidRequest, match=r"pass its \.tolist"):
         call("fixed", p=POINT, t=np.arange(3))
+
+
+def test_an_argument_that_contains_itself_is_refused(local):
+    endless = []
+    endless.append(endless)
+    with pytest.raises(htpsim.InvalidRequest, match="contains itself"):
+        local.kernel("shapes").call("fixed", p=POINT, t=endless)
