@@ -32,7 +32,7 @@ static int open_handle(const char *uri, int bits, remote_handle64 *handle, const
     int status = call_ask(&call, "remote_handle_open",
                           "\"uri\":%s,\"bits\":%d,\"has_result\":%s,\"last_domain\":%d,"
                           "\"library_path\":%s,\"working_folder\":%s",
-                          quoted, bits, handle ? "true" : "false", last_domain, path, folder);
+                          quoted, bits, json_bool(handle), last_domain, path, folder);
     if (status == 0 && handle)
         *handle = (remote_handle64)call_result(&call, "value");
     free(folder);

@@ -32,7 +32,7 @@ static char *describe(const struct invocation *invocation, bool with_fds)
         remote_buf buffer = invocation->arguments[index].buf;
         fprintf(stream, "%s{" WORD("address") "," WORD("size") "," WORD("inode") ",\"faults\":%s}",
                 index ? "," : "", AS_WORD(buffer.pv), AS_WORD(buffer.nLen),
-                invocation->inodes[index], invocation->faults[index] ? "true" : "false");
+                invocation->inodes[index], json_bool(invocation->faults[index]));
     }
     fputs(with_fds ? "],\"fds\":[" : "", stream);
     for (size_t index = 0; with_fds && index < invocation->handles; index++) {

@@ -51,11 +51,6 @@ struct queue_request {
     size_t payload_bytes;
 };
 
-static inline const char *json_bool(bool value)
-{
-    return value ? "true" : "false";
-}
-
 static inline uint64_t queue_id_of(dspqueue_t queue)
 {
     return queue ? queue->id : 0;

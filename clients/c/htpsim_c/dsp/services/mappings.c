@@ -26,7 +26,7 @@ static void *map(long long size_bytes, int protection, int fd, long offset, cons
 {
     struct frame reply =
         channel_ask(site, "dsp_mmap", "\"fd\":%d,\"offset\":%ld,\"size\":%lld,\"writable\":%s", fd,
-                    offset, size_bytes, protection & HAP_PROT_WRITE ? "true" : "false");
+                    offset, size_bytes, json_bool(protection & HAP_PROT_WRITE));
     void *address = address_in(reply, site);
     return address ? address : MAP_FAILED;
 }

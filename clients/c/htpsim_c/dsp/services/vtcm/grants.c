@@ -35,7 +35,7 @@ static struct frame ask_until_granted(const void *site, const char *name, const 
         uint32_t event_count = channel_event_count();
         struct frame reply = channel_ask(
             site, name, "%s,\"priority\":%d,\"timeout_us\":%u,\"thread\":%u,\"is_last\":%s", fields,
-            priority, timeout_us, qurt_thread_get_id(), is_last ? "true" : "false");
+            priority, timeout_us, qurt_thread_get_id(), json_bool(is_last));
         if (!json_number(reply.header, "must_wait"))
             return reply;
         if (json_number(reply.header, "holders_asked"))
@@ -58,8 +58,8 @@ static void acquire_vtcm(struct context *context, const compute_res_attr_t *attr
     if (attr->release_callback)
         contexts_start_callbacks();
     char *fields = format("\"size\":%u,\"min_size\":%u,\"cached\":%s,\"has_callback\":%s",
-                          attr->size_bytes, attr->min_size_bytes, attr->cached ? "true" : "false",
-                          attr->release_callback ? "true" : "false");
+                          attr->size_bytes, attr->min_size_bytes, json_bool(attr->cached),
+                          json_bool(attr->release_callback));
     struct frame grant = ask_until_granted(site, "dsp_acquire_vtcm", fields, timeout_us);
     free(fields);
     if ((context->id = json_number(grant.header, "context"))) {
