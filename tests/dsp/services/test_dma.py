@@ -70,6 +70,7 @@ def test_in_faithful_mode_a_read_before_the_wait_gets_the_old_bytes():
     [
         ("read_target", "dma-in-flight", "bytes 0 to 128 of the VTCM of reservation-2 are read"),
         ("read_into_other_half", "dma-in-flight", "bytes 4224 to 4352"),
+        ("prefetch_into_the_tile_in_use", "dma-in-flight", "bytes 0 to 128"),
         ("read_second_target", "dma-in-flight", "bytes 100 to 101"),
         ("write_source", "dma-in-flight", "bytes 1039 to 1040 of the VTCM of reservation-2 are wr"),
         ("race_between_threads", "dma-in-flight", "bytes 99 to 100"),

@@ -163,6 +163,26 @@ SCENARIO(double_buffer)
     return finish();
 }
 
+/* llama.cpp's attention with a mask for each head: every block has the same tile, so the prefetch
+ * of the next one overwrites the block that is about to be read.
+ */
+SCENARIO(prefetch_into_the_tile_in_use)
+{
+    enum { BLOCKS = 4, BLOCK_BYTES = KIB };
+    take_tile();
+    int tiles = call->wrong ? 1 : 2;
+    Q6_dmstart_A(flat(0, tile, call->x, BLOCK_BYTES));
+    for (int block = 0, next = 1; block < BLOCKS; block++, next++) {
+        Q6_R_dmwait();
+        volatile uint8_t *own = tile + block % tiles * BLOCK_BYTES;
+        volatile uint8_t *ahead = tile + next % tiles * BLOCK_BYTES;
+        if (next < BLOCKS)
+            Q6_dmstart_A(flat(0, ahead, call->x + next * BLOCK_BYTES, BLOCK_BYTES)); /* cause */
+        ((HVX_UVector *)call->y)[block] = *(volatile HVX_Vector *)own; /* mistake */
+    }
+    return finish();
+}
+
 /* The second load of a pair starts at a small target, which is at offset `a`. */
 SCENARIO(pair_before_small_target)
 {
