@@ -3,7 +3,7 @@
 from typing import cast
 
 from htpsim_device.core.api.errors import InvalidRequest
-from htpsim_device.kernels.skel import Skel, SkelFacts
+from htpsim_device.kernels.skel import ForeignFile, Skel, SkelFacts
 from htpsim_device.memory.pages import Pages
 from htpsim_device.native.calls import HandleOpen
 from htpsim_device.native.dsp.calls import Stack
@@ -15,8 +15,10 @@ from htpsim_device.replay.recorded_call import ReplayCore
 class RecordedSearch(SkelSearch):
     """Finds the skel that the recorded call found."""
 
-    def find(self, call: HandleOpen, file: str, *, has_stand_in: bool) -> Skel | None:
+    def _search(self, call: HandleOpen, file: str) -> Skel | None:
         learned = cast("ReplayCore", self._core).recorded.entry.learned
+        if "foreign_skel" in learned:
+            raise ForeignFile(learned["foreign_skel"])
         if "unusable_skel" in learned:
             raise InvalidRequest(learned["unusable_skel"])
         return Skel(SkelFacts.model_validate(learned["skel"])) if "skel" in learned else None

@@ -75,9 +75,11 @@ def test_the_skels_own_refusal_to_open_is_the_status_and_leaves_no_session(run, 
     assert run(uri("unknown", probe), 2) == ("0xbad", [])
 
 
-def test_a_real_hexagons_skel_gives_way_to_a_built_in_kernel(run, for_hexagon):
+def test_a_real_hexagons_skel_gives_way_to_a_built_in_kernel_with_a_warning(run, for_hexagon):
     shutil.copy(for_hexagon, "libcopy_skel.so")
-    assert run("file:///libcopy_skel.so?copy_skel_handle_invoke&_dom=cdsp", 2) == ("0 0 0 41", [])
+    output, [finding] = run("file:///libcopy_skel.so?copy_skel_handle_invoke&_dom=cdsp", 2)
+    assert (output, finding.rule, finding.severity) == ("0 0 0 41", "unsupported-call", "warning")
+    assert "libcopy_skel.so was built for a real Hexagon" in finding.detail
 
 
 def test_a_real_hexagons_skel_gives_way_to_one_in_a_later_folder(

@@ -102,6 +102,7 @@ UNSUPPORTED_CALL = rule(
         "htpsim's answer only",
         case="not-modelled",
     ),
+    silent("the DSP runs the skel that was built for it", "by definition", case="foreign-skel"),
 )
 NOTHING_OBSERVED = rule(
     "nothing-observed",
