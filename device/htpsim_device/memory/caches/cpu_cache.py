@@ -121,7 +121,8 @@ class CpuCache:
             f"{writer} changed{f' at {write.place}' if write else ''} with no sync since. "
             "This chip is not IO-coherent, and the driver does not sync this buffer for you.",
             access.buffer,
-            hint=f"Call sync({direction!r}) on the buffer between the write and the read.",
+            hint=f"Call sync({direction!r}) on the buffer between the write and the read. In C, "
+            "use DMA_BUF_IOCTL_SYNC, or a packet's flags FLUSH_SENDER and INVALIDATE_RECIPIENT.",
             events=[write] if write else [],
             offset=offset,
             size=size,
