@@ -2,6 +2,7 @@
 
 #include <execinfo.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <link.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -17,6 +18,7 @@ struct search {
     uintptr_t address;
     uintptr_t offset;
     const char *binary;
+    unsigned long long unloads; /* Of any library, so far. */
 };
 
 static int look_in(struct dl_phdr_info *binary, size_t info_bytes, void *data)
@@ -29,6 +31,7 @@ static int look_in(struct dl_phdr_info *binary, size_t info_bytes, void *data)
         if (segment->p_type == PT_LOAD && offset - segment->p_vaddr < segment->p_memsz) {
             search->offset = offset;
             search->binary = *binary->dlpi_name ? binary->dlpi_name : "/proc/self/exe";
+            search->unloads = binary->dlpi_subs;
             return 1;
         }
     }
@@ -58,16 +61,27 @@ static struct search find_call(const void *return_address)
     return search;
 }
 
+/* Returns the binary's real path, or NULL. Finding it takes a system call for each folder, so each
+ * thread remembers its latest, until an unload may have given that name's address to another.
+ */
+static const char *path_of(struct search search)
+{
+    static _Thread_local struct search latest;
+    static _Thread_local char path[PATH_MAX];
+    if (search.binary != latest.binary || search.unloads != latest.unloads)
+        latest = search.binary && realpath(search.binary, path) ? search : (struct search){0};
+    return latest.binary ? path : NULL;
+}
+
 char *site_of(const void *return_address)
 {
     struct search search = find_call(return_address);
-    char *path = search.binary ? realpath(search.binary, NULL) : NULL;
+    const char *path = path_of(search);
     if (!path)
         return format("0x%" PRIxPTR, search.address);
     char *encoded = percent_encoded(path);
     char *site = format("%s+0x%" PRIxPTR, encoded, search.offset);
     free(encoded);
-    free(path);
     return site;
 }
 
