@@ -148,6 +148,18 @@ def test_sites_survive_odd_paths_and_missing_debug_information(tmp_path):
     assert finding.history[0].site.startswith(f"leak() {tmp_path}/mistakes+0x")
 
 
+def test_a_site_in_cpp_names_its_function_without_the_parameters_types(tmp_path):
+    source = tmp_path / "pool.cpp"
+    source.write_text(
+        '#include "rpcmem.h"\n'
+        "struct Pool { void grow(void (*)(int), long) const; };\n"
+        "void Pool::grow(void (*)(int), long size) const { rpcmem_alloc(25, 1, size); }\n"
+        "int main() { Pool().grow(nullptr, 1); }\n"
+    )
+    (finding,) = run(compile_c(source, tmp_path, "-fno-exceptions")).findings
+    assert finding.history[0].site == f"Pool::grow() const {source}:3"
+
+
 def test_a_stripped_binarys_site_blames_no_neighbouring_function(tmp_path):
     source = tmp_path / "stripped.c"
     source.write_text(

@@ -59,9 +59,19 @@ def _look_up(binary: str, chains: list[str]) -> dict[str, str]:
     for chain, (function, place, offset) in chosen.items():
         line = _LINE.match(place)
         where = line[0] if line else f"{binary}+{offset}"
-        called = function if "(" in function else f"{function}()"  # C++ names have their own.
+        called = _without_parameters(function)
         sites[chain] = f"{called} {where}" if function != "??" and (line or named) else where
     return sites
+
+
+def _without_parameters(function: str) -> str:
+    """Return a name such as `f()`. The types of a C++ function's parameters can fill a screen."""
+    kept, depth = "", 0
+    for part in re.split(r"([()])", function.replace("(anonymous namespace)::", "")):
+        depth -= part == ")"
+        kept += "" if depth else part
+        depth += part == "("
+    return kept if "(" in kept else f"{kept}()"
 
 
 def _frames(path: str, offsets: list[str]) -> dict[str, list[_Frame]]:
