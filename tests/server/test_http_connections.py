@@ -1,18 +1,29 @@
 """HTTP connections are limited in number, and a client that stalls loses its own."""
 
 import contextlib
+import gc
 import http.client
 import json
 import resource
 import socket
 import time
+import weakref
+from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import urlsplit
 
 import pytest
+import uvicorn
+from starlette.responses import PlainTextResponse
 
 import htpsim
+from htpsim_server.config import ServiceLimits
+from htpsim_server.metrics import Metrics
 from htpsim_server.protocol.messages import ServerFull
-from htpsim_server.rest.connections import PROGRESS_BYTES, REPLACEABLE_AFTER_SECONDS
+from htpsim_server.rest.connections import (
+    PROGRESS_BYTES,
+    REPLACEABLE_AFTER_SECONDS,
+    HttpConnections,
+)
 from tests.server.probes import eventually, metric
 from tests.support import MIB, serving
 
@@ -140,3 +151,25 @@ def test_requests_may_be_pipelined_and_split_anywhere(server):
         client.sendall(HEALTH * 2 + HEALTH[:9])
         client.sendall(HEALTH[9:-2] + b"Connection: close\r\n\r\n")
         assert replies.read().count(b"HTTP/1.1 200") == 4
+
+
+def test_a_closed_connection_is_freed():
+    connections = HttpConnections(PlainTextResponse("ok"), ServiceLimits(), Metrics())
+    options = {"log_config": None, "lifespan": "off", "ws": "none"}
+    server = uvicorn.Server(uvicorn.Config(connections, http=connections.protocol, **options))
+    opened = weakref.WeakSet()
+    with socket.create_server(("127.0.0.1", 0)) as listener, ThreadPoolExecutor() as threads:
+        threads.submit(server.run, [listener])
+        try:
+            for _ in range(5):
+                client = http.client.HTTPConnection(*listener.getsockname())
+                with contextlib.closing(client):
+                    client.request("GET", "/")
+                    assert client.getresponse().read() == b"ok"
+                    opened.update(connections.open.copy())
+                    assert opened
+            eventually(lambda: not connections.open)
+            gc.collect()
+            assert len(opened) <= 1  # The event loop may still be closing the last.
+        finally:
+            server.should_exit = True

@@ -126,8 +126,7 @@ class _HttpConnection(asyncio.Protocol):
         except httptools.HttpParserError:
             self._head_bytes = 0  # uvicorn will find the same error, and answer it.
         if self._head_bytes == 0:
-            _current.set(self)
-            self._uvicorn.data_received(self._take_held())
+            self._pass_on_held()
         elif self._head_bytes > MAX_HEAD_BYTES:
             self._reject(f"The headers are past the limit, {format_bytes(MAX_HEAD_BYTES)}.")
 
@@ -196,6 +195,14 @@ class _HttpConnection(asyncio.Protocol):
             self.data_received(head + blank_line + rest)
         else:  # CONNECT is an upgrade whatever its headers say.
             self._reject("This server speaks only HTTP/1.1.")
+
+    def _pass_on_held(self) -> None:
+        # Connections share a context. Left in it, each would be kept alive by the next one's timer.
+        token = _current.set(self)
+        try:
+            self._uvicorn.data_received(self._take_held())
+        finally:
+            _current.reset(token)
 
     def _take_held(self) -> bytes:
         held, self._held = self._held, []
