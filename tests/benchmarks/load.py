@@ -3,7 +3,8 @@
 Usage: python -m tests.benchmarks.load [CALLS]
 
 It fails on any error, if descriptors are not back at their starting count afterwards, or if the
-server's memory has grown by more than 10% since the warm-up.
+server's memory has grown by more than 5% since the warm-up. That is as long as the run, because a
+shorter one does not reach the allocator's high-water mark.
 """
 
 import contextlib
@@ -83,7 +84,7 @@ def main(calls="200000"):
         metric(server, "htpsim_devices")  # The event loop opens its own descriptors first.
         time.sleep(1)
         open_before = descriptors(server)
-        load(server, int(calls) // 5)
+        load(server, int(calls))
         warm_bytes, warm_calls = settled_bytes(server), metric(server, "htpsim_call_seconds_count")
         started_s = time.monotonic()
         load(server, int(calls))
@@ -94,7 +95,7 @@ def main(calls="200000"):
     print(f"descriptors: {open_before} at the start, {open_after} afterwards")
     print(f"memory: {warm_bytes / MIB:.0f} MiB warmed up, {after_bytes / MIB:.0f} MiB afterwards")
     assert open_after == open_before
-    assert after_bytes <= 1.1 * warm_bytes
+    assert after_bytes <= 1.05 * warm_bytes
 
 
 if __name__ == "__main__":
