@@ -26,6 +26,7 @@ Case = Literal[
     "callback",
     "chip",
     "counted",
+    "foreign-skel",
     "handle",
     "host-heap",
     "inherited",
