@@ -8,7 +8,6 @@ import logging
 import re
 import resource
 import time
-from contextvars import ContextVar
 from typing import Any, cast
 
 import httptools
@@ -26,9 +25,7 @@ MAX_HEAD_BYTES = MIB
 PROGRESS_BYTES = 64 * KIB  # A client must send this much for its deadline to move.
 REPLACEABLE_AFTER_SECONDS = 1  # Before that, the client's next request may be on its way.
 _UPGRADE_HEADER = re.compile(rb"\r\nupgrade:[^\r]*", re.IGNORECASE)
-
-# The task that uvicorn starts for a request inherits this from `data_received`.
-_current: ContextVar["_HttpConnection"] = ContextVar("connection")
+_CONNECTION = "htpsim.connection"  # Its key in the state that uvicorn gives each request.
 
 
 class HttpConnections:
@@ -49,14 +46,14 @@ class HttpConnections:
         metrics.http_connections.set_function(lambda: len(self.open))
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        connection = _current.get()
+        connection = scope["state"][_CONNECTION]
         try:
             await self._app(scope, receive, send)
         finally:
             connection.on_answered()
 
     def protocol(self, **uvicorn_arguments: Any) -> asyncio.Protocol:
-        return _HttpConnection(self, HttpToolsProtocol(**uvicorn_arguments))
+        return _HttpConnection(self, **uvicorn_arguments)
 
     def admit(self, connection: "_HttpConnection") -> None:
         """Add a connection, in place of the longest idle one if need be, or raise `ServerFull`."""
@@ -83,9 +80,12 @@ class _HttpConnection(asyncio.Protocol):
     _transport: asyncio.Transport
     _timer: asyncio.TimerHandle | None = None  # A refused connection has none.
 
-    def __init__(self, connections: HttpConnections, uvicorn: asyncio.Protocol) -> None:
+    def __init__(
+        self, connections: HttpConnections, app_state: dict[str, Any], **uvicorn_arguments: Any
+    ) -> None:
         self._connections = connections
-        self._uvicorn = uvicorn
+        state = app_state | {_CONNECTION: self}
+        self._uvicorn: asyncio.Protocol = HttpToolsProtocol(app_state=state, **uvicorn_arguments)
         self._parser = httptools.HttpRequestParser(self)
         self._held: list[bytes] = []  # Received, and not yet passed to uvicorn.
         self._head_bytes = 0  # Received since the parser last found headers or a body.
@@ -126,7 +126,7 @@ class _HttpConnection(asyncio.Protocol):
         except httptools.HttpParserError:
             self._head_bytes = 0  # uvicorn will find the same error, and answer it.
         if self._head_bytes == 0:
-            self._pass_on_held()
+            self._uvicorn.data_received(self._take_held())
         elif self._head_bytes > MAX_HEAD_BYTES:
             self._reject(f"The headers are past the limit, {format_bytes(MAX_HEAD_BYTES)}.")
 
@@ -195,14 +195,6 @@ class _HttpConnection(asyncio.Protocol):
             self.data_received(head + blank_line + rest)
         else:  # CONNECT is an upgrade whatever its headers say.
             self._reject("This server speaks only HTTP/1.1.")
-
-    def _pass_on_held(self) -> None:
-        # Connections share a context. Left in it, each would be kept alive by the next one's timer.
-        token = _current.set(self)
-        try:
-            self._uvicorn.data_received(self._take_held())
-        finally:
-            _current.reset(token)
 
     def _take_held(self) -> bytes:
         held, self._held = self._held, []
