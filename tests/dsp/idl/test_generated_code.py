@@ -227,3 +227,28 @@ def test_odd_names_masks_and_bounds_give_code_that_runs(tmp_path):
         printf("%d %d %x", status, sum, MASK);
     """
     assert run_pair(tmp_path, idl, implementation, main).endswith("0 11114 fffffff6")
+
+
+def test_a_constant_may_be_named_like_any_variable_of_the_generated_code(tmp_path):
+    idl = """
+        #include "remote.idl"
+        const string IDL_VERSION = "1.0";
+        CONSTANTS
+        interface one : remote_handle64 {
+            long run(in sequence<string> words, inrout sequence<long> sums, in dmahandle memory);
+        };
+        interface two { long run(in long value, rout long result); };
+    """
+    path = tmp_path / "both.idl"
+    path.write_text(idl.replace("CONSTANTS", ""))
+    code = re.sub(r'/\*.*?\*/|"[^"\n]*"|#.*?\n', "", "".join(generate(path).values()), flags=re.S)
+    variables = set(re.findall(r"(?:->|\.|[\w)] \*?)([a-z]\w*)(?=[,;)\[]| =)", code))
+    names = variables - {"false", "void", "int", "one", "two"}
+    assert names > {"bytes", "count", "error", "h", "offset", "sumsLen", "uri"}
+    path.write_text(idl.replace("CONSTANTS", "".join(f"const long {name} = 3;" for name in names)))
+    files = generate(path)
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+    sources = [name for name in files if name.endswith(".c")]
+    command = ["cc", "-fsyntax-only", *WARNINGS, f"-I{HEADERS}", *sources]
+    subprocess.run(command, cwd=tmp_path, check=True)

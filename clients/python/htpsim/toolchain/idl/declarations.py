@@ -9,6 +9,7 @@ from lark import Token
 
 from htpsim.toolchain.idl import limits
 from htpsim.toolchain.idl.builtin_types import builtin_types
+from htpsim.toolchain.idl.c_mapping import c_members
 from htpsim.toolchain.idl.expressions import Evaluator
 from htpsim.toolchain.idl.scopes import Constant, Entity, Label, Scope, Text, c_identifier
 from htpsim.toolchain.idl.source import Node, Source
@@ -42,6 +43,7 @@ class Unit:
     included: list[str] = field(default_factory=list)  # Without folders or suffixes.
     version: str | None = None  # Its constant `IDL_VERSION`.
     c_names: set[str] = field(default_factory=set)  # All that it and its includes declare in C.
+    macros: set[str] = field(default_factory=set)  # Those of them that are constants.
 
     @property
     def interfaces(self) -> list[Interface]:
@@ -61,6 +63,7 @@ class _Reader:
         self._unit = unit
         self._builtins = builtin_types(standard=unit.standard_types)
         self._declared: list[Declaration] = []  # By the present top-level declaration.
+        self._member_names: set[str] = set()  # Of every struct so far, as they stand in C.
 
     def read(self) -> None:
         scope = Scope(parent=Scope(members=dict(self._builtins)))
@@ -94,6 +97,8 @@ class _Reader:
                 for name, type_ in self._declarators(scope, node):
                     self._declare(scope, name, replace(type_, name=scope.c_name(name)))
                     self._declared.append(Typedef(scope.c_name(name), type_))
+                    if isinstance(type_, Sequence):
+                        self._add_member_names(name, (Member("data", type_),))
             case "struct" | "enum":
                 self._type(scope, node)
 
@@ -110,6 +115,17 @@ class _Reader:
         if c_name in self._unit.c_names:
             raise self._source.error(where, f"the name '{c_name}' would stand twice in the C code")
         self._unit.c_names.add(c_name)
+
+    def _add_member_names(self, where: Node | Token, members: tuple[Member, ...]) -> None:
+        for member in members:
+            for variable in c_members(member):
+                self._member_names.add(variable.name)
+                self._require_no_macro_over_member(where, variable.name)
+
+    def _require_no_macro_over_member(self, where: Node | Token, c_name: str) -> None:
+        if c_name in self._unit.macros and c_name in self._member_names:
+            cause = f"the constant '{c_name}' is a macro in C, and would replace a struct's member"
+            raise self._source.error(where, cause)
 
     def _module(self, scope: Scope, node: Node) -> None:
         name = name_of(node)
@@ -179,6 +195,8 @@ class _Reader:
         constant = Constant(scope.c_name(name), type_, value)
         self._declare(scope, name, constant)
         self._declared.append(constant)
+        self._unit.macros.add(constant.name)
+        self._require_no_macro_over_member(name, constant.name)
         if constant.name == "IDL_VERSION" and isinstance(value, Text):
             if not (version := _VERSION.fullmatch(value.spelling)):
                 raise self._source.error(name, 'IDL_VERSION must be like "1.2.3", each below 1000')
@@ -193,7 +211,7 @@ class _Reader:
             type_ = base
             for length in reversed(subtrees(declarator)):
                 length_value = Evaluator(self._source, scope).length(length)
-                type_ = Array("", self._as_element(type_), length_value)
+                type_ = Array("", self._as_element(declarator, type_), length_value)
                 self._refuse(declarator, limits.type_fault(type_))
             named.append((name_of(declarator), type_))
         return named
@@ -205,7 +223,8 @@ class _Reader:
             case "string":  # A bound changes nothing in qaic's code, here or on a sequence.
                 return self._builtins[tokens(node)[0]]
             case "sequence":
-                sequence = Sequence("", self._as_element(self._type(scope, subtrees(node)[0])))
+                element = self._type(scope, subtrees(node)[0])
+                sequence = Sequence("", self._as_element(node, element))
                 self._refuse(node, limits.type_fault(sequence))
                 return sequence
             case "struct":
@@ -217,11 +236,12 @@ class _Reader:
             raise self._source.error(node, f"{spelled(node)!r} is not a type that can be passed")
         return found
 
-    def _as_element(self, type_: Type) -> Type:
+    def _as_element(self, where: Node, type_: Type) -> Type:
         """Give a sequence that has no name a struct of its own, which C needs for an element."""
         if isinstance(type_, Sequence) and not type_.name:
             type_ = replace(type_, name=f"__seq_{type_.element.name.replace(' ', '_')}")
             self._declared.append(type_)
+            self._add_member_names(where, (Member("data", type_),))
         return type_
 
     def _struct(self, scope: Scope, node: Node) -> Struct:
@@ -234,6 +254,7 @@ class _Reader:
         )
         struct = Struct(scope.c_name(name), members)
         self._refuse(name, limits.type_fault(struct) or limits.members_fault(members))
+        self._add_member_names(name, members)
         self._declare(scope, name, struct)
         self._declared.append(struct)
         return struct

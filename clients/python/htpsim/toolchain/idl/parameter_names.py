@@ -7,7 +7,8 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from htpsim.toolchain.idl.builtin_types import builtin_types
-from htpsim_device.kernels.idl.interface import IdlMethod, Interface
+from htpsim.toolchain.idl.c_mapping import c_parameters
+from htpsim_device.kernels.idl.interface import IdlMethod, IdlParameter, Interface
 
 # A header is also read as C++ and as C23.
 _FURTHER_KEYWORDS = """
@@ -32,11 +33,17 @@ def with_free_parameter_names(interface: Interface, declared: Collection[str]) -
 
 
 def _renamed(method: IdlMethod, declared: Collection[str]) -> IdlMethod:
-    names = [parameter.name for parameter in method.parameters]
-    for index, name in enumerate(names):
-        if name in _RESERVED or name in declared:
-            while name in names or name in declared:
-                name += "_"
-            names[index] = name
-    pairs = zip(method.parameters, names, strict=True)
-    return replace(method, parameters=tuple(replace(each, name=name) for each, name in pairs))
+    used = {name for parameter in method.parameters for name in _c_names(parameter)}
+    parameters = list(method.parameters)
+    for index, parameter in enumerate(parameters):
+        if parameter.name in _RESERVED or any(name in declared for name in _c_names(parameter)):
+            renamed = parameter
+            while any(name in used or name in declared for name in _c_names(renamed)):
+                renamed = replace(renamed, name=f"{renamed.name}_")
+            used.update(_c_names(renamed))
+            parameters[index] = renamed
+    return replace(method, parameters=tuple(parameters))
+
+
+def _c_names(parameter: IdlParameter) -> list[str]:
+    return [variable.name for variable in c_parameters(parameter)]

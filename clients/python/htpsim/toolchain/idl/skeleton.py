@@ -5,7 +5,7 @@ import textwrap
 
 from htpsim.toolchain.idl.c_mapping import c_parameters, c_variable, call_text, is_pointer
 from htpsim.toolchain.idl.declarations import Unit
-from htpsim.toolchain.idl.header import banner, support
+from htpsim.toolchain.idl.header import source_file, support
 from htpsim.toolchain.idl.parameter_names import with_free_parameter_names
 from htpsim.toolchain.idl.scopes import c_identifier
 from htpsim.toolchain.idl.wire import Body, Place
@@ -16,18 +16,14 @@ from htpsim_device.kernels.idl.types import Array, DmaHandleType, Sequence, Stru
 
 def skeleton(unit: Unit, interface: Interface) -> str:
     """Return the text of `NAME_skel.c`."""
-    parts = [
-        f'{banner(unit)}\n#include "{unit.name}.h"',
-        support("memory.h"),
-        support("skeleton.h"),
-    ]
+    parts = [support("memory.h"), support("skeleton.h")]
     if interface.has_handles:
         parts.append(support("skeleton_version.h" if unit.version else "skeleton_no_version.h"))
         parts.append(support("skeleton_handles.h").replace("INTERFACE", interface.name))
     methods = with_free_parameter_names(interface, unit.c_names).methods
     parts += [_function(interface, method) for method in methods]
     parts += [_entry_point(interface), _description(interface)]
-    return "\n\n".join(parts) + "\n"
+    return source_file(unit, parts)
 
 
 def _function(interface: Interface, method: IdlMethod) -> str:

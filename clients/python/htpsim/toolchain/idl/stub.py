@@ -2,7 +2,7 @@
 
 from htpsim.toolchain.idl.c_mapping import call_text, is_pointer, signature
 from htpsim.toolchain.idl.declarations import Unit
-from htpsim.toolchain.idl.header import banner, support
+from htpsim.toolchain.idl.header import source_file, support
 from htpsim.toolchain.idl.parameter_names import with_free_parameter_names
 from htpsim.toolchain.idl.scopes import c_identifier
 from htpsim.toolchain.idl.wire import Body, Place
@@ -16,13 +16,12 @@ def stub(unit: Unit, interface: Interface) -> str:
     methods = with_free_parameter_names(interface, unit.c_names).methods
     handles = "stub_with_handles.h" if interface.has_handles else "stub_without_handles.h"
     parts = [
-        f'{banner(unit)}\n#include "{unit.name}.h"',
         support("memory.h"),
         support("stub.h"),
         support(handles).replace("INTERFACE", interface.name),
         *(_function(interface, method) for method in methods),
     ]
-    return "\n\n".join(parts) + "\n"
+    return source_file(unit, parts)
 
 
 def _function(interface: Interface, method: IdlMethod) -> str:
