@@ -1,8 +1,12 @@
 """Compiling the test programs, and reading what their sources say must happen."""
 
+import os
 import re
+import shutil
 import subprocess
 from pathlib import Path
+
+import pytest
 
 from htpsim.native.library import HEADERS, built_library
 from htpsim.native.running import run_program
@@ -15,6 +19,20 @@ from tests.support import EXAMPLES
 PROGRAMS = Path(__file__).parent / "programs"
 NATIVE_EXAMPLES = EXAMPLES / "native"
 WARNINGS = ["-Wall", "-Wextra", "-Werror"]
+
+needs_cpp = pytest.mark.skipif(
+    not (shutil.which("c++") or os.environ.get("CI")), reason="there is no C++ compiler"
+)
+
+
+def without_random_addresses():
+    """Return the words before a command that turn random addresses off, where that is allowed.
+
+    The sanitizers of older compilers cannot start where addresses are very random. A container's
+    default filter of system calls refuses the change.
+    """
+    words = ["setarch", os.uname().machine, "--addr-no-randomize"]
+    return [] if subprocess.run([*words, "true"], capture_output=True).returncode else words
 
 
 def compile_c(source, folder, *flags, linked=True):

@@ -1,8 +1,6 @@
 """htpsim's headers build what the real ones build, in C and in C++."""
 
-import os
 import re
-import shutil
 import subprocess
 
 import pytest
@@ -10,11 +8,8 @@ import pytest
 from htpsim.native.library import HEADERS, built_library
 from htpsim_device.core.api.aee_codes import AEE_CODES
 from htpsim_device.kernels.discovery import load_kernels
-from tests.native.building import NATIVE_EXAMPLES, PROGRAMS, WARNINGS, run
+from tests.native.building import NATIVE_EXAMPLES, PROGRAMS, WARNINGS, needs_cpp, run
 
-needs_cpp = pytest.mark.skipif(
-    not (shutil.which("c++") or os.environ.get("CI")), reason="there is no C++ compiler"
-)
 each_language = pytest.mark.parametrize(
     "compiler",
     [

@@ -1,6 +1,5 @@
 """C programs check each code that they get; these tests check each finding, and its line."""
 
-import os
 import subprocess
 
 import pytest
@@ -16,6 +15,7 @@ from tests.native.building import (
     rules_and_lines,
     run,
     scenarios,
+    without_random_addresses,
 )
 from tests.support import GIB, MIB, rules
 
@@ -156,8 +156,7 @@ def test_it_exports_the_listed_symbols_and_no_more():
 def test_it_is_clean_under_warnings_and_sanitizers(sanitizers, tmp_path, monkeypatch, capfd):
     flags = [f"-fsanitize={sanitizers}", "-fno-sanitize-recover=all"]
     monkeypatch.setenv("CC", " ".join(["cc", *WARNINGS, "-Wconversion", "-Wshadow", *flags]))
-    # The sanitizers of older compilers cannot start where addresses are very random.
-    unrandomized = ["setarch", os.uname().machine, "--addr-no-randomize"]
+    unrandomized = without_random_addresses()
     for file, name in (("threads.c", "eight_threads"), ("overlap.c", "a_kernel_may_poll_a_flag")):
         report = run(*unrandomized, compile_c(PROGRAMS / file, tmp_path, *flags), name)
         assert (report.exit_status, capfd.readouterr().err) == (0, "")

@@ -13,7 +13,15 @@ from typer.testing import CliRunner
 import htpsim
 from htpsim.cli.main import app
 from htpsim.native.library import built_library
-from tests.native.building import NATIVE_EXAMPLES, PROGRAMS, WARNINGS, blamed, compile_c, run
+from tests.native.building import (
+    NATIVE_EXAMPLES,
+    PROGRAMS,
+    WARNINGS,
+    blamed,
+    compile_c,
+    needs_cpp,
+    run,
+)
 from tests.support import line_of, rules
 
 ADD, MISTAKES = NATIVE_EXAMPLES / "add.c", NATIVE_EXAMPLES / "mistakes.c"
@@ -148,6 +156,7 @@ def test_sites_survive_odd_paths_and_missing_debug_information(tmp_path):
     assert finding.history[0].site.startswith(f"leak() {tmp_path}/mistakes+0x")
 
 
+@needs_cpp
 def test_a_site_in_cpp_names_its_function_without_the_parameters_types(tmp_path):
     source = tmp_path / "pool.cpp"
     source.write_text(

@@ -1,13 +1,18 @@
 """Programs in C and C++, on conda-forge's build of the oldest ONNX Runtime that has plugins."""
 
-import os
 import re
 import subprocess
 
 import pytest
 
 from htpsim.native.library import ORT_HEADERS
-from tests.native.building import WARNINGS, rules_and_lines, run, scenarios
+from tests.native.building import (
+    WARNINGS,
+    rules_and_lines,
+    run,
+    scenarios,
+    without_random_addresses,
+)
 from tests.onnxruntime.versions import CPP, HEADERS, PROGRAMS, TOO_OLD_PYTHON, compile_program
 from tests.support import rules
 
@@ -25,8 +30,7 @@ def test_scenarios(sanitizers, models, tmp_path, monkeypatch, capfd):
         (tmp_path / "leaks").write_text("leak:cpuinfo_")  # Those are ONNX Runtime's own.
         monkeypatch.setenv("LSAN_OPTIONS", f"suppressions={tmp_path}/leaks:print_suppressions=0")
     monkeypatch.chdir(models)
-    # The sanitizers of older compilers cannot start where addresses are very random.
-    unrandomized = ["setarch", os.uname().machine, "--addr-no-randomize"]
+    unrandomized = without_random_addresses()
     report = run(*unrandomized, compile_program(source, tmp_path / "scenarios", *flags))
     errors = capfd.readouterr().err
     assert (report.exit_status, errors) == (0, ""), errors
