@@ -3,8 +3,8 @@
 Usage: python -m tests.benchmarks.load [CALLS]
 
 It fails on any error, if descriptors are not back at their starting count afterwards, or if the
-server's memory has grown by more than 5% since the warm-up. That is as long as the run, because a
-shorter one does not reach the allocator's high-water mark.
+server's memory has grown by more than 5% since the warm-up. The warm-up is as long as the run,
+because a shorter one does not reach the allocator's high-water mark.
 """
 
 import contextlib

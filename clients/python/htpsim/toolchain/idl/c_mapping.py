@@ -35,6 +35,11 @@ def c_members(member: Member) -> list[Variable]:
     return [c_variable(member.type, name)]
 
 
+def sequence_members(sequence: Sequence) -> tuple[Member, ...]:
+    """Return the members of the struct that stands for a sequence as a typedef or an element."""
+    return (Member("data", sequence),)
+
+
 def c_parameters(parameter: IdlParameter) -> list[Variable]:
     """Declare a method's parameter, which may take up to three of C's."""
     name, type_ = c_identifier(parameter.name), parameter.type

@@ -9,7 +9,7 @@ from lark import Token
 
 from htpsim.toolchain.idl import limits
 from htpsim.toolchain.idl.builtin_types import builtin_types
-from htpsim.toolchain.idl.c_mapping import c_members
+from htpsim.toolchain.idl.c_mapping import c_members, sequence_members
 from htpsim.toolchain.idl.expressions import Evaluator
 from htpsim.toolchain.idl.scopes import Constant, Entity, Label, Scope, Text, c_identifier
 from htpsim.toolchain.idl.source import Node, Source
@@ -98,7 +98,7 @@ class _Reader:
                     self._declare(scope, name, replace(type_, name=scope.c_name(name)))
                     self._declared.append(Typedef(scope.c_name(name), type_))
                     if isinstance(type_, Sequence):
-                        self._add_member_names(name, (Member("data", type_),))
+                        self._add_member_names(name, sequence_members(type_))
             case "struct" | "enum":
                 self._type(scope, node)
 
@@ -241,7 +241,7 @@ class _Reader:
         if isinstance(type_, Sequence) and not type_.name:
             type_ = replace(type_, name=f"__seq_{type_.element.name.replace(' ', '_')}")
             self._declared.append(type_)
-            self._add_member_names(where, (Member("data", type_),))
+            self._add_member_names(where, sequence_members(type_))
         return type_
 
     def _struct(self, scope: Scope, node: Node) -> Struct:

@@ -5,7 +5,7 @@ import textwrap
 
 from htpsim.toolchain.idl.c_mapping import c_parameters, c_variable, call_text, is_pointer
 from htpsim.toolchain.idl.declarations import Unit
-from htpsim.toolchain.idl.header import source_file, support
+from htpsim.toolchain.idl.file_parts import source_file, support
 from htpsim.toolchain.idl.parameter_names import with_free_parameter_names
 from htpsim.toolchain.idl.scopes import c_identifier
 from htpsim.toolchain.idl.wire import Body, Place
